@@ -1,0 +1,67 @@
+#[cfg(loom)]
+use loom::sync::Condvar;
+#[cfg(not(loom))]
+use std::sync::Condvar;
+use std::sync::{Arc, PoisonError};
+use std::task::Wake;
+
+use crate::Mutex;
+use crate::atomic::{AtomicU8, Ordering};
+use crate::clock::Deadline;
+
+const AWAKE: u8 = 0;
+const PARKED: u8 = 1;
+const NOTIFIED: u8 = 2;
+
+/// Where one thread sleeps until another wakes it.
+///
+/// `std::thread::park` would consume wake-ups meant for the caller's own code, such as an
+/// executor that polls a future which calls `join`.
+#[derive(Debug)]
+pub struct Parker {
+    state: AtomicU8,
+    lock: Mutex<()>,
+    signal: Condvar,
+}
+
+impl Default for Parker {
+    fn default() -> Self {
+        Self { state: AtomicU8::new(AWAKE), lock: Mutex::new(()), signal: Condvar::new() }
+    }
+}
+
+impl Parker {
+    /// Sleeps until [`unpark`](Self::unpark) or the deadline. An earlier `unpark` counts, and
+    /// the call may return for no reason, so callers check their condition in a loop.
+    pub fn park(&self, deadline: Deadline) {
+        let guard = self.lock.lock();
+        // Relaxed: if this sees a notification, the swap below acquires it.
+        let announced =
+            self.state.compare_exchange(AWAKE, PARKED, Ordering::Relaxed, Ordering::Relaxed);
+        if announced.is_ok() {
+            match deadline.remaining() {
+                None => drop(self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner)),
+                Some(left) => drop(self.signal.wait_timeout(guard, left)),
+            }
+        }
+        // Acquire: pairs with the swap in `unpark`, and shows what the waker did before it.
+        self.state.swap(AWAKE, Ordering::Acquire);
+    }
+
+    /// Ends the current or the next [`park`](Self::park).
+    #[inline]
+    pub fn unpark(&self) {
+        // Release: pairs with the swap that ends `park`.
+        if self.state.swap(NOTIFIED, Ordering::Release) == PARKED {
+            // The sleeper holds the lock from announcing itself until it waits.
+            drop(self.lock.lock());
+            self.signal.notify_one();
+        }
+    }
+}
+
+impl Wake for Parker {
+    fn wake(self: Arc<Self>) {
+        self.unpark();
+    }
+}
