@@ -1,0 +1,62 @@
+//! `cargo xtask loom`: checks the production code's protocols with loom.
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, Shell, cmd};
+
+/// Run the loom models in crates/*/tests/loom_*.rs.
+#[derive(clap::Args)]
+pub(crate) struct Loom {
+    /// Part of a file's name (loom_split), or else of a model's.
+    filter: Option<String>,
+}
+
+impl Loom {
+    pub(crate) fn run(self, sh: &Shell) -> Result<()> {
+        let filter = self.filter.as_deref().unwrap_or_default();
+        let (named, others): (Vec<_>, Vec<_>) =
+            Suite::find_all(sh)?.into_iter().partition(|suite| suite.target.contains(filter));
+        let (suites, model_filter) = if named.is_empty() { (others, filter) } else { (named, "") };
+
+        let mut ran_any = false;
+        for suite in suites {
+            let listed = suite.cargo_test(sh).args(["--", "--list", model_filter]).read()?;
+            if listed.lines().any(|line| line.ends_with(": test")) {
+                suite.cargo_test(sh).args(["--", model_filter]).run()?;
+                ran_any = true;
+            }
+        }
+        ensure!(ran_any, "no file or model in crates/*/tests/loom_*.rs matches {filter:?}");
+        Ok(())
+    }
+}
+
+/// One file of models.
+struct Suite {
+    package: String,
+    target: String,
+}
+
+impl Suite {
+    fn find_all(sh: &Shell) -> Result<Vec<Self>> {
+        let mut suites = Vec::new();
+        for folder in sh.read_dir("crates")? {
+            if !folder.join("tests").is_dir() {
+                continue;
+            }
+            let package = folder.file_name().unwrap_or_default().to_string_lossy();
+            for file in sh.read_dir(folder.join("tests"))? {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                if let Some(target) = name.strip_suffix(".rs").filter(|t| t.starts_with("loom_")) {
+                    suites.push(Self { package: package.to_string(), target: target.into() });
+                }
+            }
+        }
+        Ok(suites)
+    }
+
+    fn cargo_test<'sh>(&self, sh: &'sh Shell) -> Cmd<'sh> {
+        let Self { package, target } = self;
+        cmd!(sh, "cargo test --release --target-dir target/loom -p {package} --test {target}")
+            .env("RUSTFLAGS", "--cfg loom")
+    }
+}

@@ -1,0 +1,27 @@
+//! Development tasks, one module for each command.
+#![forbid(unsafe_code)]
+
+mod loom;
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::Parser;
+use xshell::Shell;
+
+/// Development tasks for ws-pool.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Command {
+    Loom(loom::Loom),
+}
+
+fn main() -> Result<()> {
+    let command = Command::parse();
+    // Every command starts in the workspace's root.
+    let sh = Shell::new()?;
+    sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the root"));
+    match command {
+        Command::Loom(loom) => loom.run(&sh),
+    }
+}
