@@ -7,9 +7,10 @@
 //! | [`Locked`] | two locks | a lock |
 //!
 //! All grow as needed. They give the memory back as the owner pops, at the latest when it finds
-//! the deque empty.
+//! the deque empty. To bring your own, implement [`Deque`] and test it with [`conformance`].
 
 mod chase_lev;
+pub mod conformance;
 mod contract;
 mod crossbeam;
 mod garbage;
