@@ -1,0 +1,72 @@
+//! Models of the barrier's tickets, with `SeqCst` fences standing for the barrier itself.
+#![cfg(loom)]
+
+use std::sync::Arc;
+
+use loom::thread;
+use ws_sync::atomic::{AtomicBool, Ordering};
+use ws_sync::barrier::{self, Redeemed, Ticket};
+
+/// Two threads each raise a flag and read the other's. They must not both miss.
+#[derive(Default)]
+struct Handshake {
+    frequent: AtomicBool,
+    rare: AtomicBool,
+}
+
+/// Runs the rare side on this thread, with `pass` between its ticket and its read. `pass` may give
+/// up. Meanwhile `bystanders` other threads redeem tickets of their own.
+fn shake_hands(bystanders: usize, pass: fn(Ticket) -> bool) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound.get_or_insert(3);
+    builder.check(move || {
+        // Loom orders a static's first use before all others, so get that over with.
+        Ticket::take().redeem();
+        let flags = Arc::new(Handshake::default());
+        let frequent_side = thread::spawn({
+            let flags = Arc::clone(&flags);
+            move || {
+                flags.frequent.store(true, Ordering::Relaxed);
+                barrier::light();
+                flags.rare.load(Ordering::Relaxed)
+            }
+        });
+        let others = Vec::from_iter((0..bystanders).map(|_| thread::spawn(redeem_one)));
+
+        flags.rare.store(true, Ordering::Relaxed);
+        let missed = pass(Ticket::take()) && !flags.frequent.load(Ordering::Relaxed);
+
+        assert!(frequent_side.join().unwrap() || !missed, "each side missed the other");
+        others.into_iter().for_each(|other| _ = other.join().unwrap());
+    });
+}
+
+fn redeem_one() -> Redeemed {
+    Ticket::take().redeem()
+}
+
+#[test]
+fn a_barrier_pairs_with_the_light_fence() {
+    shake_hands(0, |ticket| ticket.redeem() == Redeemed::Issued);
+}
+
+#[test]
+fn a_shared_barrier_serves_as_well() {
+    shake_hands(1, |ticket| ticket.redeem() != Redeemed::Refused);
+}
+
+#[test]
+fn a_ticket_found_redeemed_serves_as_well() {
+    shake_hands(1, Ticket::is_redeemed);
+}
+
+#[test]
+fn one_barrier_redeems_earlier_tickets_only() {
+    loom::model(|| {
+        let (ours, theirs) = (Ticket::take(), Ticket::take());
+        let rival = thread::spawn(move || theirs.redeem());
+        let outcomes = [ours.redeem(), rival.join().unwrap()];
+        assert!(outcomes.contains(&Redeemed::Issued) && outcomes.contains(&Redeemed::Shared));
+        assert!(!Ticket::take().is_redeemed());
+    });
+}
