@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use loom::thread;
 use models::{assert_each_once, check, drain, thief};
-use ws_deque::{Deque, Owner, Split, SplitOwner, SplitStealer, Watch};
+use ws_deque::{Deque, Mark, Owner, Split, SplitOwner, SplitStealer, Watch};
 
 fn in_both_modes(preemptions: usize, model: fn(Split)) {
     for deque in [Split::new(), Split::fenced()] {
@@ -99,15 +99,20 @@ fn steal_races_shrinking() {
     });
 }
 
-/// Pushes `item` as a join does, runs `inside`, and adds the item to the result unless it was stolen.
-fn nest(owner: &SplitOwner<u8>, item: u8, inside: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+/// Pushes as a join does, and says whether that was awaited.
+fn push_nested(owner: &SplitOwner<u8>, item: u8) -> (Mark, bool) {
     let end = owner.unfenced().unwrap();
     // SAFETY: `owner` is alive and on this thread.
     let (mark, unfinished) = unsafe { end.push(item) };
     // SAFETY: as above.
-    let _awaited = unfinished && unsafe { end.finish_push() };
+    (mark, unfinished && unsafe { end.finish_push() })
+}
+
+/// Offers `item` while `inside` runs, and adds it to the result unless it was stolen.
+fn nest(owner: &SplitOwner<u8>, item: u8, inside: impl FnOnce() -> Vec<u8>) -> Vec<u8> {
+    let (end, (mark, _awaited)) = (owner.unfenced().unwrap(), push_nested(owner, item));
     let mut kept = inside();
-    // SAFETY: as above, and the retractions mirror the pushes.
+    // SAFETY: `owner` is alive and on this thread, and the retractions mirror the pushes.
     let quick = unsafe { end.retract(mark) };
     // SAFETY: `retract` has just failed.
     kept.extend(if quick { Some(item) } else { unsafe { end.finish_retract(mark) } });
@@ -133,22 +138,31 @@ fn steals_race_nested_retractions() {
             Vec::new()
         };
         let kept = nest(&owner, 0, || nest(&owner, 1, start_thief));
-        assert_each_once(2, [kept, robber.unwrap().join().unwrap()]);
+        let stolen = robber.unwrap().join().unwrap();
+        assert_each_once(3, [kept, stolen, nest(&owner, 2, Vec::new)]);
     });
+}
+
+/// `push` says whether it was awaited.
+fn race_a_sleeper(deque: Split, push: fn(&SplitOwner<u8>) -> bool) {
+    let (owner, stealer) = with_open_gate(deque);
+    let sleeper = thread::spawn(move || {
+        if let Watch::Unsure(ticket) = stealer.watch() {
+            ticket.redeem();
+        }
+        stealer.watch() == Watch::Quiet
+    });
+    let reported = push(&owner);
+    let slept = sleeper.join().unwrap();
+    assert!(reported || !slept, "the push woke nobody");
 }
 
 #[test]
 fn a_push_is_seen_or_reported() {
-    in_both_modes(3, |deque| {
-        let (owner, stealer) = with_open_gate(deque);
-        let sleeper = thread::spawn(move || {
-            if let Watch::Unsure(ticket) = stealer.watch() {
-                ticket.redeem();
-            }
-            stealer.watch() == Watch::Quiet
-        });
-        let reported = owner.offer(1);
-        let slept = sleeper.join().unwrap();
-        assert!(reported || !slept, "the push woke nobody");
-    });
+    in_both_modes(3, |deque| race_a_sleeper(deque, |owner| owner.offer(0)));
+}
+
+#[test]
+fn a_nested_push_is_seen_or_reported() {
+    check(3, || race_a_sleeper(Split::new(), |owner| push_nested(owner, 0).1));
 }

@@ -1,4 +1,4 @@
-//! Models of the barrier's tickets, with `SeqCst` fences standing for the barrier itself.
+//! Models of the barrier's tickets.
 #![cfg(loom)]
 
 use std::sync::Arc;
@@ -14,8 +14,8 @@ struct Handshake {
     rare: AtomicBool,
 }
 
-/// Runs the rare side on this thread, with `pass` between its ticket and its read. `pass` may give
-/// up. Meanwhile `bystanders` other threads redeem tickets of their own.
+/// The rare side runs `pass`, which may give up, between its ticket and its read.
+/// Meanwhile `bystanders` other threads redeem tickets of their own.
 fn shake_hands(bystanders: usize, pass: fn(Ticket) -> bool) {
     let mut builder = loom::model::Builder::new();
     builder.preemption_bound.get_or_insert(3);
@@ -23,20 +23,24 @@ fn shake_hands(bystanders: usize, pass: fn(Ticket) -> bool) {
         // Loom orders a static's first use before all others, so get that over with.
         Ticket::take().redeem();
         let flags = Arc::new(Handshake::default());
-        let frequent_side = thread::spawn({
+        let rare_side = thread::spawn({
             let flags = Arc::clone(&flags);
             move || {
-                flags.frequent.store(true, Ordering::Relaxed);
-                barrier::light();
-                flags.rare.load(Ordering::Relaxed)
+                flags.rare.store(true, Ordering::Relaxed);
+                let ticket = Ticket::take();
+                // Without this, loom never lets a bystander finish first: it compares a store
+                // only with the latest load, which is the bystander's own.
+                thread::yield_now();
+                pass(ticket) && !flags.frequent.load(Ordering::Relaxed)
             }
         });
         let others = Vec::from_iter((0..bystanders).map(|_| thread::spawn(redeem_one)));
 
-        flags.rare.store(true, Ordering::Relaxed);
-        let missed = pass(Ticket::take()) && !flags.frequent.load(Ordering::Relaxed);
+        flags.frequent.store(true, Ordering::Relaxed);
+        barrier::light();
+        let missed = !flags.rare.load(Ordering::Relaxed);
 
-        assert!(frequent_side.join().unwrap() || !missed, "each side missed the other");
+        assert!(!(rare_side.join().unwrap() && missed), "each side missed the other");
         others.into_iter().for_each(|other| _ = other.join().unwrap());
     });
 }

@@ -24,15 +24,16 @@ impl Contents {
     }
 }
 
-/// Another thread fills the box as maker 1, while this one runs `ours`.
-fn race(ours: fn(&OnceBox<Contents>) -> Option<u8>) {
+/// This thread fills the box as maker 1, while another runs `rival`.
+fn race(rival: fn(&OnceBox<Contents>) -> Option<u8>) {
     loom::model(move || {
         let once = std::sync::Arc::new(OnceBox::default());
         let rival = thread::spawn({
             let once = once.clone();
-            move || once.get_or_init(|| Contents::made_by(1)).maker()
+            move || rival(&once)
         });
-        let (seen, winner) = (ours(&once), rival.join().unwrap());
+        let winner = once.get_or_init(|| Contents::made_by(1)).maker();
+        let seen = rival.join().unwrap();
         assert!(seen.is_none_or(|seen| seen == winner), "two boxes were published");
     });
 }

@@ -3,6 +3,7 @@
 //! [`light`] on one thread, and [`Ticket::take`] followed by [`Ticket::redeem`] on others, order
 //! memory as two `SeqCst` fences would. One barrier redeems every ticket taken before it began,
 //! and only one is in flight in the process, so more thieves do not mean more barriers.
+//! `docs/protocols/split-deque.md` has the argument.
 
 mod os;
 
@@ -25,7 +26,7 @@ pub fn light() {
     #[cfg(not(loom))]
     std::sync::atomic::compiler_fence(Ordering::SeqCst);
     #[cfg(loom)]
-    fence(Ordering::SeqCst);
+    os::meet();
 }
 
 /// Whether the barrier is registered and has never been refused.

@@ -1,5 +1,7 @@
 //! The system call that makes every running thread of the process execute a full fence.
 
+#[cfg(loom)]
+pub(super) use imp::meet;
 pub(super) use imp::{SUPPORTED, issue, register};
 
 #[cfg(all(target_os = "linux", not(loom), not(miri)))]
@@ -21,17 +23,40 @@ mod imp {
     }
 }
 
-/// In a model the `SeqCst` fences in `light` and `redeem` stand for the barrier. Elsewhere
-/// there is none.
-#[cfg(not(all(target_os = "linux", not(loom), not(miri))))]
+/// In a model, the barrier and each light fence update one word, so whichever comes second sees
+/// all that preceded the first. A `SeqCst` fence would not do for the light one: it would pair with
+/// any other, and code that skipped the barrier would pass.
+#[cfg(loom)]
+mod imp {
+    use crate::atomic::{AtomicU8, Ordering};
+
+    pub(crate) const SUPPORTED: bool = false;
+
+    loom::lazy_static! { static ref MEETING_POINT: AtomicU8 = AtomicU8::new(0); }
+
+    pub(crate) fn meet() {
+        MEETING_POINT.swap(0, Ordering::AcqRel);
+    }
+
+    pub(crate) fn register() -> bool {
+        true
+    }
+
+    pub(crate) fn issue() -> bool {
+        meet();
+        true
+    }
+}
+
+#[cfg(all(not(loom), any(not(target_os = "linux"), miri)))]
 mod imp {
     pub(crate) const SUPPORTED: bool = false;
 
     pub(crate) fn register() -> bool {
-        cfg!(loom)
+        false
     }
 
     pub(crate) fn issue() -> bool {
-        cfg!(loom)
+        false
     }
 }
