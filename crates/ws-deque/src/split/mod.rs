@@ -1,4 +1,4 @@
-//! The split deque. `docs/protocols.md` explains why it is correct.
+//! The split deque. `docs/protocols/split-deque.md` explains why it is correct.
 //!
 //! Items have positions that rise with each push. Those in `top..split` are public: they change
 //! hands under the ledger's lock. Those in `split..bottom` are private: the owner pushes and pops
