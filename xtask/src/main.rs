@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod loom;
+mod sanitize;
 
 use std::path::Path;
 
@@ -14,6 +15,7 @@ use xshell::Shell;
 #[command(bin_name = "cargo xtask")]
 enum Command {
     Loom(loom::Loom),
+    Sanitize(sanitize::Sanitize),
 }
 
 fn main() -> Result<()> {
@@ -23,5 +25,6 @@ fn main() -> Result<()> {
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the root"));
     match command {
         Command::Loom(loom) => loom.run(&sh),
+        Command::Sanitize(sanitize) => sanitize.run(&sh),
     }
 }

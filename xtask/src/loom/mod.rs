@@ -1,5 +1,7 @@
 //! `cargo xtask loom`: checks the production code's protocols with loom.
 
+mod weaken;
+
 use anyhow::{Result, ensure};
 use xshell::{Cmd, Shell, cmd};
 
@@ -8,11 +10,18 @@ use xshell::{Cmd, Shell, cmd};
 pub(crate) struct Loom {
     /// Part of a file's name (loom_split), or else of a model's.
     filter: Option<String>,
+    /// Apply each change in xtask/weakenings.toml to a copy of the code, and require that its
+    /// model fails. The filter may also name a protocol.
+    #[arg(long)]
+    weaken: bool,
 }
 
 impl Loom {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
         let filter = self.filter.as_deref().unwrap_or_default();
+        if self.weaken {
+            return weaken::run(sh, filter);
+        }
         let (named, others): (Vec<_>, Vec<_>) =
             Suite::find_all(sh)?.into_iter().partition(|suite| suite.target.contains(filter));
         let (suites, model_filter) = if named.is_empty() { (others, filter) } else { (named, "") };

@@ -1,0 +1,133 @@
+//! `cargo xtask loom --weaken`: shows that the models notice when a protocol is made wrong.
+
+use std::process::Output;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::Deserialize;
+use xshell::{Shell, cmd};
+
+use super::Suite;
+
+const TABLE: &str = "xtask/weakenings.toml";
+/// The copy builds into a target folder of its own, where no mutant can pass for the real code.
+const SCRATCH: &str = "target/weaken";
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    weakening: Vec<Weakening>,
+}
+
+/// A row of [`TABLE`], which describes the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Weakening {
+    protocol: String,
+    file: String,
+    text: String,
+    replacement: String,
+    package: String,
+    target: String,
+    model: String,
+}
+
+pub(super) fn run(sh: &Shell, filter: &str) -> Result<()> {
+    let table: Table = toml::from_str(&sh.read_file(TABLE)?).context(TABLE)?;
+    let rows = Vec::from_iter(table.weakening.iter().filter(|row| row.matches(filter)));
+    ensure!(!rows.is_empty(), "no protocol, file of models or model in {TABLE} matches {filter:?}");
+
+    copy_workspace(sh)?;
+    let _in_copy = sh.push_dir(SCRATCH);
+    // Finds stale rows before anything is built.
+    for row in &rows {
+        row.apply(&sh.read_file(&row.file)?)?;
+    }
+    eprintln!("Checking that the models pass on the unchanged code");
+    for row in &rows {
+        row.require_pass(sh).with_context(|| row.to_string())?;
+    }
+    let mut uncaught = 0;
+    for row in &rows {
+        match row.require_failure(sh) {
+            Ok(symptom) => println!("caught  {row}\n        {}: {symptom}", row.model),
+            Err(error) => {
+                println!("ERROR   {row}\n        {error:#}");
+                uncaught += 1;
+            }
+        }
+    }
+    ensure!(uncaught == 0, "{uncaught} of {} weakenings were not caught", rows.len());
+    println!("All {} weakenings were caught.", rows.len());
+    Ok(())
+}
+
+/// Replaces the sources in [`SCRATCH`] with the working tree's, and keeps what was built there.
+fn copy_workspace(sh: &Shell) -> Result<()> {
+    for entry in sh.read_dir(sh.create_dir(SCRATCH)?)? {
+        if !entry.ends_with("target") {
+            sh.remove_path(entry)?;
+        }
+    }
+    let files = cmd!(sh, "git ls-files -z --cached --others --exclude-standard").read()?;
+    for file in files.split_terminator('\0').filter(|file| sh.path_exists(file)) {
+        sh.write_file(format!("{SCRATCH}/{file}"), sh.read_binary_file(file)?)?;
+    }
+    Ok(())
+}
+
+impl Weakening {
+    fn matches(&self, filter: &str) -> bool {
+        [&self.protocol, &self.target, &self.model].iter().any(|name| name.contains(filter))
+    }
+
+    fn apply(&self, source: &str) -> Result<String> {
+        // A checkout may have CRLF line ends, and a text may span lines.
+        let source = source.replace("\r\n", "\n");
+        let count = source.matches(&self.text).count();
+        ensure!(count == 1, "{TABLE}: {:?} is in {} {count} times, not once", self.text, self.file);
+        Ok(source.replace(&self.text, &self.replacement))
+    }
+
+    fn require_pass(&self, sh: &Shell) -> Result<()> {
+        let output = self.run_model(sh)?;
+        ensure!(output.status.success(), "{} fails unweakened: {}", self.model, symptom(&output));
+        let ran = String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed");
+        ensure!(ran, "{} has no model named {}", self.target, self.model);
+        Ok(())
+    }
+
+    /// Returns how the model failed.
+    fn require_failure(&self, sh: &Shell) -> Result<String> {
+        let original = sh.read_file(&self.file)?;
+        sh.write_file(&self.file, self.apply(&original)?)?;
+        let output = self.run_model(sh);
+        sh.write_file(&self.file, original)?;
+        match output? {
+            output if output.status.success() => bail!("{} still passes", self.model),
+            output => Ok(symptom(&output)),
+        }
+    }
+
+    /// A failing model is an `Ok` here. Code that does not compile is not.
+    fn run_model(&self, sh: &Shell) -> Result<Output> {
+        let suite = Suite { package: self.package.clone(), target: self.target.clone() };
+        let cargo_test = || suite.cargo_test(sh).quiet().ignore_status();
+        let built = cargo_test().args(["--quiet", "--no-run"]).output()?;
+        let errors = String::from_utf8_lossy(&built.stderr);
+        ensure!(built.status.success(), "it does not compile:\n{errors}");
+        Ok(cargo_test().args(["--", "--exact", "--nocapture", &self.model]).output()?)
+    }
+}
+
+impl std::fmt::Display for Weakening {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({})", self.protocol, self.file)
+    }
+}
+
+/// The first line of the first panic message.
+fn symptom(output: &Output) -> String {
+    let errors = String::from_utf8_lossy(&output.stderr);
+    let message = errors.lines().skip_while(|line| !line.contains("panicked at")).nth(1);
+    message.unwrap_or("it crashed").to_owned()
+}
