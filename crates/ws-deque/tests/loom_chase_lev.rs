@@ -5,17 +5,8 @@ mod models;
 
 use std::sync::Arc;
 
-use models::{assert_each_once, drain, thief};
+use models::{assert_each_once, check, drain, thief};
 use ws_deque::{ChaseLev, Deque, Owner};
-
-/// Loom cannot see crossbeam-epoch's fences, and would show a thief a buffer that is long gone.
-/// So nothing is freed during a run, and reclamation is left to the sanitizers.
-fn check(preemptions: usize, model: fn()) {
-    models::check(preemptions, move || {
-        let _pinned = crossbeam_epoch::pin();
-        model();
-    });
-}
 
 #[test]
 fn steal_races_pop_for_the_last_item() {

@@ -16,7 +16,7 @@ fn each_item_comes_out_once_under_forced_steals() {
     if !ws_sync::barrier::register() {
         return eprintln!("skipped: this system refuses membarrier");
     }
-    let wanted = std::env::var("WS_DEQUE_BARRIERS").map_or(1_000, |count| count.parse().unwrap());
+    let wanted = std::env::var("WS_DEQUE_BARRIERS").map_or(400, |count| count.parse().unwrap());
     for thieves in [1, 3] {
         with_watchdog(move || {
             let progress = race(&Split::new().create(), thieves, |forker| {

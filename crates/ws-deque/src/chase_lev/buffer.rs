@@ -47,6 +47,16 @@ impl<T> Buffer<T> {
     }
 }
 
+/// Tells loom that freeing conflicts with a thief's read.
+#[cfg(loom)]
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            self.0.iter().for_each(|slot| slot.item.with_mut(|_| {}));
+        }
+    }
+}
+
 pub(super) struct Slot<T> {
     /// Stays set from the write until the read is over, which is later than the claim.
     occupied: AtomicBool,

@@ -7,17 +7,23 @@
 //! old one is full or a thief is merely slow.
 
 mod buffer;
+#[cfg(loom)]
+mod model_epoch;
 
 use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
+#[cfg(not(loom))]
+use crossbeam_epoch::pin;
 use crossbeam_utils::CachePadded;
 use ws_sync::atomic::{AtomicI64, AtomicPtr, Ordering, fence};
 
 use crate::garbage::Garbage;
 use crate::{Deque, Owner, Steal, Stealer};
 use buffer::Buffer;
+#[cfg(loom)]
+use model_epoch::pin;
 
 /// The classic lock-free deque: every item is public at once, and each pop pays for a fence.
 #[derive(Clone, Copy, Debug, Default)]
@@ -155,7 +161,7 @@ impl<T: Send + 'static> ChaseLevOwner<T> {
         // SAFETY: it is a box, and only thieves that are pinned now can still reach it.
         let free = move || drop(unsafe { Box::from_raw(old) });
         // SAFETY: any thread may run `free` at any later time, since a buffer drops no items.
-        unsafe { crossbeam_epoch::pin().defer_unchecked(free) };
+        unsafe { pin().defer_unchecked(free) };
         self.garbage.track();
     }
 }
@@ -173,7 +179,7 @@ impl<T: Send + 'static> Stealer<T> for ChaseLevStealer<T> {
         if top >= shared.bottom.load(Ordering::Acquire) {
             return Steal::Empty;
         }
-        let _pinned = crossbeam_epoch::pin();
+        let _pinned = pin();
         // Loaded before the claim, since a later buffer would leave the claimed item out.
         // SAFETY: the pin keeps it alive. Acquire: pairs with the swap in `refit`.
         let buffer = unsafe { &*shared.buffer.load(Ordering::Acquire) };
