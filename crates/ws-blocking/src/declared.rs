@@ -1,0 +1,60 @@
+//! Blocks that the task announces.
+
+use ws_sched::{Activity, suspended};
+
+use crate::saturation::{self, Saturated, Saturation};
+
+/// Runs `task`, which may block, while another thread takes the caller's turn in the pool.
+///
+/// A thread is woken or started only if there is work for it. The caller resumes at once when
+/// `task` returns. Outside every pool this is a plain call.
+///
+/// # Panics
+/// If no spare is left and the pool was built with [`Saturation::Fail`].
+#[track_caller]
+pub fn blocking<T>(task: impl FnOnce() -> T) -> T {
+    assert!(saturation::check() != Some(Saturation::Fail), "{}", Saturated::new(()));
+    suspended(Activity::Blocked, task)
+}
+
+/// As [`blocking`], but hands `task` back if no spare is left, whatever the pool's policy.
+pub fn try_blocking<T, F: FnOnce() -> T>(task: F) -> Result<T, Saturated<F>> {
+    match saturation::check() {
+        Some(_) => Err(Saturated::new(task)),
+        None => Ok(suspended(Activity::Blocked, task)),
+    }
+}
+
+/// A wait that can often be skipped, such as for a lock or a queue.
+///
+/// Once either method has returned true, [`managed_block`] calls neither again.
+pub trait ManagedBlocker {
+    /// Whether there is no need to block. It may acquire what it waits for, but must not wait.
+    fn is_releasable(&mut self) -> bool;
+
+    /// Blocks, and returns whether that was enough.
+    fn block(&mut self) -> bool;
+}
+
+/// Waits for `blocker`, as [`blocking`] would. If it is releasable at once, the pool does nothing.
+///
+/// # Panics
+/// As [`blocking`] does.
+#[track_caller]
+pub fn managed_block(blocker: &mut (impl ManagedBlocker + ?Sized)) {
+    if !blocker.is_releasable() {
+        blocking(|| block_until_released(blocker));
+    }
+}
+
+/// As [`managed_block`], but fails if it would block and no spare is left.
+pub fn try_managed_block(blocker: &mut (impl ManagedBlocker + ?Sized)) -> Result<(), Saturated> {
+    if blocker.is_releasable() {
+        return Ok(());
+    }
+    try_blocking(|| block_until_released(blocker)).map_err(|_| Saturated::new(()))
+}
+
+fn block_until_released(blocker: &mut (impl ManagedBlocker + ?Sized)) {
+    while !blocker.block() && !blocker.is_releasable() {}
+}

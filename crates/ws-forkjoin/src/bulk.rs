@@ -1,0 +1,83 @@
+//! Running a collection of closures.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use ws_sync::Mutex;
+
+use crate::cancel::Cancelled;
+use crate::error::report;
+use crate::{JoinError, Panic, ScopedJoinHandle, scope, try_scope, with_current_scheduler};
+
+/// Runs every closure, and returns their outcomes in order. One's panic does not stop the rest.
+pub fn invoke_all<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
+where
+    F: FnOnce() -> T + Send,
+    T: Send,
+{
+    scope(|scope| {
+        let handles = Vec::from_iter(tasks.into_iter().map(|task| scope.fork(task)));
+        // Thieves take the oldest, so the caller starts from the other end.
+        let mut outcomes =
+            Vec::from_iter(handles.into_iter().rev().map(ScopedJoinHandle::try_join));
+        outcomes.reverse();
+        outcomes
+    })
+}
+
+/// Why [`invoke_any`] has no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum InvokeAnyError<E> {
+    /// It was given no task.
+    #[error("there was no task to run")]
+    Empty,
+    /// No task succeeded, and the last to end returned this error.
+    #[error("every task failed, the last with: {0}")]
+    Failed(E),
+    /// No task succeeded, and the last to end panicked.
+    #[error("every task failed, the last with a panic: {}", .0.message().unwrap_or("no message"))]
+    Panicked(Panic),
+}
+
+/// Runs the closures until one succeeds, and returns its value. The others are cancelled, and
+/// those that have started are waited for.
+///
+/// A panic that is not returned goes to the pool's panic handler.
+pub fn invoke_any<T, E, F>(tasks: impl IntoIterator<Item = F>) -> Result<T, InvokeAnyError<E>>
+where
+    F: FnOnce() -> Result<T, E> + Send,
+    T: Send,
+    E: Send,
+{
+    let last_failure = Mutex::new(InvokeAnyError::Empty);
+    let supersede = |failure| {
+        let earlier = std::mem::replace(&mut *last_failure.lock(), failure);
+        if let InvokeAnyError::Panicked(panic) = earlier {
+            with_current_scheduler(|scheduler| report(panic.into_payload(), Some(scheduler)));
+        }
+    };
+    // A success plays the part of the error that ends the scope.
+    let attempt = |task: F| {
+        supersede(match catch_unwind(AssertUnwindSafe(task)) {
+            Ok(Ok(value)) => return Err(value),
+            Ok(Err(error)) => InvokeAnyError::Failed(error),
+            Err(payload) if payload.is::<Cancelled>() => std::panic::resume_unwind(payload),
+            Err(payload) => InvokeAnyError::Panicked(Panic::new(payload)),
+        });
+        Ok(())
+    };
+    let winner = try_scope(|scope| {
+        // The caller runs the newest first.
+        for task in Vec::from_iter(tasks).into_iter().rev() {
+            scope.fork(|| attempt(task));
+        }
+        Ok(())
+    });
+    match winner {
+        Err(value) => {
+            supersede(InvokeAnyError::Empty);
+            Ok(value)
+        }
+        Ok(()) => Err(std::mem::replace(&mut *last_failure.lock(), InvokeAnyError::Empty)),
+    }
+}

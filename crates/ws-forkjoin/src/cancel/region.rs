@@ -1,0 +1,116 @@
+use std::iter::successors;
+use std::ptr;
+use std::sync::Arc;
+
+use ws_sched::{Frame, Scheduler, TaskId};
+use ws_sync::atomic::{AtomicU64, Ordering};
+
+use super::{Token, epoch};
+use crate::task::Status;
+
+/// Whose cancellation a region inherits.
+#[derive(Clone, Copy)]
+pub(crate) enum Outer<'a> {
+    Nobody,
+    Region(&'a Region<'a>),
+    Token(&'a Arc<Token>),
+}
+
+impl<'a> From<Option<&'a Region<'a>>> for Outer<'a> {
+    #[inline]
+    fn from(region: Option<&'a Region<'a>>) -> Self {
+        region.map_or(Self::Nobody, Self::Region)
+    }
+}
+
+/// The extent of a running task, a `try_scope` or an `invoke`. It is a frame's context.
+pub(crate) struct Region<'a> {
+    status: Option<&'a Status>,
+    /// The pool whose `shutdown_now` cancels it.
+    pool: Option<&'a Scheduler>,
+    outer: Outer<'a>,
+    /// An epoch at which it was not cancelled. Relaxed: a cache of what any thread could find.
+    clean_at: AtomicU64,
+}
+
+impl<'a> Region<'a> {
+    #[inline]
+    pub(crate) fn new(
+        status: Option<&'a Status>,
+        pool: Option<&'a Scheduler>,
+        outer: Outer<'a>,
+    ) -> Self {
+        Self { status, pool, outer, clean_at: AtomicU64::new(0) }
+    }
+
+    /// The region that the frame is in.
+    #[inline]
+    pub(crate) fn of(frame: &'a Frame) -> Option<&'a Self> {
+        // SAFETY: only `frame` below sets a context, and the region outlives that frame.
+        unsafe { frame.context().cast::<Self>().as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn with_current<R>(code: impl FnOnce(Option<&Region<'_>>) -> R) -> R {
+        // SAFETY: an entered frame outlives the calls made inside it.
+        code(unsafe { Frame::current().as_ref() }.and_then(Region::of))
+    }
+
+    /// A frame inside `region`.
+    ///
+    /// # Safety
+    /// As for [`Frame::new`], and the region outlives the frame.
+    #[inline]
+    pub(crate) unsafe fn frame(
+        region: Option<&Self>,
+        parent: *const Frame,
+        task: Option<TaskId>,
+    ) -> Frame {
+        // SAFETY: as the caller says.
+        unsafe { Frame::new(parent, task, region.map_or(ptr::null(), ptr::from_ref).cast()) }
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        let epoch = epoch();
+        !self.is_clean_at(epoch) && self.walk(epoch)
+    }
+
+    #[inline]
+    fn is_clean_at(&self, epoch: u64) -> bool {
+        self.clean_at.load(Ordering::Relaxed) == epoch
+    }
+
+    fn enclosing(&self) -> impl Iterator<Item = &Region<'a>> {
+        successors(Some(self), |region| {
+            if let Outer::Region(outer) = region.outer { Some(outer) } else { None }
+        })
+    }
+
+    fn walk(&self, epoch: u64) -> bool {
+        let unchecked = || self.enclosing().take_while(|region| !region.is_clean_at(epoch));
+        let is_cancelled = unchecked().any(|region| {
+            region.status.is_some_and(Status::is_cancel_requested)
+                || region.pool.is_some_and(Scheduler::is_cancelled)
+                || matches!(region.outer, Outer::Token(token) if token.is_cancelled(epoch))
+        });
+        if !is_cancelled {
+            unchecked().for_each(|region| region.clean_at.store(epoch, Ordering::Relaxed));
+        }
+        is_cancelled
+    }
+
+    /// What a detached fork made here inherits. `None` if nobody can cancel it.
+    pub(crate) fn token(&self) -> Option<Arc<Token>> {
+        let mut tokenless = Vec::new();
+        let nearest = self.enclosing().find_map(|region| {
+            let status = region.status.filter(|status| status.may_be_cancelled());
+            let own = status.and_then(Status::existing_token);
+            tokenless.extend(status.filter(|_| own.is_none()));
+            own.or_else(|| {
+                if let Outer::Token(token) = region.outer { Some(Arc::clone(token)) } else { None }
+            })
+        });
+        tokenless.into_iter().rfold(nearest, |outer, status| Some(status.token_under(outer)))
+    }
+}

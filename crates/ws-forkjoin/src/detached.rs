@@ -1,0 +1,84 @@
+//! Tasks that borrow nothing, and that nobody has to join.
+
+use ws_sched::{Job, Scheduler};
+
+use crate::cancel::{self, Region, Token};
+use crate::probe::Probe;
+use crate::task::{new_task, new_unowned_task};
+use crate::{JoinHandle, Rejected, with_current_scheduler};
+
+/// Queues a task in the current pool, else in the global one.
+///
+/// It is a descendant of the calling task, and is cancelled with it. It is never refused: during
+/// a shutdown the pool waits for it, and if no thread can start, its joiner runs it.
+pub fn fork<T, F>(task: F) -> JoinHandle<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    with_current_scheduler(|scheduler| {
+        let token = Region::with_current(|region| region?.token());
+        let (job, handle) = with_handle(scheduler, Probe::at_fork(scheduler), token, task);
+        scheduler.fork(job);
+        handle
+    })
+}
+
+fn with_handle<T: Send + 'static>(
+    scheduler: &Scheduler,
+    probe: Option<Probe>,
+    token: Option<std::sync::Arc<Token>>,
+    task: impl FnOnce() -> T + Send + 'static,
+) -> (Job, JoinHandle<T>) {
+    // SAFETY: the closure and its value are `'static`.
+    let (job, task) = unsafe { new_task(probe, None, token, || Some(task())) };
+    (job, JoinHandle { task, scheduler: scheduler.share() })
+}
+
+/// Submits a task that descends from no other, waiting for room if `wait`.
+pub fn submit<T, F>(
+    scheduler: &Scheduler,
+    wait: bool,
+    task: F,
+) -> Result<JoinHandle<T>, Rejected<F>>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    // A subscriber may panic, which must not strand an admission.
+    let probe = Probe::at_fork(scheduler);
+    match scheduler.admit(wait) {
+        Ok(admission) => {
+            let (job, handle) = with_handle(scheduler, probe, None, task);
+            admission.push(job);
+            Ok(handle)
+        }
+        Err(reason) => Err(Rejected::new(task, reason)),
+    }
+}
+
+/// As [`submit`], without a handle.
+#[inline]
+pub fn execute<F>(scheduler: &Scheduler, wait: bool, task: F) -> Result<(), Rejected<F>>
+where
+    F: FnOnce() + Send + 'static,
+{
+    let probe = Probe::at_fork(scheduler);
+    match scheduler.admit(wait) {
+        Ok(admission) => {
+            admission.push(new_unowned_task(probe, task));
+            Ok(())
+        }
+        Err(reason) => Err(Rejected::new(task, reason)),
+    }
+}
+
+/// A task with no handle, for the caller to queue.
+pub fn detached_job(scheduler: &Scheduler, task: impl FnOnce() + Send + 'static) -> Job {
+    new_unowned_task(Probe::at_fork(scheduler), task)
+}
+
+/// Shuts the pool down, and cancels all its tasks.
+pub fn shutdown_now(scheduler: &Scheduler) {
+    scheduler.cancel_all(cancel::publish);
+}

@@ -1,0 +1,125 @@
+//! Why a task gave no result, or was not taken.
+
+use std::any::Any;
+use std::fmt;
+use std::panic::resume_unwind;
+use std::sync::{Mutex, PoisonError};
+
+use ws_sched::{Payload, RejectReason, Scheduler, log_panic, panic_message};
+
+use crate::cancel::{Cancelled, unwind_cancelled};
+
+/// Why a task has no result.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JoinError {
+    /// The task, or one that it descends from, was cancelled before it finished.
+    #[error("the task was cancelled")]
+    Cancelled,
+    /// The task panicked.
+    #[error(transparent)]
+    Panicked(Panic),
+}
+
+impl JoinError {
+    #[cold]
+    #[track_caller]
+    pub(crate) fn unwind(self) -> ! {
+        match self {
+            Self::Cancelled => unwind_cancelled(),
+            Self::Panicked(panic) => panic.resume(),
+        }
+    }
+}
+
+/// A task's panic, as an error that threads can share.
+pub struct Panic {
+    message: Option<Box<str>>,
+    /// Never locked: it makes the payload `Sync`.
+    payload: Mutex<Payload>,
+}
+
+impl Panic {
+    pub(crate) fn new(payload: Payload) -> Self {
+        Self { message: panic_message(&*payload).map(Box::from), payload: Mutex::new(payload) }
+    }
+
+    /// The panic's text, if its payload is a string.
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
+    /// The value that the task panicked with.
+    pub fn into_payload(self) -> Box<dyn Any + Send> {
+        self.payload.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Continues the panic on the calling thread.
+    pub fn resume(self) -> ! {
+        resume_unwind(self.into_payload())
+    }
+}
+
+impl fmt::Debug for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Panic").field("message", &self.message).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Display for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.message() {
+            Some(message) => write!(f, "the task panicked: {message}"),
+            None => f.write_str("the task panicked"),
+        }
+    }
+}
+
+impl std::error::Error for Panic {}
+
+/// Passes on a panic that has no joiner. A cancellation is no failure.
+#[cold]
+pub(crate) fn report(payload: Payload, scheduler: Option<&Scheduler>) {
+    match scheduler {
+        _ if payload.is::<Cancelled>() => {}
+        Some(scheduler) => scheduler.report_panic(payload),
+        None => log_panic(payload),
+    }
+}
+
+/// A task that a pool did not take, and the reason.
+pub struct Rejected<F> {
+    reason: RejectReason,
+    /// Never locked: it makes the error `Sync`, so that `?` can box it.
+    task: Mutex<F>,
+}
+
+impl<F> Rejected<F> {
+    pub(crate) fn new(task: F, reason: RejectReason) -> Self {
+        Self { reason, task: Mutex::new(task) }
+    }
+
+    /// Why it was refused.
+    pub fn reason(&self) -> &RejectReason {
+        &self.reason
+    }
+
+    /// The closure, which has not been called.
+    pub fn into_task(self) -> F {
+        self.task.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<F> fmt::Debug for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rejected").field("reason", &self.reason).finish_non_exhaustive()
+    }
+}
+
+impl<F> fmt::Display for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the task was refused: {}", self.reason)
+    }
+}
+
+impl<F> std::error::Error for Rejected<F> {}

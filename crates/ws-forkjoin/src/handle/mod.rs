@@ -1,0 +1,130 @@
+//! Handles to tasks.
+
+mod shared;
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+pub use shared::SharedHandle;
+use ws_sched::Scheduler;
+use ws_sync::clock::Deadline;
+
+use crate::task::OwnedTask;
+use crate::{JoinError, TaskState};
+
+/// The right to a detached task's result. Dropping it lets the task run on.
+///
+/// It is also a [`Future`], for any executor. Polling never runs the task.
+pub struct JoinHandle<T> {
+    pub(crate) task: OwnedTask<'static, T>,
+    pub(crate) scheduler: Arc<Scheduler>,
+}
+
+/// The right to a scoped task's result. Dropping it lets the task run on, until the scope ends.
+pub struct ScopedJoinHandle<'scope, T> {
+    pub(crate) task: OwnedTask<'scope, T>,
+    pub(crate) scheduler: &'scope Scheduler,
+}
+
+macro_rules! handle_methods {
+    ($name:ident $(, $scope:lifetime)?) => {
+        impl<T> $name<$($scope,)? T> {
+            /// Waits for the result. If the task has not started, the caller runs it, so handles
+            /// can be joined in any order, from any thread.
+            ///
+            /// # Panics
+            /// If the task panicked, with its payload. Also if it was cancelled, or is waiting
+            /// for the caller.
+            #[track_caller]
+            pub fn join(self) -> T {
+                match self.try_join() {
+                    Ok(value) => value,
+                    Err(error) => error.unwind(),
+                }
+            }
+
+            /// As [`join`](Self::join), with a panic or a cancellation as an error.
+            pub fn try_join(self) -> Result<T, JoinError> {
+                self.task.finish(&self.scheduler);
+                self.take()
+            }
+
+            /// As [`try_join`](Self::try_join), but gives the handle back after `timeout`. To
+            /// keep that deadline, the caller runs nothing meanwhile.
+            pub fn join_timeout(self, timeout: Duration) -> Result<Result<T, JoinError>, Self> {
+                let is_done = self.task.wait_until(Deadline::after(timeout), &self.scheduler);
+                if is_done { Ok(self.take()) } else { Err(self) }
+            }
+
+            /// Cancels the task and its descendants. Returns whether it ends, or has ended, as
+            /// [`Cancelled`](TaskState::Cancelled).
+            ///
+            /// An unstarted task is dropped at once. A running one can see the request through
+            /// [`is_cancelled`](crate::is_cancelled), and a join still waits for it to return.
+            pub fn cancel(&self) -> bool {
+                self.task.cancel(&self.scheduler)
+            }
+
+            /// Where the task is in its life.
+            pub fn state(&self) -> TaskState {
+                self.task.status().state()
+            }
+
+            /// Whether a join would return at once.
+            pub fn is_finished(&self) -> bool {
+                self.task.status().is_done()
+            }
+
+            fn take(&self) -> Result<T, JoinError> {
+                self.task.take(&self.scheduler).expect("the handle has given its result already")
+            }
+        }
+
+        impl<T> Drop for $name<$($scope,)? T> {
+            #[inline]
+            fn drop(&mut self) {
+                // SAFETY: this is the last use.
+                unsafe { self.task.release(&self.scheduler) }
+            }
+        }
+
+        impl<T> fmt::Debug for $name<$($scope,)? T> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.debug_struct(stringify!($name)).field("state", &self.state()).finish()
+            }
+        }
+
+        impl<T> Unpin for $name<$($scope,)? T> {}
+        impl<T> std::panic::UnwindSafe for $name<$($scope,)? T> {}
+        impl<T> std::panic::RefUnwindSafe for $name<$($scope,)? T> {}
+    };
+}
+
+handle_methods!(JoinHandle);
+handle_methods!(ScopedJoinHandle, '_);
+
+impl<T> JoinHandle<T> {
+    /// A handle that can be cloned, so that many waiters get the same result or failure.
+    pub fn shared(self) -> SharedHandle<T> {
+        SharedHandle::new(self)
+    }
+
+    fn poll_done(&self, key: usize, context: &Context<'_>) -> Poll<()> {
+        if !self.is_finished() {
+            self.task.status().watch(key, context.waker().clone());
+        }
+        if self.is_finished() { Poll::Ready(()) } else { Poll::Pending }
+    }
+}
+
+impl<T> Future for JoinHandle<T> {
+    type Output = Result<T, JoinError>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        // Other keys are addresses.
+        self.poll_done(0, context).map(|()| self.take())
+    }
+}

@@ -1,0 +1,198 @@
+//! Two-way fork and join, with no allocation.
+
+mod stack_job;
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+pub(crate) use stack_job::StackJob;
+use ws_sched::{AbortOnUnwind, FastLane, Local, Mark, Payload, Scheduler};
+
+use crate::error::report;
+use crate::probe::{Probe, Waiting};
+use crate::with_current_scheduler;
+
+/// Runs two closures, in parallel if a thread is free, and returns both results.
+///
+/// The calling thread runs `a`, and then `b` unless another thread has stolen it. An unstolen
+/// join costs a few nanoseconds, so recursion needs no cutoff. While it waits for a stolen `b`
+/// the caller runs only parts of `b`, so it may hold a lock.
+///
+/// Both closures always run, even in a cancelled task.
+///
+/// # Panics
+/// If a closure panics, once both have finished. If both do, `a`'s panic continues and `b`'s
+/// goes to the pool's panic handler.
+#[inline(always)]
+pub fn join<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce() -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    join_context(a, move |_| b())
+}
+
+/// [`join`] for closures that can fail. If `a` fails before `b` has started, `b` is dropped
+/// uncalled. If both fail, the error is `a`'s.
+#[inline]
+pub fn try_join<A, B, RA, RB, E>(a: A, b: B) -> Result<(RA, RB), E>
+where
+    A: FnOnce() -> Result<RA, E> + Send,
+    B: FnOnce() -> Result<RB, E> + Send,
+    RA: Send,
+    RB: Send,
+    E: Send,
+{
+    // Relaxed: only saves work.
+    let a_failed = AtomicBool::new(false);
+    let (from_a, from_b) = join(
+        || a().inspect_err(|_| a_failed.store(true, Ordering::Relaxed)),
+        || (!a_failed.load(Ordering::Relaxed)).then(b),
+    );
+    Ok((from_a?, from_b.expect("`b` is skipped only if `a` failed")?))
+}
+
+/// [`join`], where `b` is told whether it was stolen.
+#[inline(always)]
+pub fn join_context<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let Some(lane) = FastLane::current() else { return join_off_the_fast_lane(a, b) };
+    let job = StackJob::new(b);
+    // SAFETY: a fast lane implies a frame. Every path below retracts the token or waits.
+    let token = unsafe { job.token() };
+    // SAFETY: as above, and the joins inside `a` end before ours.
+    let mark = unsafe { lane.push(token) };
+    let from_a = match catch_unwind(AssertUnwindSafe(a)) {
+        Ok(from_a) => from_a,
+        // SAFETY: this is the push's one retraction.
+        Err(payload) => unsafe { finish_then_resume(&job, lane, mark, payload) },
+    };
+    // SAFETY: as above.
+    if !unsafe { lane.retract(mark) } {
+        // SAFETY: the retraction has just failed.
+        if let Some(from_b) = unsafe { retract_or_wait(&job, lane, mark) } {
+            return merge(Ok(from_a), from_b);
+        }
+    }
+    // SAFETY: the token is back.
+    let b = unsafe { job.take_closure() };
+    (from_a, b(false))
+}
+
+/// `None` means that the closure is the caller's again.
+///
+/// # Safety
+/// `lane.retract(mark)` has just failed, for this job's token.
+#[cold]
+#[inline(never)]
+unsafe fn retract_or_wait<B, R>(
+    job: &StackJob<B, R>,
+    lane: FastLane,
+    mark: Mark,
+) -> Option<thread::Result<R>>
+where
+    B: FnOnce(bool) -> R + Send,
+    R: Send,
+{
+    // SAFETY: as the caller says.
+    if unsafe { lane.finish_retract(mark) } {
+        return None;
+    }
+    // SAFETY: a thief has the token.
+    unsafe { job.wait() }
+}
+
+/// # Safety
+/// The job's token was pushed at `mark`, and every later push has been retracted.
+#[cold]
+#[inline(never)]
+unsafe fn finish_then_resume<B, R>(
+    job: &StackJob<B, R>,
+    lane: FastLane,
+    mark: Mark,
+    payload: Payload,
+) -> !
+where
+    B: FnOnce(bool) -> R + Send,
+    R: Send,
+{
+    // SAFETY: as the caller says.
+    let is_back = unsafe { lane.retract(mark) };
+    // SAFETY: the retraction has just failed.
+    let stolen = if is_back { None } else { unsafe { retract_or_wait(job, lane, mark) } };
+    // SAFETY: with no result, the token is back.
+    resume_first(payload, stolen.unwrap_or_else(|| call_contained(unsafe { job.take_closure() })))
+}
+
+fn call_contained<R>(closure: impl FnOnce(bool) -> R) -> thread::Result<R> {
+    catch_unwind(AssertUnwindSafe(|| closure(false)))
+}
+
+#[inline]
+fn merge<RA, RB>(from_a: thread::Result<RA>, from_b: thread::Result<RB>) -> (RA, RB) {
+    match (from_a, from_b) {
+        (Ok(from_a), Ok(from_b)) => (from_a, from_b),
+        (Err(payload), other) => resume_first(payload, other),
+        (other, Err(payload)) => resume_first(payload, other),
+    }
+}
+
+/// Disposes of the other result first, since a panic in its drop during the unwinding would abort.
+#[cold]
+fn resume_first<R>(payload: Payload, other: thread::Result<R>) -> ! {
+    if let Err(second) = other.and_then(|value| catch_unwind(AssertUnwindSafe(|| drop(value)))) {
+        with_current_scheduler(|scheduler| report(second, Some(scheduler)));
+    }
+    resume_unwind(payload)
+}
+
+/// For a thread outside every pool, a fenced or foreign deque, and an instrumented pool.
+#[inline(never)]
+fn join_off_the_fast_lane<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    Local::with_current(|local| {
+        let Some(local) = local else { return join_from_outside(a, b) };
+        let scheduler = local.scheduler();
+        let probe = Probe::at_fork(scheduler);
+        let probe = probe.as_ref();
+        let _waiting = Waiting::begin(scheduler, || probe.map_or(0, |probe| probe.ended.get()));
+
+        let job = StackJob::new(move |stolen| Probe::run(probe, scheduler, || b(stolen)));
+        // SAFETY: an attachment implies a frame, and we retract the token or wait.
+        let token = unsafe { job.token() };
+        // SAFETY: as above, and the joins inside `a` end before ours.
+        AbortOnUnwind::run(|| unsafe { local.push_join(token) });
+        let from_a = catch_unwind(AssertUnwindSafe(|| Probe::run(probe, scheduler, a)));
+        // SAFETY: this is the push's one retraction.
+        let is_back = AbortOnUnwind::run(|| unsafe { local.retract_join(job.id()) });
+        // SAFETY: someone else has the token.
+        let stolen = if is_back { None } else { unsafe { job.wait() } };
+        // SAFETY: with no result, the token is back.
+        merge(from_a, stolen.unwrap_or_else(|| call_contained(unsafe { job.take_closure() })))
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn join_from_outside<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    crate::invoke(Scheduler::global(), || join_off_the_fast_lane(a, b))
+}

@@ -1,0 +1,141 @@
+//! A job that lives on the stack of the thread that waits for it.
+
+use std::mem::{ManuallyDrop, MaybeUninit};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+use std::thread;
+
+use ws_sched::{Awaited, Frame, Header, Job, Scheduler, TaskId, Vtable, run_then_wait};
+use ws_sync::atomic::Ordering;
+use ws_sync::{Parker, UnsafeCell};
+
+use crate::cancel::Region;
+
+/// The header's origin word doubles as the latch, which spares each join a store. These are its
+/// values once the token has been consumed.
+const FINISHED: *mut Frame = ptr::null_mut();
+const RETURNED: *mut Frame = ptr::without_provenance_mut(1);
+
+/// The closure is told whether it runs as a job, rather than being called by its owner.
+#[repr(C)]
+pub(crate) struct StackJob<F, R> {
+    header: Header,
+    closure: UnsafeCell<ManuallyDrop<F>>,
+    result: UnsafeCell<MaybeUninit<thread::Result<R>>>,
+}
+
+impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
+    const VTABLE: Vtable = Vtable { run: Self::run, discard: give_back, is_spent: |_| false };
+
+    #[inline(always)]
+    pub(crate) fn new(closure: F) -> Self {
+        Self {
+            header: Header::new(&Self::VTABLE, Frame::current()),
+            closure: UnsafeCell::new(ManuallyDrop::new(closure)),
+            result: UnsafeCell::new(MaybeUninit::uninit()),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn id(&self) -> TaskId {
+        TaskId::of(self)
+    }
+
+    /// # Safety
+    /// It is called once, under the frame that was current for `new`, and there is one. The job
+    /// stays in place until the token is forgotten or [`wait`](Self::wait) has returned.
+    #[inline(always)]
+    pub(crate) unsafe fn token(&self) -> Job {
+        // SAFETY: the caller keeps the job and the frame alive, and `F` and `R` are `Send`.
+        unsafe { Job::new(NonNull::from(self).cast()) }
+    }
+
+    /// # Safety
+    /// The caller has the token, or has had it back, and takes the closure once.
+    #[inline(always)]
+    pub(crate) unsafe fn take_closure(&self) -> F {
+        // SAFETY: as the caller says.
+        self.closure.with(|closure| unsafe { closure.cast::<F>().read() })
+    }
+
+    /// Waits for the token to be consumed. `None` means that the closure is back, uncalled.
+    ///
+    /// # Safety
+    /// It is called once, on the thread that made the token, which has not been forgotten.
+    pub(crate) unsafe fn wait(&self) -> Option<thread::Result<R>> {
+        let latch = Latch(&self.header);
+        run_then_wait(|| (), &latch);
+        // SAFETY: `run` wrote the result before it set the latch.
+        let read =
+            |result: *const MaybeUninit<_>| unsafe { result.cast::<thread::Result<R>>().read() };
+        (latch.state() == FINISHED).then(|| self.result.with(read))
+    }
+
+    unsafe fn run(header: NonNull<Header>, _: &Scheduler) {
+        {
+            // SAFETY: the header starts a job of this type, which lives until the latch is set.
+            let job = unsafe { header.cast::<Self>().as_ref() };
+            // SAFETY: as above.
+            let origin = unsafe { origin(header) };
+            // SAFETY: jobs run under a frame, and the origin and its region outlive the job.
+            let frame = unsafe { Region::frame(Region::of(origin), origin, Some(job.id())) };
+            // SAFETY: we have the token.
+            let closure = unsafe { job.take_closure() };
+            let result = frame.enter(|| catch_unwind(AssertUnwindSafe(|| closure(true))));
+            // SAFETY: the owner does not look before the latch is set.
+            job.result.with_mut(|slot| unsafe { slot.write(MaybeUninit::new(result)) });
+        }
+        // SAFETY: we have the token, and no borrow of the job is left.
+        unsafe { release(header, FINISHED) };
+    }
+}
+
+unsafe fn give_back(header: NonNull<Header>, _: Option<&Scheduler>) {
+    // SAFETY: we have the token.
+    unsafe { release(header, RETURNED) };
+}
+
+/// # Safety
+/// The caller has the token, and uses the frame only until it sets the latch.
+unsafe fn origin<'a>(header: NonNull<Header>) -> &'a Frame {
+    // SAFETY: the job lives as long as the token. Relaxed: unchanged since the push.
+    let origin = unsafe { header.as_ref() }.origin.load(Ordering::Relaxed);
+    // SAFETY: `token` requires a frame that lives as long.
+    unsafe { &*origin }
+}
+
+/// # Safety
+/// The caller has the token, which this consumes.
+unsafe fn release(header: NonNull<Header>, state: *mut Frame) {
+    // The job, its frame and its thread may all be gone right after the store.
+    // SAFETY: as the caller says.
+    let parker = Arc::clone(unsafe { origin(header) }.parker());
+    // SAFETY: the job lives until this store.
+    let latch = unsafe { &(*header.as_ptr()).origin };
+    // Release: pairs with `Latch::state`, and shows the result.
+    latch.store(state, Ordering::Release);
+    parker.unpark();
+}
+
+struct Latch<'a>(&'a Header);
+
+impl Latch<'_> {
+    fn state(&self) -> *mut Frame {
+        // Acquire: pairs with the store in `release`.
+        self.0.origin.load(Ordering::Acquire)
+    }
+}
+
+impl Awaited for Latch<'_> {
+    fn id(&self) -> TaskId {
+        TaskId::of(self.0)
+    }
+
+    fn is_done(&self) -> bool {
+        [FINISHED, RETURNED].contains(&self.state())
+    }
+
+    /// `release` always unparks the origin's thread.
+    fn prepare_to_park(&self, _: &Arc<Parker>) {}
+}

@@ -1,0 +1,109 @@
+//! Tasks as types, in the manner of Java.
+
+use crate::{JoinHandle, Scope, ScopedJoinHandle, fork, in_current_pool, join};
+
+/// A task that returns a result, and splits itself into more of its kind.
+pub trait RecursiveTask: Send + Sized {
+    /// The result.
+    type Output: Send;
+
+    /// Does the work, directly or through subtasks.
+    fn compute(self) -> Self::Output;
+
+    /// Computes it on the calling thread, inside the current pool or else the global one.
+    fn invoke(self) -> Self::Output {
+        in_current_pool(|| self.compute())
+    }
+
+    /// Computes two tasks through [`join`], so they may borrow and nothing is allocated.
+    #[inline]
+    fn join_with<T: RecursiveTask>(self, other: T) -> (Self::Output, T::Output) {
+        join(|| self.compute(), || other.compute())
+    }
+
+    /// Computes any number of tasks, and returns their results in order.
+    ///
+    /// # Panics
+    /// If a task does, once all have ended.
+    fn invoke_all(tasks: impl IntoIterator<Item = Self>) -> Vec<Self::Output> {
+        let mut slots = Vec::from_iter(tasks.into_iter().map(|task| (Some(task), None)));
+        halve(&mut slots, &|(task, output)| *output = task.take().map(Self::compute));
+        slots.into_iter().filter_map(|(_, output)| output).collect()
+    }
+
+    /// Queues it as [`fork`] does.
+    fn fork(self) -> JoinHandle<Self::Output>
+    where
+        Self: 'static,
+    {
+        fork(|| self.compute())
+    }
+
+    /// Queues it as [`Scope::fork`] does, so it may borrow.
+    fn fork_in<'scope>(
+        self,
+        scope: &'scope Scope<'scope, '_>,
+    ) -> ScopedJoinHandle<'scope, Self::Output>
+    where
+        Self: 'scope,
+    {
+        scope.fork(|| self.compute())
+    }
+}
+
+fn halve<T: Send>(items: &mut [T], visit: &(impl Fn(&mut T) + Sync)) {
+    if items.len() < 2 {
+        return items.iter_mut().for_each(visit);
+    }
+    let (left, right) = items.split_at_mut(items.len() / 2);
+    join(|| halve(left, visit), || halve(right, visit));
+}
+
+/// A [`RecursiveTask`] without a result. The provided methods are that trait's.
+pub trait RecursiveAction: Send + Sized {
+    /// Does the work, directly or through subtasks.
+    fn compute(self);
+
+    /// See [`RecursiveTask::invoke`].
+    fn invoke(self) {
+        Action(self).invoke();
+    }
+
+    /// See [`RecursiveTask::join_with`].
+    #[inline]
+    fn join_with(self, other: impl RecursiveAction) {
+        Action(self).join_with(Action(other));
+    }
+
+    /// See [`RecursiveTask::invoke_all`].
+    fn invoke_all(actions: impl IntoIterator<Item = Self>) {
+        Action::invoke_all(actions.into_iter().map(Action));
+    }
+
+    /// See [`RecursiveTask::fork`].
+    fn fork(self) -> JoinHandle<()>
+    where
+        Self: 'static,
+    {
+        Action(self).fork()
+    }
+
+    /// See [`RecursiveTask::fork_in`].
+    fn fork_in<'scope>(self, scope: &'scope Scope<'scope, '_>) -> ScopedJoinHandle<'scope, ()>
+    where
+        Self: 'scope,
+    {
+        Action(self).fork_in(scope)
+    }
+}
+
+struct Action<A>(A);
+
+impl<A: RecursiveAction> RecursiveTask for Action<A> {
+    type Output = ();
+
+    #[inline]
+    fn compute(self) {
+        self.0.compute();
+    }
+}

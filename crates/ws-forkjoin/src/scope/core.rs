@@ -1,0 +1,157 @@
+//! What a scope's tasks share: a count of those still queued, and their unclaimed failures.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::sync::Arc;
+use std::thread;
+
+use crossbeam_utils::CachePadded;
+use ws_sched::{Awaited, Frame, Payload, Scheduler, TaskId, run_then_wait};
+use ws_sync::atomic::{AtomicBool, AtomicIsize, Ordering};
+use ws_sync::{Mutex, Parker};
+
+use crate::cancel::{Cancelled, Region};
+use crate::error::report;
+use crate::probe::{Latest, Waiting};
+
+/// The job tokens that exist number `own + shared`. The scope's thread counts in the first, with
+/// no atomics, and all others in the second.
+#[repr(C)]
+pub(crate) struct ScopeCore<'a> {
+    /// First, so that a task's origin is its scope too.
+    frame: Frame,
+    pub(crate) scheduler: &'a Scheduler,
+    own: CachePadded<Cell<isize>>,
+    shared: CachePadded<AtomicIsize>,
+    first_panic: Mutex<Option<Payload>>,
+    /// Relaxed: written before the task's token or handle is let go.
+    has_skipped: AtomicBool,
+    pub(crate) latest: Latest,
+}
+
+// SAFETY: only the frame's thread uses `own`. The frame is immutable, and so are its ancestors.
+unsafe impl Sync for ScopeCore<'_> {}
+
+impl<'a> ScopeCore<'a> {
+    /// # Safety
+    /// `outer` is the current frame. It and the region outlive the scope, which stays on this thread.
+    pub(super) unsafe fn new(
+        scheduler: &'a Scheduler,
+        outer: &Frame,
+        region: Option<&Region<'_>>,
+    ) -> Self {
+        Self {
+            // SAFETY: as the caller says.
+            frame: unsafe { Region::frame(region, outer, None) },
+            scheduler,
+            own: CachePadded::new(Cell::new(0)),
+            shared: CachePadded::new(AtomicIsize::new(0)),
+            first_panic: Mutex::new(None),
+            has_skipped: AtomicBool::new(false),
+            latest: Latest::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Option<&Region<'_>> {
+        Region::of(&self.frame)
+    }
+
+    /// Counts one more token.
+    #[inline]
+    pub(super) fn acquire(&self) {
+        if self.frame.is_on_this_thread() {
+            self.own.set(self.own.get() + 1);
+        } else {
+            // Relaxed: the caller is inside the body or a counted task, whose end shows this.
+            self.shared.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// # Safety
+    /// The caller has consumed a counted token. The scope may be gone once it is uncounted.
+    #[inline]
+    pub(crate) unsafe fn release(this: NonNull<Self>) {
+        // SAFETY: the count keeps it alive, and this borrow ends before the exchange below.
+        let scope = unsafe { this.as_ref() };
+        if scope.frame.is_on_this_thread() {
+            return scope.own.set(scope.own.get() - 1);
+        }
+        let shared: &AtomicIsize = &scope.shared;
+        let mut count = shared.load(Ordering::Relaxed);
+        loop {
+            // A sleeping owner has moved its part to `shared`, so the last token finds 1 there.
+            let parker = (count == 1).then(|| Arc::clone(scope.frame.parker()));
+            // Release: pairs with `is_done`, and shows all that the task did.
+            match shared.compare_exchange(count, count - 1, Ordering::Release, Ordering::Relaxed) {
+                Ok(_) => return parker.iter().for_each(|parker| parker.unpark()),
+                Err(newer) => count = newer,
+            }
+        }
+    }
+
+    #[cold]
+    pub(crate) fn record_panic(&self, payload: Payload) {
+        let mut first = self.first_panic.lock();
+        if first.is_none() {
+            *first = Some(payload);
+        } else {
+            drop(first);
+            report(payload, Some(self.scheduler));
+        }
+    }
+
+    /// Notes that a task which nobody joins was cancelled from outside the scope.
+    #[cold]
+    pub(crate) fn record_skip(&self) {
+        self.has_skipped.store(true, Ordering::Relaxed);
+    }
+
+    /// Runs `body` and waits for every task. The error is the panic to continue with, which is
+    /// [`Cancelled`] if work is missing for no other reason.
+    pub(super) fn run<R>(&self, body: impl FnOnce() -> R) -> thread::Result<R> {
+        let mut _waiting = None;
+        let run_body = || {
+            let result = self.frame.enter(|| catch_unwind(AssertUnwindSafe(body)));
+            _waiting = Waiting::begin(self.scheduler, || self.latest.get());
+            result
+        };
+        let result = run_then_wait(run_body, &Completion(self));
+
+        let skipped =
+            || self.has_skipped.load(Ordering::Relaxed).then(|| Box::new(Cancelled) as Payload);
+        let from_tasks = self.first_panic.lock().take().or_else(skipped);
+        match (result, from_tasks) {
+            (result, None) => result,
+            (Err(payload), Some(second)) if !payload.is::<Cancelled>() => {
+                report(second, Some(self.scheduler));
+                Err(payload)
+            }
+            (unwanted, Some(payload)) => {
+                self.scheduler.contain(|| drop(unwanted));
+                Err(payload)
+            }
+        }
+    }
+}
+
+/// Used only on the scope's thread, after the body.
+struct Completion<'a>(&'a ScopeCore<'a>);
+
+impl Awaited for Completion<'_> {
+    fn id(&self) -> TaskId {
+        self.0.frame.id()
+    }
+
+    fn is_done(&self) -> bool {
+        // Acquire: pairs with the exchange in `release`. An old value cannot give a false zero:
+        // it still counts the task that made any fork which it leaves out.
+        self.0.own.get() + self.0.shared.load(Ordering::Acquire) == 0
+    }
+
+    fn prepare_to_park(&self, _: &Arc<Parker>) {
+        // Relaxed: this word's own order decides who sees the last token.
+        self.0.shared.fetch_add(self.0.own.take(), Ordering::Relaxed);
+    }
+}

@@ -1,0 +1,218 @@
+//! A task's state word, and the side table that few tasks need.
+
+use std::sync::Arc;
+use std::task::Waker;
+
+use ws_sched::Scheduler;
+use ws_sync::atomic::{AtomicU32, Ordering};
+use ws_sync::{Mutex, OnceBox};
+
+use crate::Panic;
+use crate::cancel::{self, Token};
+use crate::probe::Probe;
+
+/// Where a task is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It has not started.
+    Queued,
+    /// It has started and not ended. A cancelled task stays here until its closure returns.
+    Running,
+    /// It returned a value.
+    Succeeded,
+    /// It panicked.
+    Panicked,
+    /// It was cancelled, and is not running.
+    Cancelled,
+}
+
+/// The bits of the state word.
+pub(crate) mod bit {
+    /// A handle exists. It owns the memory together with `QUEUED`.
+    pub(crate) const HANDLE: u32 = 1;
+    /// The job token exists.
+    pub(crate) const QUEUED: u32 = 1 << 1;
+    /// Someone has the right to call or drop the closure.
+    pub(crate) const CLAIMED: u32 = 1 << 2;
+    /// The closure is gone, and the bits below are final.
+    pub(crate) const DONE: u32 = 1 << 3;
+    /// `cancel` came before `DONE`. It overrides the outcome.
+    pub(crate) const CANCEL: u32 = 1 << 4;
+    /// The outcome is a value.
+    pub(crate) const VALUE: u32 = 1 << 5;
+    /// The outcome is a panic, in the side table.
+    pub(crate) const PANIC: u32 = 1 << 6;
+    /// The task was cut short by an ancestor's cancellation, which overrides the outcome too.
+    pub(crate) const SKIPPED: u32 = 1 << 7;
+    /// The side table has wakers or a token, which must hear of `DONE` and `CANCEL`.
+    pub(crate) const WATCHED: u32 = 1 << 8;
+    /// The handle has taken the outcome, or disposed of it.
+    pub(crate) const TAKEN: u32 = 1 << 9;
+}
+
+/// Changes to the word are `AcqRel` and loads `Acquire`. So `DONE` shows the outcome, `WATCHED`
+/// shows the side table, and the last owner to leave sees all that the other did.
+pub(crate) struct Status {
+    word: AtomicU32,
+    extra: OnceBox<Extra>,
+}
+
+#[derive(Default)]
+struct Extra {
+    probe: Option<Probe>,
+    panic: Mutex<Option<Panic>>,
+    /// Each with its waiter's key, so that one who gives up leaves nothing behind.
+    wakers: Mutex<Vec<(usize, Waker)>>,
+    token: Mutex<Option<Arc<Token>>>,
+}
+
+impl Status {
+    #[inline]
+    pub(crate) fn new(owners: u32, probe: Option<Probe>) -> Self {
+        let extra = OnceBox::default();
+        if probe.is_some() {
+            extra.get_or_init(|| Extra { probe, ..Extra::default() });
+        }
+        Self { word: AtomicU32::new(owners), extra }
+    }
+
+    #[inline]
+    pub(crate) fn load(&self) -> u32 {
+        self.word.load(Ordering::Acquire)
+    }
+
+    #[inline]
+    pub(crate) fn set(&self, bits: u32) -> u32 {
+        self.word.fetch_or(bits, Ordering::AcqRel)
+    }
+
+    /// Gives up one owner's share, and returns the word as it was.
+    ///
+    /// # Safety
+    /// The caller has that share, which keeps the status alive until the change and no longer.
+    #[inline]
+    pub(crate) unsafe fn disown(this: *const Self, owner: u32) -> u32 {
+        // SAFETY: as the caller says.
+        unsafe { &(*this).word }.fetch_sub(owner, Ordering::AcqRel)
+    }
+
+    #[inline]
+    pub(crate) fn claim(&self) -> bool {
+        self.set(bit::CLAIMED) & bit::CLAIMED == 0
+    }
+
+    #[inline]
+    pub(crate) fn is_done(&self) -> bool {
+        self.load() & bit::DONE != 0
+    }
+
+    pub(crate) fn state(&self) -> TaskState {
+        let word = self.load();
+        match () {
+            () if word & bit::CLAIMED == 0 => TaskState::Queued,
+            () if word & bit::DONE == 0 => TaskState::Running,
+            () if word & (bit::CANCEL | bit::SKIPPED) != 0 => TaskState::Cancelled,
+            () if word & bit::PANIC != 0 => TaskState::Panicked,
+            () => TaskState::Succeeded,
+        }
+    }
+
+    /// For the claimer: publishes the outcome, and wakes the waiters.
+    #[inline]
+    pub(crate) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
+        let word = self.set(bit::DONE | outcome);
+        if word & bit::WATCHED != 0 {
+            self.tell_watchers(word, scheduler);
+        }
+    }
+
+    #[cold]
+    fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
+        self.settle_token(word & bit::CANCEL != 0);
+        let wakers = std::mem::take(&mut *self.extra().wakers.lock());
+        for (_, waker) in wakers {
+            let wake = std::panic::AssertUnwindSafe(|| waker.wake());
+            std::panic::catch_unwind(wake)
+                .unwrap_or_else(|payload| crate::error::report(payload, scheduler));
+        }
+    }
+
+    /// Returns whether the task ends, or has ended, as cancelled.
+    pub(crate) fn request_cancel(&self) -> bool {
+        let unless_done = |word| (word & bit::DONE == 0).then_some(word | bit::CANCEL);
+        match self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, unless_done) {
+            Ok(word) => {
+                if word & bit::WATCHED != 0 {
+                    self.settle_token(true);
+                }
+                cancel::publish();
+                true
+            }
+            Err(word) => word & (bit::CANCEL | bit::SKIPPED) != 0,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        self.load() & bit::CANCEL != 0
+    }
+
+    pub(crate) fn may_be_cancelled(&self) -> bool {
+        self.load() & (bit::HANDLE | bit::CANCEL) != 0
+    }
+
+    fn extra(&self) -> &Extra {
+        self.extra.get_or_init(Extra::default)
+    }
+
+    pub(crate) fn existing_token(&self) -> Option<Arc<Token>> {
+        self.extra.get()?.token.lock().clone()
+    }
+
+    /// Only for code that runs inside the task.
+    pub(crate) fn token_under(&self, outer: Option<Arc<Token>>) -> Arc<Token> {
+        let mut slot = self.extra().token.lock();
+        let token = slot.get_or_insert_with(|| Token::new(outer));
+        if self.set(bit::WATCHED) & bit::CANCEL != 0 {
+            token.settle(true);
+        }
+        Arc::clone(token)
+    }
+
+    fn settle_token(&self, is_cancelled: bool) {
+        if let Some(token) = &*self.extra().token.lock() {
+            token.settle(is_cancelled);
+        }
+    }
+
+    /// Has `waker` woken at completion, in place of any other with this key. The caller looks at
+    /// [`is_done`](Self::is_done) afterwards.
+    pub(crate) fn watch(&self, key: usize, waker: Waker) {
+        self.unwatch(key);
+        self.extra().wakers.lock().push((key, waker));
+        self.set(bit::WATCHED);
+    }
+
+    pub(crate) fn unwatch(&self, key: usize) {
+        // Dropped after the lock, since a waker's drop is users' code.
+        let _waker = self.extra.get().and_then(|extra| {
+            let mut wakers = extra.wakers.lock();
+            let position = wakers.iter().position(|(other, _)| *other == key)?;
+            Some(wakers.swap_remove(position))
+        });
+    }
+
+    #[inline]
+    pub(crate) fn probe(&self) -> Option<&Probe> {
+        self.extra.get()?.probe.as_ref()
+    }
+
+    pub(crate) fn store_panic(&self, panic: Panic) {
+        *self.extra().panic.lock() = Some(panic);
+    }
+
+    pub(crate) fn take_panic(&self) -> Option<Panic> {
+        self.extra.get()?.panic.lock().take()
+    }
+}

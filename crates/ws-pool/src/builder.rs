@@ -1,0 +1,183 @@
+use std::any::Any;
+use std::io;
+use std::time::Duration;
+
+use ws_forkjoin::Instruments;
+use ws_sched::{Config, Scheduler};
+
+use crate::deque::Deque;
+use crate::policy::{Backoff, Parking, VictimPolicy};
+use crate::{BuildError, Order, Pool, Saturation, WorkerThread};
+
+/// A pool's settings. [`build`](Self::build) checks them.
+///
+/// A panic in a hook, a policy or a deque goes to the [panic handler](Self::panic_handler).
+#[derive(Debug, Default)]
+#[must_use]
+pub struct PoolBuilder {
+    config: Config,
+    saturation: Saturation,
+    instruments: Instruments,
+}
+
+impl PoolBuilder {
+    /// How many threads run tasks at once, from 1 to [`MAX_THREADS`](crate::MAX_THREADS). The
+    /// default is the processors available.
+    ///
+    /// A guest takes one worker's turn. Further guests each run their own work on top of that.
+    pub fn parallelism(mut self, parallelism: usize) -> Self {
+        self.config.parallelism = Some(parallelism);
+        self
+    }
+
+    /// How many threads beyond the parallelism may stand in for workers that are blocked or asleep
+    /// in a join, up to [`MAX_THREADS`](crate::MAX_THREADS). The default is 256.
+    pub fn max_spares(mut self, spares: usize) -> Self {
+        self.config.max_spares = spares;
+        self
+    }
+
+    /// Starts a spare only while fewer threads than this are running. The default keeps the full
+    /// parallelism; Java's is 1.
+    pub fn min_runnable(mut self, threads: usize) -> Self {
+        self.config.min_runnable = Some(threads);
+        self
+    }
+
+    /// What a declared block does when no spare is left. The default is to block.
+    pub fn on_saturation(mut self, policy: Saturation) -> Self {
+        self.saturation = policy;
+        self
+    }
+
+    /// How long a worker sleeps before it retires. The default is 60 seconds, and
+    /// [`Duration::MAX`] is for ever. It must not be zero.
+    pub fn keep_alive(mut self, idle_time: Duration) -> Self {
+        self.config.keep_alive = idle_time;
+        self
+    }
+
+    /// The order in which a worker runs its own unjoined forks. The default is newest first.
+    pub fn order(mut self, order: Order) -> Self {
+        self.config.order = order;
+        self
+    }
+
+    /// How many submissions may wait to start, at least 1. By default there is no limit. Forks,
+    /// and submissions from the pool's own workers, do not count.
+    pub fn submission_capacity(mut self, tasks: usize) -> Self {
+        self.config.submission_capacity = Some(tasks);
+        self
+    }
+
+    /// Whether outside callers run the pool's work themselves, as they do by default.
+    ///
+    /// Turn it off if tasks need a worker's stack or thread-locals. A [`scope`](crate::scope)'s
+    /// body still runs on its caller, and so does other work if no thread can start.
+    pub fn guests(mut self, allowed: bool) -> Self {
+        self.config.guests = allowed;
+        self
+    }
+
+    /// Each worker's stack, in bytes: from 32 KiB to 1 TiB, by default 8 MiB. On 32-bit targets
+    /// it is up to 1 GiB, by default 2 MiB. A guest uses its own stack.
+    pub fn stack_size(mut self, bytes: usize) -> Self {
+        self.config.stack_size = bytes;
+        self
+    }
+
+    /// Names a thread from its worker index. The default is `ws-pool-{pool}-{index}`.
+    pub fn thread_name(mut self, name: impl Fn(usize) -> String + Send + Sync + 'static) -> Self {
+        self.config.thread_name = Some(Box::new(name));
+        self
+    }
+
+    /// Runs on each new worker, with its index, before its first task. Workers start on demand,
+    /// so the hook must not wait for another.
+    pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.config.on_thread_start = Some(Box::new(hook));
+        self
+    }
+
+    /// Runs on each worker, with its index, as it retires.
+    pub fn on_thread_stop(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        self.config.on_thread_stop = Some(Box::new(hook));
+        self
+    }
+
+    /// Starts each worker's thread, in place of [`std::thread`]. After an error the pool makes do,
+    /// and asks again when it next has work.
+    ///
+    /// The pool's drop waits for [`WorkerThread::run`], but cannot join such a thread.
+    pub fn spawn_handler(
+        mut self,
+        spawn: impl Fn(WorkerThread) -> io::Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        self.config.spawn_handler = Some(Box::new(spawn));
+        self
+    }
+
+    /// Gets the payload of each panic that nobody joins. The default logs a `tracing` error.
+    pub fn panic_handler(
+        mut self,
+        handler: impl Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
+    ) -> Self {
+        self.config.panic_handler = Box::new(handler);
+        self
+    }
+
+    /// The deque that carries every stealable job. The default is [`Split`](crate::deque::Split).
+    pub fn deque(mut self, deque: impl Deque) -> Self {
+        self.config.set_deque(deque);
+        self
+    }
+
+    /// Whom a thief tries. The default is [`RandomStride`](crate::policy::RandomStride).
+    pub fn victim_policy(mut self, policy: impl VictimPolicy + Clone + Sync) -> Self {
+        self.config.set_victim_policy(policy);
+        self
+    }
+
+    /// How a thief pauses. The default is [`Exponential`](crate::policy::Exponential).
+    pub fn backoff(mut self, backoff: impl Backoff) -> Self {
+        self.config.backoff = Box::new(backoff);
+        self
+    }
+
+    /// When a thief sleeps. The default is [`SpinThenPark`](crate::policy::SpinThenPark).
+    pub fn parking(mut self, parking: impl Parking) -> Self {
+        self.config.parking = Box::new(parking);
+        self
+    }
+
+    /// Whether each task runs inside the `tracing` span that forked it, on any thread. It is off
+    /// by default, since it makes every join several times dearer.
+    pub fn propagate_spans(mut self, enabled: bool) -> Self {
+        self.instruments.propagate_spans = enabled;
+        self
+    }
+
+    /// Builds the pool. It has no threads until it has work.
+    ///
+    /// # Errors
+    /// If a setting is out of range.
+    pub fn build(self) -> Result<Pool, BuildError> {
+        Scheduler::new(self.into_config()?).map(Pool::on)
+    }
+
+    /// Builds the [`global`](crate::global) pool. Call it early in `main`.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or the global pool has been built or used.
+    pub fn build_global(self) -> Result<&'static Pool, BuildError> {
+        Scheduler::build_global(self.into_config()?).map(|_| crate::global())
+    }
+
+    fn into_config(self) -> Result<Config, BuildError> {
+        let Self { mut config, saturation, instruments } = self;
+        config.instrumented = instruments.propagate_spans || instruments.observer.is_some();
+        config.extensions.push(Box::new(instruments));
+        config.extensions.push(Box::new(saturation));
+        Ok(config)
+    }
+}

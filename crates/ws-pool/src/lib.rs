@@ -1,0 +1,58 @@
+//! A work-stealing fork/join runtime, whose forks are nearly free and can always be stolen.
+//!
+//! ```
+//! fn sum(values: &[u64]) -> u64 {
+//!     if values.len() <= 2 {
+//!         return values.iter().sum();
+//!     }
+//!     let (left, right) = values.split_at(values.len() / 2);
+//!     let (left, right) = ws_pool::join(|| sum(left), || sum(right));
+//!     left + right
+//! }
+//! assert_eq!(sum(&Vec::from_iter(1..=1000)), 500_500);
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Split work in two | [`join`], [`try_join`], [`RecursiveTask`], [`RecursiveAction`] |
+//! | Fork many tasks that borrow | [`scope`], [`try_scope`], [`invoke_all`], [`invoke_any`] |
+//! | Start a task and go on | [`fork`], [`Pool::submit`], [`Pool::execute`] |
+//! | Process a collection | the streams and sorts of the [`prelude`] |
+//! | Block inside a task | [`blocking`], [`managed_block`] |
+//! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`Pool::shutdown_now`] |
+//! | Configure or inspect a pool | [`Pool::builder`], [`Pool::stats`], [`deque`], [`policy`] |
+//!
+//! Free functions use the pool that the calling thread is inside, and else the [`global`] one.
+//! A thread from outside runs its own work, as a *guest* of the pool.
+#![forbid(unsafe_code)]
+
+mod builder;
+mod pool;
+
+pub use builder::PoolBuilder;
+pub use pool::{Pool, global};
+pub use ws_blocking::{
+    ManagedBlocker, Saturated, Saturation, blocking, managed_block, try_blocking, try_managed_block,
+};
+pub use ws_forkjoin::{
+    Cancelled, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction, RecursiveTask,
+    Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope, cancellation_point,
+    current_parallelism, fork, in_pool, invoke_all, invoke_any, is_cancelled, join, scope,
+    should_split, surplus, try_join, try_scope, worker_index,
+};
+pub use ws_sched::{
+    BuildError, Counters, MAX_THREADS, Order, PoolState, RejectReason, Stats, WorkerStats,
+    WorkerThread, policy,
+};
+
+/// The deques that a pool can run on, and what you need to write your own.
+pub mod deque {
+    pub use ws_deque::{
+        ChaseLev, Crossbeam, Deque, Locked, Owner, Split, Steal, Stealer, conformance,
+    };
+}
+
+/// The traits whose methods you call, for a glob import.
+pub mod prelude {
+    pub use crate::{RecursiveAction, RecursiveTask};
+}

@@ -1,0 +1,200 @@
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{fmt, ptr};
+
+use ws_sched::{Local, Scheduler};
+use ws_sync::clock::Deadline;
+
+use crate::{BuildError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, Stats};
+
+/// A set of worker threads, which start on demand and retire when idle.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let pool = ws_pool::Pool::builder().parallelism(4).build()?;
+/// let words = ["fork", "join"];
+/// let lengths = pool.invoke(|| ws_pool::join(|| words[0].len(), || words[1].len()));
+/// assert_eq!(lengths, (4, 4));
+/// assert_eq!(pool.submit(|| 6 * 7)?.join(), 42);
+/// # Ok(()) }
+/// ```
+///
+/// Dropping it shuts it down, waits for its tasks, and joins its threads. Dropped inside one of its
+/// own tasks, it only shuts down. To share a pool, put it in an [`Arc`].
+pub struct Pool {
+    scheduler: Arc<Scheduler>,
+}
+
+/// The pool that free functions use outside every other.
+///
+/// Unless [`PoolBuilder::build_global`] came first, its parallelism is the environment variable
+/// `WS_POOL_THREADS`, or else the processors available. It can be resized, but ignores shutdown.
+pub fn global() -> &'static Pool {
+    static GLOBAL: OnceLock<Pool> = OnceLock::new();
+    GLOBAL.get_or_init(|| Pool::on(Arc::clone(Scheduler::global())))
+}
+
+impl Pool {
+    pub(crate) fn on(scheduler: Arc<Scheduler>) -> Self {
+        Self { scheduler }
+    }
+
+    /// A pool with the default settings.
+    pub fn new() -> Self {
+        Self::builder().build().expect("the default settings are valid")
+    }
+
+    /// A pool in [FIFO order](Order::Fifo), like Java's `Executors.newWorkStealingPool()`.
+    pub fn new_fifo() -> Self {
+        Self::builder().order(Order::Fifo).build().expect("the default settings are valid")
+    }
+
+    /// Starts from the default settings.
+    pub fn builder() -> PoolBuilder {
+        PoolBuilder::default()
+    }
+
+    /// Calls `task` with this as the current pool, which the free functions inside it then use.
+    ///
+    /// The calling thread does the work, as a guest that takes one worker's turn. So it ends even
+    /// if no thread can start, or the pool has been shut down.
+    ///
+    /// # Panics
+    /// If `task` does, or if [`shutdown_now`](Self::shutdown_now) cancels work that it needs.
+    pub fn invoke<T: Send>(&self, task: impl FnOnce() -> T + Send) -> T {
+        ws_forkjoin::invoke(&self.scheduler, task)
+    }
+
+    /// Queues a task, first waiting for room if the pool has a
+    /// [capacity](PoolBuilder::submission_capacity).
+    ///
+    /// Unlike a [`fork`](crate::fork), it is not cancelled with the calling task.
+    ///
+    /// # Errors
+    /// Hands the task back if the pool has been shut down, or has no thread and cannot start one.
+    pub fn submit<T, F>(&self, task: F) -> Result<JoinHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        ws_forkjoin::submit(&self.scheduler, true, task)
+    }
+
+    /// As [`submit`](Self::submit), but hands the task back if there is no room.
+    pub fn try_submit<T, F>(&self, task: F) -> Result<JoinHandle<T>, Rejected<F>>
+    where
+        F: FnOnce() -> T + Send + 'static,
+        T: Send + 'static,
+    {
+        ws_forkjoin::submit(&self.scheduler, false, task)
+    }
+
+    /// As [`submit`](Self::submit), without a handle. A panic goes to the
+    /// [handler](PoolBuilder::panic_handler).
+    pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
+        ws_forkjoin::execute(&self.scheduler, true, task)
+    }
+
+    /// As [`execute`](Self::execute), but hands the task back if there is no room.
+    pub fn try_execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
+        ws_forkjoin::execute(&self.scheduler, false, task)
+    }
+
+    /// How many threads may run tasks at once.
+    pub fn parallelism(&self) -> usize {
+        self.scheduler.parallelism()
+    }
+
+    /// Changes the parallelism, and returns the old value. More workers start at once if there is
+    /// work, and surplus ones stop when their tasks end.
+    ///
+    /// # Errors
+    /// Unless it is from 1 to [`MAX_THREADS`](crate::MAX_THREADS).
+    pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, BuildError> {
+        self.scheduler.set_parallelism(parallelism)
+    }
+
+    /// The order in which workers run their own forks.
+    pub fn order(&self) -> Order {
+        self.scheduler.config().order
+    }
+
+    /// Whether free functions called here would use this pool, and the thread is inside it.
+    pub fn is_current(&self) -> bool {
+        Local::with_current(|local| {
+            local.is_some_and(|local| ptr::eq(local.scheduler(), &*self.scheduler))
+        })
+    }
+
+    /// The gauges and counters, which print as a table.
+    pub fn stats(&self) -> Stats {
+        self.scheduler.stats()
+    }
+
+    /// Whether no task is queued, running or blocked. It may lag, but is never early.
+    pub fn is_quiescent(&self) -> bool {
+        self.scheduler.is_quiescent()
+    }
+
+    /// Waits until the pool is quiescent, and returns false if `timeout` passes first. To keep
+    /// that deadline, the caller runs nothing.
+    ///
+    /// A task that calls this does not wait for itself, nor for the tasks that are joining it.
+    pub fn await_quiescence(&self, timeout: Duration) -> bool {
+        self.scheduler.await_quiescence(Deadline::after(timeout))
+    }
+
+    /// As [`await_quiescence`](Self::await_quiescence) with no limit, while the caller runs
+    /// tasks. Unlike a join it runs *any* task, so hold no lock across it.
+    pub fn help_quiesce(&self) {
+        self.scheduler.help_quiesce();
+    }
+
+    /// Refuses new submissions, and returns at once. Accepted tasks still run, and may fork.
+    pub fn shutdown(&self) {
+        self.scheduler.shutdown();
+    }
+
+    /// Shuts down and cancels every task. Queued ones are dropped, and running ones can see it
+    /// through [`is_cancelled`](crate::is_cancelled).
+    pub fn shutdown_now(&self) {
+        ws_forkjoin::shutdown_now(&self.scheduler);
+    }
+
+    /// Waits until the pool has been shut down and has [terminated](PoolState::Terminated), and
+    /// returns false if `timeout` passes first.
+    pub fn await_termination(&self, timeout: Duration) -> bool {
+        self.scheduler.await_termination(Deadline::after(timeout))
+    }
+
+    /// Where the pool is in its life.
+    pub fn state(&self) -> PoolState {
+        self.scheduler.state()
+    }
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.scheduler.close();
+    }
+}
+
+impl fmt::Debug for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pool")
+            .field("parallelism", &self.parallelism())
+            .field("state", &self.state())
+            .finish_non_exhaustive()
+    }
+}
+
+// A task's panic leaves the pool as it was.
+impl UnwindSafe for Pool {}
+impl RefUnwindSafe for Pool {}

@@ -1,0 +1,179 @@
+//! A pool's settings, and their limits.
+
+use std::any::Any;
+use std::num::NonZero;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, io};
+
+use ws_deque::{Deque, Split};
+
+use crate::policy::{Backoff, Exponential, Parking, RandomStride, SpinThenPark, VictimPolicy};
+use crate::queue::LaneMaker;
+use crate::{Observer, Payload, WorkerThread, log_panic};
+
+/// The most threads that a pool runs, spares included, and so the highest parallelism.
+pub const MAX_THREADS: usize = 32_767;
+
+const STACK_SIZES: RangeInclusive<usize> =
+    32 << 10..=if usize::BITS > 32 { 1 << 20 } else { 1 << 10 } << 20;
+
+/// The order in which a worker runs the forks it made and has not joined.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// Newest first, which suits recursive work.
+    #[default]
+    Lifo,
+    /// Oldest first, which suits event-style tasks. Java calls it `asyncMode`.
+    Fifo,
+}
+
+/// Why a setting was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// A number is too small or too large.
+    #[error("`{setting}` is {value}, but must be from {min} to {max}")]
+    #[non_exhaustive]
+    OutOfRange {
+        /// The builder method's name.
+        setting: &'static str,
+        /// What it was given.
+        value: usize,
+        /// The least it accepts.
+        min: usize,
+        /// The most it accepts.
+        max: usize,
+    },
+    /// A duration is zero.
+    #[error("`{setting}` must be longer than zero")]
+    #[non_exhaustive]
+    ZeroDuration {
+        /// The builder method's name.
+        setting: &'static str,
+    },
+    /// The global pool was built or used earlier.
+    #[error("the global pool exists already")]
+    GlobalPoolExists,
+}
+
+impl BuildError {
+    pub(crate) fn check_range(
+        setting: &'static str,
+        value: usize,
+        allowed: RangeInclusive<usize>,
+    ) -> Result<(), Self> {
+        let (min, max) = (*allowed.start(), *allowed.end());
+        if allowed.contains(&value) {
+            Ok(())
+        } else {
+            Err(Self::OutOfRange { setting, value, min, max })
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn check_duration(setting: &'static str, value: Duration) -> Result<(), Self> {
+        if value.is_zero() { Err(Self::ZeroDuration { setting }) } else { Ok(()) }
+    }
+}
+
+type Hook<A, R = ()> = Box<dyn Fn(A) -> R + Send + Sync>;
+
+/// Everything that is fixed when a pool is built. The facade's builder documents the fields.
+#[allow(missing_docs)]
+pub struct Config {
+    pub parallelism: Option<usize>,
+    pub max_spares: usize,
+    pub min_runnable: Option<usize>,
+    pub keep_alive: Duration,
+    pub order: Order,
+    pub submission_capacity: Option<usize>,
+    pub stack_size: usize,
+    pub guests: bool,
+    /// Lets a waiter run any job, which gives up the promise that a lock may be held across a join.
+    pub help_with_anything: bool,
+    /// Keeps joins off the inlined path, so that the layer above can instrument them.
+    pub instrumented: bool,
+    pub thread_name: Option<Hook<usize, String>>,
+    pub on_thread_start: Option<Hook<usize>>,
+    pub on_thread_stop: Option<Hook<usize>>,
+    pub spawn_handler: Option<Hook<WorkerThread, io::Result<()>>>,
+    pub panic_handler: Hook<Payload>,
+    pub backoff: Box<dyn Backoff>,
+    pub parking: Box<dyn Parking>,
+    pub observers: Vec<Arc<dyn Observer>>,
+    /// The settings of the layers above, found by type.
+    pub extensions: Vec<Box<dyn Any + Send + Sync>>,
+    pub(crate) deque: Box<dyn LaneMaker>,
+    pub(crate) victim_policy: Box<dyn Fn() -> Box<dyn VictimPolicy> + Send + Sync>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            parallelism: None,
+            max_spares: 256,
+            min_runnable: None,
+            keep_alive: Duration::from_secs(60),
+            order: Order::Lifo,
+            submission_capacity: None,
+            // A main thread's usual size, so that recursion which fits the caller fits a thief.
+            stack_size: if usize::BITS > 32 { 8 << 20 } else { 2 << 20 },
+            guests: true,
+            help_with_anything: false,
+            instrumented: false,
+            thread_name: None,
+            on_thread_start: None,
+            on_thread_stop: None,
+            spawn_handler: None,
+            panic_handler: Box::new(log_panic),
+            backoff: Box::new(Exponential::default()),
+            parking: Box::new(SpinThenPark::default()),
+            observers: Vec::new(),
+            extensions: Vec::new(),
+            deque: Box::new(Split::new()),
+            victim_policy: Box::new(|| Box::new(RandomStride::default())),
+        }
+    }
+}
+
+impl Config {
+    /// Chooses the deque that carries every stealable job.
+    pub fn set_deque(&mut self, deque: impl Deque) {
+        self.deque = Box::new(deque);
+    }
+
+    /// Gives each thread a clone of `policy`.
+    pub fn set_victim_policy(&mut self, policy: impl VictimPolicy + Clone + Sync) {
+        self.victim_policy = Box::new(move || Box::new(policy.clone()));
+    }
+
+    /// Checks every setting, and returns the parallelism.
+    pub(crate) fn validate(&self) -> Result<usize, BuildError> {
+        let parallelism = self.parallelism.unwrap_or_else(|| {
+            std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
+        });
+        BuildError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
+        BuildError::check_range("max_spares", self.max_spares, 0..=MAX_THREADS)?;
+        BuildError::check_range("min_runnable", self.min_runnable.unwrap_or(0), 0..=MAX_THREADS)?;
+        let capacity = self.submission_capacity.unwrap_or(1);
+        BuildError::check_range("submission_capacity", capacity, 1..=usize::MAX)?;
+        BuildError::check_range("stack_size", self.stack_size, STACK_SIZES)?;
+        BuildError::check_duration("keep_alive", self.keep_alive)?;
+        Ok(parallelism)
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("parallelism", &self.parallelism)
+            .field("max_spares", &self.max_spares)
+            .field("keep_alive", &self.keep_alive)
+            .field("order", &self.order)
+            .field("stack_size", &self.stack_size)
+            .finish_non_exhaustive()
+    }
+}

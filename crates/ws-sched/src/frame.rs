@@ -1,0 +1,131 @@
+//! Frames record who waits for whom, so that a waiter can tell its descendants from other work.
+
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use ws_sync::Parker;
+
+use crate::local::with_here;
+
+/// Names a job or a scope by its address, for as long as it is alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskId(usize);
+
+impl TaskId {
+    /// The id of whatever is at `address`.
+    #[inline]
+    pub fn of<T: ?Sized>(address: *const T) -> Self {
+        Self(address.addr())
+    }
+}
+
+/// An immutable record on the stack of a thread that runs a job or a scope. An unstolen join
+/// makes none.
+#[derive(Debug)]
+pub struct Frame {
+    /// Cannot end before this frame does. It may be on another thread.
+    parent: *const Frame,
+    /// A frame without one goes by its own address.
+    task: Option<TaskId>,
+    /// The same for all of a thread's frames.
+    parker: NonNull<Arc<Parker>>,
+    context: *const (),
+}
+
+impl Frame {
+    /// The calling thread's innermost frame. It is null only outside every pool.
+    #[inline(always)]
+    pub fn current() -> *const Frame {
+        with_here(|here| here.frame.get())
+    }
+
+    /// Runs `code` with the innermost frame, making one if the thread has none.
+    #[inline]
+    pub fn with_current<R>(code: impl FnOnce(&Frame) -> R) -> R {
+        let parker = Self::current().is_null().then(Arc::default);
+        Self::with_root(parker.as_ref(), code)
+    }
+
+    /// As [`with_current`](Self::with_current), with the parker that a new frame would need.
+    #[inline]
+    pub(crate) fn with_root<R>(parker: Option<&Arc<Parker>>, code: impl FnOnce(&Frame) -> R) -> R {
+        let root;
+        // SAFETY: an entered frame outlives the calls made inside it.
+        let frame = match unsafe { Self::current().as_ref() } {
+            Some(frame) => frame,
+            None => {
+                root = Self::root(parker.expect("a thread's first frame needs a parker"));
+                &root
+            }
+        };
+        frame.enter(|| code(frame))
+    }
+
+    pub(crate) fn root(parker: &Arc<Parker>) -> Self {
+        Self { parent: ptr::null(), task: None, parker: parker.into(), context: ptr::null() }
+    }
+
+    /// A frame for the calling thread. `context` belongs to the layer above.
+    ///
+    /// # Safety
+    /// The thread has a frame. That one and `parent`, which may be null, outlive the new frame,
+    /// which is entered on no other thread.
+    #[inline]
+    pub unsafe fn new(parent: *const Frame, task: Option<TaskId>, context: *const ()) -> Self {
+        // SAFETY: the caller says that there is one.
+        let parker = unsafe { (*Self::current()).parker };
+        Self { parent, task, parker, context }
+    }
+
+    /// Runs `code` with this as the innermost frame.
+    #[inline]
+    pub fn enter<R>(&self, code: impl FnOnce() -> R) -> R {
+        struct Restore(*const Frame);
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                with_here(|here| here.frame.set(self.0));
+            }
+        }
+        let _outer = Restore(with_here(|here| here.frame.replace(self)));
+        code()
+    }
+
+    /// The id that a waiter for this frame's work uses.
+    #[inline]
+    pub fn id(&self) -> TaskId {
+        self.task.unwrap_or_else(|| TaskId::of(self))
+    }
+
+    /// What [`new`](Self::new) was given.
+    #[inline]
+    pub fn context(&self) -> *const () {
+        self.context
+    }
+
+    /// Where the frame's thread sleeps.
+    #[inline]
+    pub fn parker(&self) -> &Arc<Parker> {
+        // SAFETY: the thread's first frame borrows it, and outlives the others.
+        unsafe { self.parker.as_ref() }
+    }
+
+    /// Whether the frame is on the calling thread's stack.
+    #[inline]
+    pub fn is_on_this_thread(&self) -> bool {
+        // SAFETY: an entered frame outlives the calls made inside it.
+        unsafe { Self::current().as_ref() }.is_some_and(|ours| ours.parker == self.parker)
+    }
+
+    /// Whether `task` cannot finish before this frame does.
+    #[inline]
+    pub fn is_within(&self, task: TaskId) -> bool {
+        self.lineage().any(|id| id == task)
+    }
+
+    #[inline]
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = TaskId> {
+        // SAFETY: a parent outlives its child.
+        std::iter::successors(Some(self), |frame| unsafe { frame.parent.as_ref() }).map(Frame::id)
+    }
+}

@@ -1,0 +1,125 @@
+//! A job is one word that stands for the right to run something once.
+
+use std::mem::ManuallyDrop;
+use std::ptr::NonNull;
+
+use ws_sync::atomic::{AtomicPtr, Ordering};
+
+use crate::{Frame, Scheduler, TaskId};
+
+/// What a kind of job does. None of the functions may unwind.
+#[derive(Debug)]
+pub struct Vtable {
+    /// Runs it, on a thread that is attached to the pool.
+    pub run: unsafe fn(NonNull<Header>, &Scheduler),
+    /// Gives it up, on any thread. The pool is unknown when a deque drops the job.
+    pub discard: unsafe fn(NonNull<Header>, Option<&Scheduler>),
+    /// Whether someone has taken the work by another route, leaving nothing to run.
+    pub is_spent: unsafe fn(NonNull<Header>) -> bool,
+}
+
+/// The start of every job's memory.
+#[derive(Debug)]
+pub struct Header {
+    vtable: &'static Vtable,
+    /// The frame that waits for the job, or null for a detached one. Once the [`Job`] has been
+    /// consumed, its maker may use the word as it likes.
+    pub origin: AtomicPtr<Frame>,
+}
+
+impl Header {
+    /// A header for a job that `origin` waits for.
+    #[inline(always)]
+    pub fn new(vtable: &'static Vtable, origin: *const Frame) -> Self {
+        Self { vtable, origin: AtomicPtr::new(origin.cast_mut()) }
+    }
+}
+
+/// The move-only token that deques carry. Dropping it discards the job, so no deque can run a job
+/// twice, or lose one unnoticed other than by leaking it.
+#[derive(Debug)]
+pub struct Job(NonNull<Header>);
+
+// SAFETY: `new` requires it.
+unsafe impl Send for Job {}
+
+impl Job {
+    /// # Safety
+    /// Until the token is consumed, the header and its origin frame stay alive, no other token
+    /// for them exists, and the vtable's functions may be called from any thread.
+    #[inline(always)]
+    pub unsafe fn new(header: NonNull<Header>) -> Self {
+        Self(header)
+    }
+
+    /// The id under which the job runs.
+    #[inline]
+    pub fn id(&self) -> TaskId {
+        TaskId::of(self.0.as_ptr())
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: it lives as long as the token.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn origin(&self) -> Option<&Frame> {
+        // Relaxed: unchanged since the push that handed us the token.
+        let origin = self.header().origin.load(Ordering::Relaxed);
+        // SAFETY: it lives as long as the token.
+        unsafe { origin.as_ref() }
+    }
+
+    /// Equal for jobs that the same frame waits for, and zero for detached ones.
+    #[inline]
+    pub(crate) fn family(&self) -> usize {
+        self.origin().map_or(0, |frame| std::ptr::from_ref(frame).addr())
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        // SAFETY: the token has not been consumed.
+        unsafe { (self.header().vtable.is_spent)(self.0) }
+    }
+
+    #[inline]
+    pub(crate) fn run(self, scheduler: &Scheduler) {
+        let job = ManuallyDrop::new(self);
+        // SAFETY: this consumes the token.
+        unsafe { (job.header().vtable.run)(job.0, scheduler) }
+    }
+
+    pub(crate) fn discard(self, scheduler: &Scheduler) {
+        let job = ManuallyDrop::new(self);
+        // SAFETY: this consumes the token.
+        unsafe { (job.header().vtable.discard)(job.0, Some(scheduler)) }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        // SAFETY: this consumes the token.
+        unsafe { (self.header().vtable.discard)(self.0, None) }
+    }
+}
+
+/// Which jobs a thread may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    Anything,
+    /// This task, and the jobs that it cannot finish without.
+    PartOf(TaskId),
+}
+
+impl Wanted {
+    #[inline]
+    pub(crate) fn admits(self, job: &Job) -> bool {
+        match self {
+            Self::Anything => true,
+            Self::PartOf(task) => {
+                job.origin().is_some_and(|origin| job.id() == task || origin.is_within(task))
+            }
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Pushing a join's second half, and taking it back.
+
+use std::mem;
+
+use ws_deque::{Mark, UnfencedOwner};
+
+use super::{Local, with_here};
+use crate::{AbortOnUnwind, Job, TaskId};
+
+/// The current pool's join lane, when it is a split deque that needs no fences.
+///
+/// It stays valid until the call that got it returns. Each [`push`](Self::push) must be followed by
+/// its [`retract`](Self::retract), in strictly nested order.
+#[derive(Clone, Copy, Debug)]
+pub struct FastLane(UnfencedOwner<Job>);
+
+impl FastLane {
+    /// `None` outside a pool, and wherever joins must take the general path.
+    #[inline(always)]
+    pub fn current() -> Option<Self> {
+        with_here(|here| here.fast_lane.get()).map(Self)
+    }
+
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn push(self, job: Job) -> Mark {
+        // SAFETY: the lane is this thread's, and its seat outlives the caller.
+        let (mark, is_unfinished) = unsafe { self.0.push(job) };
+        if is_unfinished {
+            // SAFETY: the lane is still current.
+            unsafe { Self::finish_push() };
+        }
+        mark
+    }
+
+    /// `extern "C"` tells callers that it cannot unwind, so they need no landing pad.
+    #[cold]
+    #[inline(never)]
+    unsafe extern "C" fn finish_push() {
+        // SAFETY: the current lane's last push asked for this.
+        if Self::current().is_some_and(|lane| unsafe { lane.0.finish_push() }) {
+            Local::with_current(|local| {
+                local.inspect(|local| local.scheduler.announce_work()).is_some()
+            });
+        }
+    }
+
+    /// Forgets the job at `mark`, if that is quick. Otherwise [`finish_retract`](Self::finish_retract)
+    /// must be the next call.
+    ///
+    /// # Safety
+    /// See the type.
+    #[inline(always)]
+    pub unsafe fn retract(self, mark: Mark) -> bool {
+        // SAFETY: nothing else pops this lane, and the caller nests its calls.
+        unsafe { self.0.retract(mark) }
+    }
+
+    /// Forgets the job at `mark` and returns true, unless it was stolen.
+    ///
+    /// # Safety
+    /// [`retract`](Self::retract) has just returned false for `mark`.
+    pub unsafe fn finish_retract(self, mark: Mark) -> bool {
+        // SAFETY: as the caller says.
+        AbortOnUnwind::run(|| unsafe { self.0.finish_retract(mark) }).map(mem::forget).is_some()
+    }
+
+    /// Whether thieves have taken every job. Recent steals may be missed.
+    #[inline(always)]
+    pub fn current_is_empty() -> Option<bool> {
+        // SAFETY: the current lane is alive and this thread's.
+        Self::current().map(|lane| unsafe { lane.0.is_empty() })
+    }
+}
+
+impl Local<'_> {
+    /// Lets the current pool's joins use the fast lane, if it can be had.
+    #[inline]
+    pub(super) fn offer_fast_lane(&self) {
+        let lane = self.seat.joins.unfenced().filter(|_| !self.scheduler.config.instrumented);
+        with_here(|here| here.fast_lane.set(lane));
+    }
+
+    /// Pushes a join's job, whatever the deque.
+    ///
+    /// # Safety
+    /// This is the current attachment. One [`retract_join`](Self::retract_join) follows, in strictly
+    /// nested order with the fast lane's calls.
+    #[inline]
+    pub unsafe fn push_join(&self, job: Job) {
+        self.seat.joins.push(job, self.scheduler);
+        // The barrier may have been registered since the thread came.
+        self.offer_fast_lane();
+    }
+
+    /// Forgets the job and returns true, unless it was stolen.
+    ///
+    /// # Safety
+    /// See [`push_join`](Self::push_join).
+    #[inline]
+    pub unsafe fn retract_join(&self, id: TaskId) -> bool {
+        match self.seat.joins.pop(self.scheduler) {
+            Some(job) if job.id() == id => {
+                mem::forget(job);
+                true
+            }
+            // Only a deque that breaks its contract gives a different one.
+            other => {
+                other.into_iter().for_each(|job| self.scheduler.shelve(job));
+                false
+            }
+        }
+    }
+
+    /// Whether thieves have taken every join job. Recent steals may be missed.
+    pub fn has_no_join_queued(&self) -> bool {
+        self.seat.joins.view.len(self.scheduler) == 0
+    }
+}

@@ -1,0 +1,171 @@
+//! Looking for a job in other threads' lanes, and pausing between looks.
+
+use std::time::Duration;
+
+use ws_deque::Steal;
+use ws_sync::barrier::Redeemed;
+use ws_sync::clock;
+
+use super::Local;
+use crate::job::Wanted;
+use crate::policy::{Idle, Probe, VictimPolicy};
+use crate::seat::SeatView;
+use crate::{Activity, Job};
+
+/// One sweep in this many ignores the victim policy.
+const PLAIN_SWEEP_PERIOD: u32 = if cfg!(loom) { 1 } else { 8 };
+
+impl Local<'_> {
+    /// Probes each other seat about once.
+    pub(super) fn sweep(&self, wanted: Wanted) -> Steal<Job> {
+        let seat = self.seat;
+        seat.sweeps.set(seat.sweeps.get().wrapping_add(1));
+        let is_plain = seat.sweeps.get().is_multiple_of(PLAIN_SWEEP_PERIOD);
+        let (thief, victims) = (self.seat_id().index, self.scheduler.seats.len());
+        let (mut outcome, mut failures) = (Steal::Empty, 0);
+        for attempt in 0..victims {
+            let choose =
+                |policy: &mut dyn VictimPolicy| policy.choose(Probe { thief, victims, attempt });
+            let chosen = if is_plain { None } else { self.ask_victim_policy(choose) };
+            let index = chosen.unwrap_or(thief + attempt) % victims;
+            let Some(victim) = self.scheduler.seats.get(index).filter(|_| index != thief) else {
+                continue;
+            };
+            match self.probe(victim, wanted) {
+                Steal::Empty => {}
+                Steal::Retry => outcome = Steal::Retry,
+                taken => {
+                    self.ask_victim_policy(|policy| policy.stole_from(index));
+                    outcome = taken;
+                    break;
+                }
+            }
+            failures += 1;
+        }
+        seat.view.counters.failed_probes.add(failures);
+        outcome
+    }
+
+    #[inline]
+    fn ask_victim_policy<R>(&self, ask: impl FnOnce(&mut dyn VictimPolicy) -> R) -> Option<R> {
+        let mut policy = self.seat.victim_policy.take()?;
+        self.scheduler.contain(move || {
+            let answer = ask(&mut *policy);
+            self.seat.victim_policy.set(Some(policy));
+            answer
+        })
+    }
+
+    #[inline]
+    fn probe(&self, victim: &SeatView, wanted: Wanted) -> Steal<Job> {
+        let mut outcome = Steal::Empty;
+        for lane in &victim.lanes {
+            let mut forced = false;
+            let stolen = lane.steal(wanted, self.scheduler, &mut |redeemed| {
+                forced = true;
+                if redeemed == Redeemed::Issued {
+                    self.scheduler.count_barrier();
+                }
+            });
+            match stolen {
+                Steal::Empty => {}
+                Steal::Retry => outcome = Steal::Retry,
+                taken => {
+                    self.count_steal(victim, forced);
+                    return taken;
+                }
+            }
+        }
+        outcome
+    }
+
+    fn count_steal(&self, victim: &SeatView, forced: bool) {
+        self.seat.view.counters.steals.add(1);
+        self.seat.view.counters.forced_steals.add(u64::from(forced));
+        for observer in &self.scheduler.config.observers {
+            observer.steal(self.seat_id(), victim.id, forced);
+        }
+    }
+
+    /// A job from the queues that all threads share.
+    #[inline]
+    pub(super) fn take_shared(&self, wanted: Wanted) -> Option<Job> {
+        let submission =
+            || if wanted == Wanted::Anything { self.scheduler.take_submission() } else { None };
+        self.scheduler.shelf.take(wanted).or_else(submission)
+    }
+
+    /// A job from the shared queues, else from another thread.
+    ///
+    /// Submissions come before steals: they cost nobody a wait.
+    pub(super) fn look_elsewhere(&self, wanted: Wanted) -> Steal<Job> {
+        self.take_shared(wanted).map_or_else(|| self.sweep(wanted), Steal::Taken)
+    }
+
+    /// Any job of the thread's own, even an enclosing join's or an outer segment's.
+    pub(super) fn take_any_own(&self) -> Option<Job> {
+        let (seat, scheduler) = (self.seat, self.scheduler);
+        let mut lanes =
+            [&seat.forks.lane, &seat.joins].into_iter().filter(|lane| lane.view.len(scheduler) > 0);
+        (seat.forks.pop(scheduler))
+            .or_else(|| lanes.find_map(|lane| lane.take_oldest(scheduler)))
+            .or_else(|| scheduler.mail.take(self.worker_index()))
+    }
+
+    /// Runs one job of the thread's own, if it has any. Only for the current attachment.
+    pub fn run_own_job(&self) -> bool {
+        self.run_nested(self.take_any_own())
+    }
+
+    /// Runs one job from anywhere in the pool, if there is any. Only for the current attachment.
+    pub fn run_any_job(&self) -> bool {
+        self.run_nested(self.take_any_own().or_else(|| {
+            loop {
+                match self.look_elsewhere(Wanted::Anything) {
+                    Steal::Taken(job) => break Some(job),
+                    Steal::Empty => break None,
+                    Steal::Retry => ws_sync::spin_loop(),
+                }
+            }
+        }))
+    }
+
+    fn run_nested(&self, job: Option<Job>) -> bool {
+        let Some(job) = job else { return false };
+        let activity = self.activity.get();
+        self.run(job, Activity::Helping);
+        self.set_activity(activity);
+        true
+    }
+}
+
+/// A run of fruitless looks.
+pub(super) struct IdleSpell<'a> {
+    local: &'a Local<'a>,
+    began: Duration,
+    pub(super) idle: Idle,
+}
+
+impl<'a> IdleSpell<'a> {
+    pub(super) fn begin(local: &'a Local<'a>) -> Self {
+        local.set_activity(Activity::Searching);
+        Self { local, began: clock::now(), idle: Idle::new(0, Duration::ZERO) }
+    }
+
+    pub(super) fn should_park(&self) -> bool {
+        self.ask(|| self.local.scheduler.config.parking.should_park(self.idle)).unwrap_or(true)
+    }
+
+    pub(super) fn pause(&mut self) {
+        self.ask(|| self.local.scheduler.config.backoff.pause(self.idle));
+        self.idle =
+            Idle::new(self.idle.rounds.saturating_add(1), clock::now().saturating_sub(self.began));
+    }
+
+    fn ask<R>(&self, policy: impl FnOnce() -> R) -> Option<R> {
+        let panicked = &self.local.seat.idle_policy_panicked;
+        let answer = if panicked.get() { None } else { self.local.scheduler.contain(policy) };
+        panicked.set(answer.is_none());
+        answer
+    }
+}

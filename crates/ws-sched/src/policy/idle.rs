@@ -1,0 +1,118 @@
+use std::time::Duration;
+
+use ws_sync::{spin_loop, thread};
+
+/// How long a thread has looked for work in vain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Idle {
+    /// The pauses made so far.
+    pub rounds: u32,
+    /// The time since it began to look.
+    pub elapsed: Duration,
+}
+
+impl Idle {
+    /// An idle spell, for testing a policy by itself.
+    pub fn new(rounds: u32, elapsed: Duration) -> Self {
+        Self { rounds, elapsed }
+    }
+}
+
+/// What a thread does between two fruitless sweeps.
+pub trait Backoff: Send + Sync + 'static {
+    /// Pauses. The thread sees no new work meanwhile.
+    fn pause(&self, idle: Idle);
+}
+
+/// Pauses for a few processor cycles, and never gives up the processor.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Spin;
+
+impl Backoff for Spin {
+    fn pause(&self, _: Idle) {
+        (0..4).for_each(|_| spin_loop());
+    }
+}
+
+/// Doubles its pause a few times, then yields the processor to other threads. The default.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Exponential;
+
+impl Backoff for Exponential {
+    fn pause(&self, idle: Idle) {
+        if idle.rounds < 6 {
+            (0..1 << idle.rounds).for_each(|_| spin_loop());
+        } else {
+            thread::yield_now();
+        }
+    }
+}
+
+/// Sweeps again at once.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NoBackoff;
+
+impl Backoff for NoBackoff {
+    fn pause(&self, _: Idle) {}
+}
+
+/// When a thread that finds no work goes to sleep.
+///
+/// Whatever it answers, a thread in a join sleeps after a millisecond, so that another can have
+/// its turn, and idle workers sleep when someone asks for quiescence or shutdown.
+pub trait Parking: Send + Sync + 'static {
+    /// Asked after each sweep that found every deque empty.
+    fn should_park(&self, idle: Idle) -> bool;
+}
+
+/// Sleeps after one fruitless sweep: the least CPU, and the most wake-ups.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ParkAtOnce;
+
+impl Parking for ParkAtOnce {
+    fn should_park(&self, _: Idle) -> bool {
+        true
+    }
+}
+
+/// Looks for work for about as long as a sleep and a wake-up would take. The default.
+#[derive(Clone, Debug)]
+pub struct SpinThenPark {
+    spin_for: Duration,
+}
+
+impl SpinThenPark {
+    /// Sleeps after `spin_for`, in place of the default 50 µs.
+    pub fn after(spin_for: Duration) -> Self {
+        Self { spin_for }
+    }
+}
+
+impl Default for SpinThenPark {
+    fn default() -> Self {
+        Self::after(Duration::from_micros(50))
+    }
+}
+
+impl Parking for SpinThenPark {
+    fn should_park(&self, idle: Idle) -> bool {
+        idle.elapsed >= self.spin_for
+    }
+}
+
+/// Keeps up to half of the pool's threads looking for work: the least latency, at the price of
+/// their cores.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct NeverPark;
+
+impl Parking for NeverPark {
+    fn should_park(&self, _: Idle) -> bool {
+        false
+    }
+}

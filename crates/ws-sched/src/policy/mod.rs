@@ -1,0 +1,12 @@
+//! Whom an idle thread steals from, how it pauses, and when it sleeps.
+//!
+//! A policy can make a pool slower, but cannot lose work or corrupt memory. If one panics, the
+//! panic goes to the pool's handler and that thread does without it.
+
+mod idle;
+mod victim;
+
+pub use idle::{
+    Backoff, Exponential, Idle, NeverPark, NoBackoff, ParkAtOnce, Parking, Spin, SpinThenPark,
+};
+pub use victim::{LastVictim, Probe, RandomStride, RoundRobin, VictimPolicy};

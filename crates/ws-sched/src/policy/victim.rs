@@ -1,0 +1,135 @@
+/// Chooses whose deque a thief tries next. Each thread has its own clone.
+///
+/// A sweep is [`victims`](Probe::victims) probes, and ends at the first steal. The pool makes
+/// every eighth sweep in plain order, so no choice can hide work for good.
+pub trait VictimPolicy: Send + 'static {
+    /// The next victim, which is taken modulo [`victims`](Probe::victims). Naming the thief
+    /// itself skips the probe.
+    fn choose(&mut self, probe: Probe) -> usize;
+
+    /// Called when a probe of `victim` gave a job.
+    fn stole_from(&mut self, victim: usize) {
+        let _ = victim;
+    }
+}
+
+/// Where a thief is in its sweep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Probe {
+    /// The thief's own number among the victims.
+    pub thief: usize,
+    /// How many there are, workers and guests alike. At least 1; it can grow between sweeps.
+    pub victims: usize,
+    /// The probes made so far in this sweep.
+    pub attempt: usize,
+}
+
+impl Probe {
+    /// A probe, for testing a policy by itself.
+    pub fn new(thief: usize, victims: usize, attempt: usize) -> Self {
+        Self { thief, victims, attempt }
+    }
+}
+
+/// Visits every victim from a random start with a random stride, so that thieves spread out.
+/// The default.
+#[derive(Clone, Debug, Default)]
+pub struct RandomStride {
+    random: u64,
+    next: usize,
+    stride: usize,
+}
+
+impl RandomStride {
+    fn below(&mut self, bound: usize, thief: usize) -> usize {
+        // A linear congruential generator, whose odd increment gives each thief its own stream.
+        let increment = (thief as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) << 1 | 1;
+        self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(increment);
+        (((self.random >> 32) * bound as u64) >> 32) as usize
+    }
+}
+
+fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+impl VictimPolicy for RandomStride {
+    fn choose(&mut self, Probe { thief, victims, attempt }: Probe) -> usize {
+        if attempt == 0 {
+            self.next = self.below(victims, thief);
+            self.stride = 1 + self.below(victims, thief);
+            // Only a stride that shares no factor with the count reaches everyone.
+            while gcd(self.stride, victims) != 1 {
+                self.stride -= 1;
+            }
+        }
+        self.next = (self.next + self.stride) % victims;
+        self.next
+    }
+}
+
+/// Visits the victims in order, going on from where the last sweep ended.
+#[derive(Clone, Debug, Default)]
+pub struct RoundRobin {
+    offset: usize,
+}
+
+impl VictimPolicy for RoundRobin {
+    fn choose(&mut self, probe: Probe) -> usize {
+        self.offset = (self.offset + 1) % probe.victims;
+        (probe.thief + self.offset) % probe.victims
+    }
+}
+
+/// Starts each sweep at the victim that last had work, and goes on in order.
+#[derive(Clone, Debug, Default)]
+pub struct LastVictim {
+    last: Option<usize>,
+}
+
+impl VictimPolicy for LastVictim {
+    fn choose(&mut self, probe: Probe) -> usize {
+        (self.last.unwrap_or(probe.thief + 1) + probe.attempt) % probe.victims
+    }
+
+    fn stole_from(&mut self, victim: usize) {
+        self.last = Some(victim);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sweep(policy: &mut dyn VictimPolicy, thief: usize, victims: usize) -> Vec<usize> {
+        (0..victims).map(|attempt| policy.choose(Probe::new(thief, victims, attempt))).collect()
+    }
+
+    #[test]
+    fn every_sweep_visits_every_victim_once() {
+        let policies: [&mut dyn VictimPolicy; 3] =
+            [&mut RandomStride::default(), &mut RoundRobin::default(), &mut LastVictim::default()];
+        for policy in policies {
+            for victims in 1..100 {
+                let mut visited = sweep(policy, victims / 2, victims);
+                policy.stole_from(visited[victims / 3]);
+                visited.sort_unstable();
+                assert_eq!(visited, Vec::from_iter(0..victims));
+            }
+        }
+    }
+
+    #[test]
+    fn clones_of_the_random_policy_sweep_differently() {
+        let [one, other] = [1, 2].map(|thief| sweep(&mut RandomStride::default(), thief, 64));
+        assert_ne!(one, other);
+    }
+
+    #[test]
+    fn the_last_victim_is_tried_first() {
+        let mut policy = LastVictim::default();
+        policy.stole_from(5);
+        assert_eq!(sweep(&mut policy, 0, 8)[..4], [5, 6, 7, 0]);
+    }
+}

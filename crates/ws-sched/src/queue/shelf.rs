@@ -1,0 +1,60 @@
+//! Jobs that are in no thread's lane. Unlike a deque, the shelf can be searched.
+
+use std::collections::VecDeque;
+
+use ws_sync::Mutex;
+use ws_sync::atomic::{AtomicUsize, Ordering};
+
+use crate::Job;
+use crate::job::Wanted;
+
+#[derive(Default)]
+pub(crate) struct Shelf {
+    /// Non-empty queues of one family each, so that a search looks at one job of each.
+    families: Mutex<VecDeque<VecDeque<Job>>>,
+    /// Relaxed: written under the lock, and ordered by `announce_work` for sleepers and by the
+    /// parker for waiters.
+    len: AtomicUsize,
+}
+
+impl Shelf {
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.len.load(Ordering::Relaxed)
+    }
+
+    /// Adds the job and wakes the thread that waits for it, which needs no turn to run it.
+    ///
+    /// A job that may be a join's must go `alone`: its waiter admits it but not its siblings.
+    pub(crate) fn put(&self, job: Job, alone: bool) {
+        let waiter = job.origin().map(|origin| origin.parker().clone());
+        let mut families = self.families.lock();
+        match families.iter_mut().rfind(|jobs| !alone && jobs[0].family() == job.family()) {
+            Some(jobs) => jobs.push_back(job),
+            None => families.push_back(VecDeque::from([job])),
+        }
+        self.len.store(self.len() + 1, Ordering::Relaxed);
+        drop(families);
+        if let Some(waiter) = waiter {
+            waiter.unpark();
+        }
+    }
+
+    /// The oldest wanted job of one family. Families take turns.
+    #[inline]
+    pub(crate) fn take(&self, wanted: Wanted) -> Option<Job> {
+        if self.len() == 0 { None } else { self.search(wanted) }
+    }
+
+    fn search(&self, wanted: Wanted) -> Option<Job> {
+        let mut families = self.families.lock();
+        let position = families.iter().position(|jobs| wanted.admits(&jobs[0]))?;
+        let mut jobs = families.remove(position)?;
+        let job = jobs.pop_front();
+        if !jobs.is_empty() {
+            families.push_back(jobs);
+        }
+        self.len.store(self.len() - 1, Ordering::Relaxed);
+        job
+    }
+}
