@@ -1,0 +1,28 @@
+//! Support for the tests of ws-pool. Name it by path alone, as a dev-dependency.
+//!
+//! ```
+//! ws_testkit::each_pool(|pool| {
+//!     let gate = ws_testkit::Gate::new();
+//!     let opener = gate.clone();
+//!     pool.execute(move || opener.open()).unwrap();
+//!     gate.wait();
+//! });
+//! ```
+
+mod drops;
+mod gate;
+mod panics;
+mod pools;
+mod process;
+#[cfg(target_os = "linux")]
+mod seccomp;
+mod watchdog;
+
+pub use drops::{Drops, Tracked};
+pub use gate::{Gate, Latch, spin_until};
+pub use panics::{Panics, message, payload_of, raise};
+pub use pools::{DequeKind, WORKERS, each_builder, each_deque, each_pool, each_pool_of};
+pub use process::{in_own_process, in_own_process_with};
+#[cfg(target_os = "linux")]
+pub use seccomp::refuse_membarrier;
+pub use watchdog::{watchdog, watchdog_for};

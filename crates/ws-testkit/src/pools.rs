@@ -1,0 +1,74 @@
+//! Runs a test once for each deque and size of pool, each case under its own watchdog.
+
+use ws_pool::deque::{ChaseLev, Crossbeam, Locked, Split};
+use ws_pool::{Pool, PoolBuilder};
+
+use crate::watchdog_for;
+
+/// The sizes of pool that tests cover.
+pub const WORKERS: [usize; 3] = [1, 2, 8];
+
+/// A built-in deque.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DequeKind {
+    /// [`Split::new`], on its fast path wherever the system has the barrier.
+    Split,
+    /// [`Split::fenced`].
+    Fenced,
+    /// [`ChaseLev`].
+    ChaseLev,
+    /// [`Crossbeam`].
+    Crossbeam,
+    /// [`Locked`].
+    Locked,
+}
+
+impl DequeKind {
+    /// Every kind.
+    pub const ALL: [Self; 5] =
+        [Self::Split, Self::Fenced, Self::ChaseLev, Self::Crossbeam, Self::Locked];
+
+    /// A builder of pools on this deque.
+    pub fn builder(self) -> PoolBuilder {
+        let builder = Pool::builder();
+        match self {
+            Self::Split => {
+                // A pool registers in the background, and a short test would end before that.
+                ws_sync::barrier::register();
+                builder.deque(Split::new())
+            }
+            Self::Fenced => builder.deque(Split::fenced()),
+            Self::ChaseLev => builder.deque(ChaseLev),
+            Self::Crossbeam => builder.deque(Crossbeam),
+            Self::Locked => builder.deque(Locked),
+        }
+    }
+}
+
+/// Calls `test` with every deque.
+pub fn each_deque(mut test: impl FnMut(DequeKind)) {
+    for deque in DequeKind::ALL {
+        watchdog_for(&format!("on {deque:?}"), || test(deque));
+    }
+}
+
+/// Calls `test` with a builder for every deque and each of `sizes`, and with that size.
+pub fn each_builder(sizes: &[usize], mut test: impl FnMut(PoolBuilder, usize)) {
+    for deque in DequeKind::ALL {
+        for &workers in sizes {
+            watchdog_for(&format!("on {deque:?} with {workers} workers"), || {
+                test(deque.builder().parallelism(workers), workers);
+            });
+        }
+    }
+}
+
+/// Calls `test` with a new pool for every deque and each of `sizes`.
+pub fn each_pool_of(sizes: &[usize], mut test: impl FnMut(&Pool)) {
+    each_builder(sizes, |builder, _| test(&builder.build().expect("the settings are valid")));
+}
+
+/// Calls `test` with a new pool for every deque on 1, 2 and 8 workers.
+pub fn each_pool(test: impl FnMut(&Pool)) {
+    each_pool_of(&WORKERS, test);
+}
