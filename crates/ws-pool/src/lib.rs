@@ -40,6 +40,8 @@ pub use ws_forkjoin::{
     current_parallelism, fork, in_pool, invoke_all, invoke_any, is_cancelled, join, scope,
     should_split, surplus, try_join, try_scope, worker_index,
 };
+#[doc(inline)]
+pub use ws_iter as iter;
 pub use ws_sched::{
     BuildError, Counters, MAX_THREADS, Order, PoolState, RejectReason, Stats, WorkerStats,
     WorkerThread, policy,
@@ -55,4 +57,5 @@ pub mod deque {
 /// The traits whose methods you call, for a glob import.
 pub mod prelude {
     pub use crate::{RecursiveAction, RecursiveTask};
+    pub use ws_iter::prelude::*;
 }

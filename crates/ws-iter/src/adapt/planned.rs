@@ -1,0 +1,38 @@
+//! A stream with a request about how it is split.
+
+use crate::driver::{Plan, Run, Sink};
+use crate::{IndexedParallelIterator, ParallelIterator, Source};
+
+/// The stream of `deterministic`, `with_min_len` and `with_max_len`.
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Planned<I> {
+    pub(crate) base: I,
+    pub(crate) plan: Plan,
+}
+
+impl<I: ParallelIterator> ParallelIterator for Planned<I> {
+    type Item = I::Item;
+
+    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
+        self.base.drive(sink, acc, run)
+    }
+
+    fn plan(&self) -> Plan {
+        self.plan.and(self.base.plan())
+    }
+
+    fn exact_len(&self) -> Option<usize> {
+        self.base.exact_len()
+    }
+}
+
+impl<I: IndexedParallelIterator> IndexedParallelIterator for Planned<I> {
+    fn len(&self) -> usize {
+        self.base.len()
+    }
+
+    fn open(&mut self) -> impl Source<Item = I::Item> {
+        self.base.open()
+    }
+}

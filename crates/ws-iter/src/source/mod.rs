@@ -1,0 +1,96 @@
+//! Where streams start: the [`Source`] trait, and the streams of the standard types.
+
+pub(crate) mod bridge;
+mod collections;
+pub(crate) mod lines;
+mod range;
+pub(crate) mod slice;
+#[allow(unsafe_code)]
+mod vec;
+
+pub use bridge::Bridge;
+pub use lines::Lines;
+pub use range::Integers;
+pub use slice::{Chunks, ChunksMut, Slice, SliceMut};
+pub use vec::Owned;
+
+use crate::driver::{Run, Sink, drive};
+use crate::{IndexedParallelIterator, ParallelIterator};
+
+/// A sequence that can be cut at any position. Implement it to stream a type of your own.
+///
+/// A source is cut once for every block, so cutting should take constant time. One whose methods
+/// disagree with each other causes wrong results or a panic, never undefined behaviour.
+///
+/// ```
+/// use ws_iter::{Source, prelude::*};
+///
+/// /// `len` evenly spaced values.
+/// struct Steps { first: u64, step: u64, len: usize }
+///
+/// impl Source for Steps {
+///     type Item = u64;
+///
+///     fn len(&self) -> usize {
+///         self.len
+///     }
+///
+///     fn split_off(&mut self, at: usize) -> Self {
+///         let len = std::mem::replace(&mut self.len, at) - at;
+///         Steps { first: self.first + self.step * at as u64, step: self.step, len }
+///     }
+///
+///     fn into_items(self) -> impl Iterator<Item = u64> {
+///         (0..self.len as u64).map(move |index| self.first + self.step * index)
+///     }
+/// }
+///
+/// let odd = Steps { first: 1, step: 2, len: 1000 };
+/// assert_eq!(odd.into_stream().sum::<u64>(), 1000 * 1000);
+/// ```
+#[expect(clippy::len_without_is_empty, reason = "implementors provide `len`; few call it")]
+pub trait Source: Send + Sized {
+    /// What the source yields.
+    type Item: Send;
+
+    /// The number of items.
+    fn len(&self) -> usize;
+
+    /// Keeps the first `at` items and returns the rest. `at` is in `0..=self.len()`.
+    fn split_off(&mut self, at: usize) -> Self;
+
+    /// Yields the items in order, on one thread.
+    fn into_items(self) -> impl Iterator<Item = Self::Item>;
+
+    /// Turns the source into an indexed stream.
+    fn into_stream(self) -> Stream<Self> {
+        Stream(self)
+    }
+}
+
+/// The stream of a [`Source`].
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Stream<S>(S);
+
+impl<S: Source> ParallelIterator for Stream<S> {
+    type Item = S::Item;
+
+    fn drive<K: Sink<S::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
+        drive(self.0, sink, acc, run)
+    }
+
+    fn exact_len(&self) -> Option<usize> {
+        Some(self.0.len())
+    }
+}
+
+impl<S: Source> IndexedParallelIterator for Stream<S> {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn open(&mut self) -> impl Source<Item = S::Item> {
+        self.0.split_off(0)
+    }
+}

@@ -1,0 +1,398 @@
+//! The operations of every stream.
+
+use std::cmp::{self, Ordering};
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::iter;
+use std::marker::PhantomData;
+
+use crate::accumulate::{Fold, Reduce, Sum, TryFold, accumulate, find_map};
+use crate::adapt::{FlatMap, Partials, Planned, Staged, scratch::MapInit, stage};
+use crate::driver::{Plan, Run, Sink, Stop};
+use crate::fallible::{Try, and_then};
+use crate::{FromParallelIterator, IntoParallelIterator, collect, scan};
+
+/// A stream of items that are processed in parallel.
+///
+/// Closures run in any order, but results are combined in the order of the source: operators must
+/// be associative and need not be commutative. A panic in a closure, or cancellation of the
+/// enclosing task, stops the stream and unwinds from the operation that consumed it.
+///
+/// This trait is sealed. For a stream of your own, implement [`Source`](crate::Source).
+#[must_use = "a stream does nothing until it is consumed"]
+pub trait ParallelIterator: Sized + Send {
+    /// What the stream yields.
+    type Item: Send;
+
+    /// Adds the items to `acc`.
+    #[doc(hidden)]
+    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc;
+
+    /// How the stream asks to be split.
+    #[doc(hidden)]
+    fn plan(&self) -> Plan {
+        Plan::ADAPTIVE
+    }
+
+    /// The number of items, if `drive` calls the driver just once and passes its places on
+    /// unchanged, one position for each item. Collecting in place relies on this.
+    #[doc(hidden)]
+    fn exact_len(&self) -> Option<usize> {
+        None
+    }
+
+    /// Makes the result independent of timing and of the pool's size.
+    ///
+    /// Items are grouped by the stream's length alone, so a floating-point sum has the same bits
+    /// every time, and of several errors or matches the first is returned. It applies to the whole
+    /// stream, wherever in the chain it stands.
+    fn deterministic(self) -> Planned<Self> {
+        Planned { base: self, plan: Plan { deterministic: true, ..Plan::ADAPTIVE } }
+    }
+
+    /// Replaces each item by what `f` makes of it.
+    fn map<F, R: Send>(self, f: F) -> Staged<Self, stage::Map<F>>
+    where
+        F: Fn(Self::Item) -> R + Sync + Send,
+    {
+        Staged { base: self, stage: stage::Map(f) }
+    }
+
+    /// Like `map`, and lends `f` scratch state made by `init`.
+    ///
+    /// `init` is called at most once for each thread that takes part. The states are dropped when
+    /// the stream ends, by the thread that consumed it, so they must be `Send`.
+    fn map_init<F, INIT, T: Send, R: Send>(
+        self,
+        init: INIT,
+        f: F,
+    ) -> Staged<Self, MapInit<INIT, T, F>>
+    where
+        F: Fn(&mut T, Self::Item) -> R + Sync + Send,
+        INIT: Fn() -> T + Sync + Send,
+    {
+        Staged { base: self, stage: MapInit::new(init, f) }
+    }
+
+    /// Copies each referenced item.
+    fn copied<'a, T: 'a + Copy + Send>(self) -> Staged<Self, stage::Cloned>
+    where
+        Self: ParallelIterator<Item = &'a T>,
+    {
+        self.cloned()
+    }
+
+    /// Clones each referenced item.
+    fn cloned<'a, T: 'a + Clone + Send>(self) -> Staged<Self, stage::Cloned>
+    where
+        Self: ParallelIterator<Item = &'a T>,
+    {
+        Staged { base: self, stage: stage::Cloned }
+    }
+
+    /// Shows each item to `f` as it passes.
+    fn inspect<F>(self, f: F) -> Staged<Self, stage::Inspect<F>>
+    where
+        F: Fn(&Self::Item) + Sync + Send,
+    {
+        Staged { base: self, stage: stage::Inspect(f) }
+    }
+
+    /// Keeps the items that satisfy `predicate`.
+    fn filter<P>(self, predicate: P) -> Staged<Self, stage::Filter<P>>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        Staged { base: self, stage: stage::Filter(predicate) }
+    }
+
+    /// Keeps the values that `f` returns in `Some`.
+    fn filter_map<F, R: Send>(self, f: F) -> Staged<Self, stage::FilterMap<F>>
+    where
+        F: Fn(Self::Item) -> Option<R> + Sync + Send,
+    {
+        Staged { base: self, stage: stage::FilterMap(f) }
+    }
+
+    /// Replaces each item by a stream, which is itself processed in parallel.
+    fn flat_map<F, I: IntoParallelIterator>(self, f: F) -> FlatMap<Self, F>
+    where
+        F: Fn(Self::Item) -> I + Sync + Send,
+    {
+        FlatMap { base: self, f }
+    }
+
+    /// Replaces each item by a sequential iterator. Cheaper than `flat_map` when those are short.
+    fn flat_map_iter<F, I>(self, f: F) -> Staged<Self, stage::FlatMapIter<F>>
+    where
+        F: Fn(Self::Item) -> I + Sync + Send,
+        I: IntoIterator<Item: Send>,
+    {
+        Staged { base: self, stage: stage::FlatMapIter(f) }
+    }
+
+    /// Folds stretches of adjacent items, and yields one value for each stretch.
+    ///
+    /// How many there are is unspecified, so follow it with `reduce`, `sum` or the like.
+    fn fold<T: Send, ID, F>(self, identity: ID, step: F) -> Partials<Self, Fold<ID, F>>
+    where
+        ID: Fn() -> T + Sync + Send,
+        F: Fn(T, Self::Item) -> T + Sync + Send,
+    {
+        Partials { base: self, fold: Fold { identity, step } }
+    }
+
+    /// Like `fold`, but a stretch that fails skips its remaining items and yields the failure.
+    fn try_fold<T, R, ID, F>(self, identity: ID, step: F) -> Partials<Self, TryFold<ID, F>>
+    where
+        ID: Fn() -> T + Sync + Send,
+        F: Fn(T, Self::Item) -> R + Sync + Send,
+        R: Try<Output = T> + Send,
+    {
+        Partials { base: self, fold: TryFold { identity, step, on_failure: Stop::All } }
+    }
+
+    /// Calls `f` on each item.
+    fn for_each<F>(self, f: F)
+    where
+        F: Fn(Self::Item) + Sync + Send,
+    {
+        accumulate(self, Fold { identity: || (), step: |(), item| f(item) }, |(), ()| ());
+    }
+
+    /// Like `for_each`, with scratch state as in [`map_init`](Self::map_init).
+    fn for_each_init<F, INIT, T: Send>(self, init: INIT, f: F)
+    where
+        F: Fn(&mut T, Self::Item) + Sync + Send,
+        INIT: Fn() -> T + Sync + Send,
+    {
+        self.map_init(init, f).for_each(drop);
+    }
+
+    /// Calls `f` on each item until a call fails, and returns one of the failures.
+    ///
+    /// `R` is `Result<(), E>`, `Option<()>` or `ControlFlow<B>`.
+    fn try_for_each<F, R>(self, f: F) -> R
+    where
+        F: Fn(Self::Item) -> R + Sync + Send,
+        R: Try<Output = ()> + Send,
+    {
+        self.map(f).try_reduce(|| (), |(), ()| R::from_output(()))
+    }
+
+    /// Like `try_for_each`, with scratch state as in [`map_init`](Self::map_init).
+    fn try_for_each_init<F, INIT, T: Send, R>(self, init: INIT, f: F) -> R
+    where
+        F: Fn(&mut T, Self::Item) -> R + Sync + Send,
+        INIT: Fn() -> T + Sync + Send,
+        R: Try<Output = ()> + Send,
+    {
+        self.map_init(init, f).try_for_each(|outcome| outcome)
+    }
+
+    /// Combines the items with `op`. `identity` may be called often, and must change no result.
+    fn reduce<OP, ID>(self, identity: ID, op: OP) -> Self::Item
+    where
+        OP: Fn(Self::Item, Self::Item) -> Self::Item + Sync + Send,
+        ID: Fn() -> Self::Item + Sync + Send,
+    {
+        accumulate(self, Fold { identity, step: &op }, &op)
+    }
+
+    /// Combines the items with `op`, or returns `None` if there are none.
+    fn reduce_with<OP>(self, op: OP) -> Option<Self::Item>
+    where
+        OP: Fn(Self::Item, Self::Item) -> Self::Item + Sync + Send,
+    {
+        accumulate(self, Reduce(&op), |left, right| left.into_iter().chain(right).reduce(&op))
+    }
+
+    /// Like `reduce` over successes, until an item or `op` fails.
+    fn try_reduce<T, OP, ID>(self, identity: ID, op: OP) -> Self::Item
+    where
+        OP: Fn(T, T) -> Self::Item + Sync + Send,
+        ID: Fn() -> T + Sync + Send,
+        Self::Item: Try<Output = T>,
+    {
+        let step = |left, right: Self::Item| and_then(right, |right| op(left, right));
+        let merge = |left: Self::Item, right| and_then(left, |left| step(left, right));
+        accumulate(self, TryFold { identity, step, on_failure: Stop::All }, merge)
+    }
+
+    /// Like `reduce_with` over successes, until an item or `op` fails.
+    fn try_reduce_with<T, OP>(self, op: OP) -> Option<Self::Item>
+    where
+        OP: Fn(T, T) -> Self::Item + Sync + Send,
+        Self::Item: Try<Output = T>,
+    {
+        // `Err` carries a failed item, and `Ok` a successful one, if there has been any.
+        let combine = |left: Option<Self::Item>, right: Option<Self::Item>| {
+            let both = left.into_iter().chain(right);
+            match both.reduce(|a, b| and_then(a, |a| and_then(b, |b| op(a, b)))) {
+                Some(failure) if failure.is_failure() => Err(failure),
+                success => Ok(success),
+            }
+        };
+        let outcome = self.map(|item| combine(None, Some(item))).try_reduce(|| None, combine);
+        outcome.unwrap_or_else(Some)
+    }
+
+    /// Adds the items up. For floats, see [`deterministic`](Self::deterministic).
+    fn sum<S>(self) -> S
+    where
+        S: Send + iter::Sum<Self::Item> + iter::Sum<S>,
+    {
+        accumulate(self, Sum::<S>(PhantomData), Sum::merge)
+    }
+
+    /// Counts the items.
+    fn count(self) -> usize {
+        self.map(|_| 1_usize).sum()
+    }
+
+    /// The least item; of equal ones, the first.
+    fn min(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce_with(cmp::min)
+    }
+
+    /// The least item by `compare`; of equal ones, the first.
+    fn min_by<F>(self, compare: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
+    {
+        self.reduce_with(|a, b| if compare(&a, &b).is_le() { a } else { b })
+    }
+
+    /// The item with the least key; of equal ones, the first.
+    fn min_by_key<K: Ord + Send, F>(self, key: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> K + Sync + Send,
+    {
+        self.map(|item| (key(&item), item)).min_by(|a, b| a.0.cmp(&b.0)).map(|(_, item)| item)
+    }
+
+    /// The greatest item; of equal ones, the last.
+    fn max(self) -> Option<Self::Item>
+    where
+        Self::Item: Ord,
+    {
+        self.reduce_with(cmp::max)
+    }
+
+    /// The greatest item by `compare`; of equal ones, the last.
+    fn max_by<F>(self, compare: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
+    {
+        self.reduce_with(|a, b| if compare(&a, &b).is_gt() { a } else { b })
+    }
+
+    /// The item with the greatest key; of equal ones, the last.
+    fn max_by_key<K: Ord + Send, F>(self, key: F) -> Option<Self::Item>
+    where
+        F: Fn(&Self::Item) -> K + Sync + Send,
+    {
+        self.map(|item| (key(&item), item)).max_by(|a, b| a.0.cmp(&b.0)).map(|(_, item)| item)
+    }
+
+    /// Whether some item satisfies `predicate`. Stops once one does.
+    fn any<P>(self, predicate: P) -> bool
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        self.find_map_any(|item| predicate(item).then_some(())).is_some()
+    }
+
+    /// Whether every item satisfies `predicate`. Stops once one does not.
+    fn all<P>(self, predicate: P) -> bool
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        !self.any(|item| !predicate(item))
+    }
+
+    /// Some item that satisfies `predicate`. Stops once one is found.
+    fn find_any<P>(self, predicate: P) -> Option<Self::Item>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        self.find_map_any(|item| predicate(&item).then_some(item))
+    }
+
+    /// The first item that satisfies `predicate`. A match stops the search of later items.
+    fn find_first<P>(self, predicate: P) -> Option<Self::Item>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        self.find_map_first(|item| predicate(&item).then_some(item))
+    }
+
+    /// Some value that `f` returns in `Some`. Stops once there is one.
+    ///
+    /// For a search that can fail, return `Option<Result<T, E>>`.
+    fn find_map_any<F, R: Send>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Sync + Send,
+    {
+        find_map(self, f, Stop::All)
+    }
+
+    /// The first value that `f` returns in `Some`. A match stops the search of later items.
+    fn find_map_first<F, R: Send>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Sync + Send,
+    {
+        find_map(self, f, Stop::Later)
+    }
+
+    /// Gathers the items, in order. See [`FromParallelIterator`] for the targets.
+    fn collect<C: FromParallelIterator<Self::Item>>(self) -> C {
+        C::from_par_iter(self)
+    }
+
+    /// Gathers the items that satisfy `predicate` and those that do not, each in order.
+    fn partition<A, B, P>(self, predicate: P) -> (A, B)
+    where
+        A: Default + Extend<Self::Item>,
+        B: Default + Extend<Self::Item>,
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        collect::into_two(self, |yes, no, item| if predicate(&item) { yes } else { no }.push(item))
+    }
+
+    /// Gathers the first and the second halves of pairs, each in order.
+    fn unzip<A: Send, B: Send, FromA, FromB>(self) -> (FromA, FromB)
+    where
+        Self: ParallelIterator<Item = (A, B)>,
+        FromA: Default + Extend<A>,
+        FromB: Default + Extend<B>,
+    {
+        collect::into_two(self, |firsts, seconds, (first, second)| {
+            firsts.push(first);
+            seconds.push(second);
+        })
+    }
+
+    /// Gathers the items under their keys, each group in order.
+    fn group_by_key<K: Eq + Hash + Send, F>(self, key: F) -> HashMap<K, Vec<Self::Item>>
+    where
+        F: Fn(&Self::Item) -> K + Sync + Send,
+    {
+        collect::into_groups(self, key)
+    }
+
+    /// The running totals under the associative `op`: `[a, op(a, b), op(op(a, b), c), ...]`.
+    ///
+    /// Calls `op` up to twice for each item, grouped the same way every time.
+    fn prefix_scan<OP>(self, op: OP) -> Vec<Self::Item>
+    where
+        OP: Fn(&Self::Item, &Self::Item) -> Self::Item + Sync + Send,
+    {
+        let mut items: Vec<_> = self.collect();
+        scan::in_place(&mut items, op);
+        items
+    }
+}
