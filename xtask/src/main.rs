@@ -1,6 +1,7 @@
 //! Development tasks, one module for each command.
 #![forbid(unsafe_code)]
 
+mod bench;
 mod loom;
 mod sanitize;
 
@@ -14,6 +15,7 @@ use xshell::Shell;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Command {
+    Bench(bench::Bench),
     Loom(loom::Loom),
     Sanitize(sanitize::Sanitize),
 }
@@ -24,6 +26,7 @@ fn main() -> Result<()> {
     let sh = Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the root"));
     match command {
+        Command::Bench(bench) => bench.run(&sh),
         Command::Loom(loom) => loom.run(&sh),
         Command::Sanitize(sanitize) => sanitize.run(&sh),
     }

@@ -1,0 +1,47 @@
+//! rayon. A caller of `install` sleeps, so the pool has one worker for each thread.
+
+use rayon::prelude::*;
+use ws_bench_contenders::fork::Runtime;
+use ws_bench_contenders::protocol::{Request, serve};
+use ws_bench_contenders::tasks::{self, Executor};
+use ws_bench_contenders::{fork_join, impl_fork, impl_streams, streams};
+
+struct Rayon(rayon::ThreadPool);
+
+impl_fork!(Rayon, Self, rayon::join);
+impl_streams!(Rayon);
+
+impl Runtime for Rayon {
+    type Fork = Self;
+
+    fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
+        self.0.install(|| work(()))
+    }
+}
+
+impl Executor for Rayon {
+    type Fork = Self;
+
+    fn execute(&self, task: impl FnOnce(()) + Send + 'static) {
+        self.0.spawn(|| task(()));
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    let request = &Request::from_args()?;
+    let rayon = &Rayon(rayon::ThreadPoolBuilder::new().num_threads(request.threads).build()?);
+    let fork_each = |slots: &mut [u64]| {
+        rayon.0.scope(|scope| {
+            for slot in slots {
+                scope.spawn(|_| tasks::fill(slot));
+            }
+        });
+    };
+    serve(
+        fork_join::sampler(request, rayon)
+            .or_else(|| streams::sampler(request, rayon))
+            .or_else(|| tasks::detached(request, rayon))
+            .or_else(|| tasks::callers(request, rayon))
+            .or_else(|| tasks::scoped(request, fork_each)),
+    )
+}

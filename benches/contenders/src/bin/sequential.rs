@@ -1,0 +1,68 @@
+//! Plain sequential code, whose answers every other contender must match.
+
+use std::slice;
+
+use ws_bench_contenders::fork::{Runtime, Sequential};
+use ws_bench_contenders::protocol::{Request, serve};
+use ws_bench_contenders::tasks::{self, Executor};
+use ws_bench_contenders::{fork_join, impl_streams, streams};
+
+struct Inline;
+
+impl Runtime for Inline {
+    type Fork = Sequential;
+
+    fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
+        work(())
+    }
+}
+
+impl Executor for Inline {
+    type Fork = Sequential;
+
+    fn execute(&self, task: impl FnOnce(()) + Send + 'static) {
+        task(());
+    }
+
+    // Sleeping adds nothing to the answer, and the harness shows no sequential time for such rows.
+    fn blocking(_wait: impl FnOnce()) {}
+}
+
+/// The standard library's methods under their parallel names.
+trait Prelude {
+    fn par_iter(&self) -> slice::Iter<'_, u64>;
+    fn par_iter_mut(&mut self) -> slice::IterMut<'_, u64>;
+    fn par_sort(&mut self);
+    fn par_sort_unstable(&mut self);
+}
+
+impl Prelude for [u64] {
+    fn par_iter(&self) -> slice::Iter<'_, u64> {
+        self.iter()
+    }
+
+    fn par_iter_mut(&mut self) -> slice::IterMut<'_, u64> {
+        self.iter_mut()
+    }
+
+    fn par_sort(&mut self) {
+        self.sort();
+    }
+
+    fn par_sort_unstable(&mut self) {
+        self.sort_unstable();
+    }
+}
+
+impl_streams!(Inline);
+
+fn main() -> anyhow::Result<()> {
+    let request = &Request::from_args()?;
+    serve(
+        fork_join::sampler(request, &Inline)
+            .or_else(|| streams::sampler(request, &Inline))
+            .or_else(|| tasks::detached(request, &Inline))
+            .or_else(|| tasks::callers(request, &Inline))
+            .or_else(|| tasks::scoped(request, |slots| slots.iter_mut().for_each(tasks::fill))),
+    )
+}

@@ -1,0 +1,102 @@
+//! ws-pool, through its facade. The caller of `invoke` takes one of the threads' turns.
+
+use anyhow::{Result, bail};
+use ws_bench_contenders::fork::Runtime;
+use ws_bench_contenders::protocol::{Request, Sampler, serve};
+use ws_bench_contenders::tasks::{self, Executor};
+use ws_bench_contenders::{fork_join, impl_fork};
+use ws_pool::{Pool, deque, policy};
+
+struct WsPool(Pool);
+
+impl_fork!(WsPool, Self, ws_pool::join);
+
+impl Runtime for WsPool {
+    type Fork = Self;
+
+    fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
+        self.0.invoke(|| work(()))
+    }
+}
+
+impl Executor for WsPool {
+    type Fork = Self;
+
+    fn execute(&self, task: impl FnOnce(()) + Send + 'static) {
+        self.0.execute(|| task(())).expect("the pool is running and has no capacity limit");
+    }
+
+    fn blocking(wait: impl FnOnce()) {
+        ws_pool::blocking(wait);
+    }
+}
+
+fn build_pool(request: &Request) -> Result<Pool> {
+    let mut builder = Pool::builder().parallelism(request.threads);
+    for setting in &request.settings {
+        builder = match setting.as_str() {
+            "deque=split" => builder.deque(deque::Split::new()),
+            "deque=fenced" => builder.deque(deque::Split::fenced()),
+            "deque=chase-lev" => builder.deque(deque::ChaseLev),
+            "deque=crossbeam" => builder.deque(deque::Crossbeam),
+            "deque=locked" => builder.deque(deque::Locked),
+            "victim=random-stride" => builder.victim_policy(policy::RandomStride::default()),
+            "victim=round-robin" => builder.victim_policy(policy::RoundRobin::default()),
+            "victim=last-victim" => builder.victim_policy(policy::LastVictim::default()),
+            "backoff=spin" => builder.backoff(policy::Spin::default()),
+            "backoff=exponential" => builder.backoff(policy::Exponential::default()),
+            "backoff=none" => builder.backoff(policy::NoBackoff::default()),
+            "parking=at-once" => builder.parking(policy::ParkAtOnce::default()),
+            "parking=spin-then-park" => builder.parking(policy::SpinThenPark::default()),
+            "parking=never" => builder.parking(policy::NeverPark::default()),
+            "propagate-spans" => builder.propagate_spans(true),
+            unknown => bail!("unknown setting `{unknown}`"),
+        };
+    }
+    Ok(builder.build()?)
+}
+
+fn counters(pool: &Pool) -> [(&'static str, u64); 7] {
+    let stats = pool.stats();
+    let total = stats.total();
+    [
+        ("steals", total.steals),
+        ("forced-steals", total.forced_steals),
+        ("failed-probes", total.failed_probes),
+        ("parks", total.parks),
+        ("wakeups", total.wakeups),
+        ("fruitless-wakeups", total.fruitless_wakeups),
+        ("barriers", stats.barriers),
+    ]
+}
+
+/// Adds to each sample what the pool counted in a mean repetition.
+fn with_counters<'a>(pool: &'a Pool, mut sampler: Sampler<'a>) -> Sampler<'a> {
+    Box::new(move |repetitions| {
+        let before = counters(pool);
+        let mut sample = sampler(repetitions);
+        for ((name, after), (_, before)) in counters(pool).into_iter().zip(before) {
+            sample.figures.push((name, (after - before) as f64 / f64::from(repetitions)));
+        }
+        sample
+    })
+}
+
+fn main() -> Result<()> {
+    let request = &Request::from_args()?;
+    let ws = &WsPool(build_pool(request)?);
+    let fork_each = |slots: &mut [u64]| {
+        ws.0.invoke(|| {
+            ws_pool::scope(|scope| {
+                for slot in slots {
+                    scope.fork(|| tasks::fill(slot));
+                }
+            });
+        });
+    };
+    let sampler = fork_join::sampler(request, ws)
+        .or_else(|| tasks::detached(request, ws))
+        .or_else(|| tasks::callers(request, ws))
+        .or_else(|| tasks::scoped(request, fork_each));
+    serve(sampler.map(|sampler| with_counters(&ws.0, sampler)))
+}

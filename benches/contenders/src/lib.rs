@@ -1,0 +1,14 @@
+//! The benchmark's workloads, each written once, and the loop that serves samples of them.
+//!
+//! Every program in `src/bin` adapts one runtime to the traits here. `java/` and `tbb/` hold ports
+//! that speak the same [`protocol`].
+
+mod allocations;
+pub mod fork;
+pub mod fork_join;
+pub mod protocol;
+pub mod recursions;
+pub mod streams;
+pub mod tasks;
+mod timing;
+pub mod work;

@@ -1,0 +1,201 @@
+//! The catalogue of rows. The workloads themselves are in the `contenders` package.
+
+use serde::Serialize;
+
+use Figure::{Allocations, Cpu, IdleCpu, P99, PeakMemory, Time};
+use Group::{Coarse, Fine, Footprint, Streams, Tasks};
+
+/// A quantity that a row reports. Less is better in each.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Figure {
+    /// Seconds for one repetition.
+    Time,
+    /// The 99th percentile of a request's latency, in seconds.
+    P99,
+    /// Allocations for each fork.
+    Allocations,
+    /// CPU seconds for each second with nothing to do.
+    IdleCpu,
+    /// CPU seconds for one repetition, the pause before it included.
+    Cpu,
+    /// The most bytes that the process has had resident.
+    PeakMemory,
+}
+
+impl Figure {
+    /// Its name in a sample and in the JSON output.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Time => "seconds",
+            Self::P99 => "p99",
+            Self::Allocations => "allocations",
+            Self::IdleCpu => "idle-cpu",
+            Self::Cpu => "cpu",
+            Self::PeakMemory => "peak-bytes",
+        }
+    }
+
+    /// Values below this count as equal, so that a ratio of two near-zeros is not noise.
+    pub(crate) fn floor(self) -> f64 {
+        match self {
+            Self::IdleCpu => 1e-4,
+            Self::Allocations => 0.01,
+            _ => f64::MIN_POSITIVE,
+        }
+    }
+}
+
+/// A family of rows, which the filter also accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Group {
+    Fine,
+    Coarse,
+    Footprint,
+    Tasks,
+    Streams,
+}
+
+impl Group {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Fine => "fine",
+            Self::Coarse => "coarse",
+            Self::Footprint => "footprint",
+            Self::Tasks => "tasks",
+            Self::Streams => "streams",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Size {
+    Fixed(usize),
+    /// As many steps of the spinning leaf as take this long on this machine.
+    Millis(usize),
+}
+
+/// A workload at a size, and what is reported of it.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Row {
+    /// What the filter matches.
+    pub name: &'static str,
+    pub(crate) title: &'static str,
+    pub(crate) group: Group,
+    /// The name by which the contenders know the work.
+    pub workload: &'static str,
+    #[serde(skip)]
+    pub(crate) size: Size,
+    /// A size at which a debug build takes a moment.
+    #[serde(skip)]
+    pub test_size: usize,
+    /// One line of the table each.
+    #[serde(skip)]
+    pub figures: &'static [Figure],
+}
+
+impl Row {
+    const fn new(group: Group, name: &'static str, title: &'static str) -> Self {
+        let (size, figures) = (Size::Fixed(0), &[Time]);
+        Self { name, title, group, workload: name, size, test_size: 0, figures }
+    }
+
+    const fn sized(self, size: usize, test_size: usize) -> Self {
+        Self { size: Size::Fixed(size), test_size, ..self }
+    }
+
+    const fn lasting(self, millis: usize) -> Self {
+        Self { size: Size::Millis(millis), test_size: 100, ..self }
+    }
+
+    const fn of(self, workload: &'static str) -> Self {
+        Self { workload, ..self }
+    }
+
+    const fn showing(self, figures: &'static [Figure]) -> Self {
+        Self { figures, ..self }
+    }
+
+    /// The sequential contender skips the sleeps, to give its answer without a long wait.
+    pub(crate) fn times_sequential_code(&self) -> bool {
+        self.workload != "blocking"
+    }
+}
+
+/// Every row, in the table's order.
+#[rustfmt::skip]
+pub const ROWS: &[Row] = &[
+    Row::new(Fine, "fib", "fib(32), no cutoff").sized(32, 12),
+    Row::new(Fine, "tree-small", "sum of 1,023 nodes").of("tree-pre-order").sized(10, 3),
+    Row::new(Fine, "tree-pre-order", "sum of 4M nodes").sized(22, 7),
+    Row::new(Fine, "tree-post-order", "sum of 4M nodes").sized(22, 7),
+    Row::new(Fine, "queens", "12 queens, no cutoff").sized(12, 6),
+    Row::new(Fine, "unbalanced", "search of a random tree").sized(2000, 20),
+    Row::new(Fine, "skynet", "1M leaves, ten to a node").sized(1_000_000, 1000),
+    Row::new(Coarse, "matmul", "512 × 512, by quadrants").sized(512, 64),
+    Row::new(Coarse, "merge-sort", "1M u64").sized(1 << 20, 1001),
+    Row::new(Coarse, "two-leaves", "one join, 5 ms each").lasting(5),
+    Row::new(Coarse, "lopsided", "nest of 10, 5 and 5 ms").lasting(5),
+    Row::new(Footprint, "outside", "tiny job, sleeping pool").sized(5, 5),
+    Row::new(Footprint, "idle", "CPU per idle second").of("fib").sized(25, 12).showing(&[IdleCpu]),
+    Row::new(Footprint, "sparse", "CPU per job, 2 ms apart").of("outside").sized(15, 8).showing(&[Cpu]),
+    Row::new(Footprint, "memory", "peak during fib(30)").of("fib").sized(30, 12).showing(&[PeakMemory]),
+    Row::new(Tasks, "forks", "1M in one scope").sized(1_000_000, 500).showing(&[Time, PeakMemory]),
+    Row::new(Tasks, "fork-allocations", "per scope fork").sized(1_000_000, 500).showing(&[Allocations]),
+    Row::new(Tasks, "execute-1", "200,000 tasks, 1 sender").sized(200_000, 501),
+    Row::new(Tasks, "execute-4", "200,000 tasks, 4 senders").sized(200_000, 501),
+    Row::new(Tasks, "requests", "500 mixed, 16 queued").sized(500, 20).showing(&[Time, P99]),
+    Row::new(Tasks, "callers", "500 mixed, 16 callers").sized(500, 20).showing(&[Time, P99]),
+    Row::new(Tasks, "blocking", "200 × (10 ms wait + 1 ms)").lasting(1),
+    Row::new(Streams, "sum-small", "1,000 items, inside the pool").of("sum").sized(1000, 10),
+    Row::new(Streams, "sum-outside", "1,000 items, from outside").sized(1000, 10),
+    Row::new(Streams, "sum", "4M items").sized(4_000_000, 5001),
+    Row::new(Streams, "map", "4M items in place").sized(4_000_000, 5001),
+    Row::new(Streams, "filter", "4M items, collected").sized(4_000_000, 5001),
+    Row::new(Streams, "sort", "4M u64, stable").sized(4_000_000, 5001),
+    Row::new(Streams, "sort-unstable", "4M u64").sized(4_000_000, 5001),
+    Row::new(Streams, "clustered", "100,000 items, first 1% heavy").sized(100_000, 300),
+];
+
+/// The rows that any of `filters` names: by group, by name, or else by part of a name.
+pub(crate) fn select(filters: &[impl AsRef<str>]) -> anyhow::Result<Vec<Row>> {
+    let mut chosen = Vec::new();
+    for filter in filters.iter().map(AsRef::as_ref) {
+        let exact = |row: &&Row| row.name == filter || row.group.name() == filter;
+        let mut matches: Vec<_> = ROWS.iter().filter(exact).collect();
+        if matches.is_empty() {
+            matches.extend(ROWS.iter().filter(|row| row.name.contains(filter)));
+        }
+        anyhow::ensure!(!matches.is_empty(), "no row matches `{filter}`; `--list` shows the rows");
+        chosen.extend(matches.iter().map(|row| row.name));
+    }
+    Ok(ROWS.iter().filter(|row| chosen.contains(&row.name)).copied().collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(filters: &[&str]) -> Vec<&'static str> {
+        select(filters).unwrap().iter().map(|row| row.name).collect()
+    }
+
+    #[test]
+    fn a_whole_name_wins_over_a_part() {
+        assert_eq!(names(&["sort"]), ["sort"]);
+        assert_eq!(names(&["execute"]), ["execute-1", "execute-4"]);
+    }
+
+    #[test]
+    fn rows_come_once_and_in_order() {
+        assert_eq!(
+            names(&["memory", "footprint", "fib"]),
+            ["fib", "outside", "idle", "sparse", "memory"]
+        );
+    }
+
+    #[test]
+    fn a_filter_that_matches_nothing_is_named() {
+        assert!(select(&["fib", "fob"]).unwrap_err().to_string().contains("`fob`"));
+    }
+}
