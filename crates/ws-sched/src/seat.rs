@@ -92,13 +92,33 @@ impl Seats {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
-    /// The seat of this worker index, or any guest's seat.
-    pub(crate) fn occupy(&self, worker: Option<usize>, scheduler: &Scheduler) -> Box<Seat> {
-        let vacant = match worker {
-            Some(worker) => self.vacant.lock().workers.remove(&worker),
-            None => self.vacant.lock().guests.pop(),
+    pub(crate) fn seat_worker(&self, index: usize, scheduler: &Scheduler) -> Box<Seat> {
+        let vacant = self.vacant.lock().workers.remove(&index);
+        vacant.unwrap_or_else(|| self.add(Some(index), scheduler))
+    }
+
+    /// Any guest's seat, with its turn taken.
+    pub(crate) fn seat_guest(&self, scheduler: &Scheduler) -> Box<Seat> {
+        let mut vacant = self.vacant.lock();
+        let seat = match vacant.guests.pop() {
+            Some(seat) => seat,
+            None => {
+                drop(vacant);
+                let seat = self.add(None, scheduler);
+                vacant = self.vacant.lock();
+                seat
+            }
         };
-        vacant.unwrap_or_else(|| self.add(worker, scheduler))
+        scheduler.take_turn(&seat.view);
+        drop(vacant);
+        scheduler.cover_for_second_guest(&seat.view);
+        seat
+    }
+
+    /// Keeps guests that the census does not show yet from touching any queue. It comes after the
+    /// roster's lock.
+    pub(crate) fn hold_arrivals(&self) -> impl Sized {
+        self.vacant.lock()
     }
 
     pub(crate) fn vacate(&self, seat: Box<Seat>) {

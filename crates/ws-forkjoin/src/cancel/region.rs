@@ -8,6 +8,10 @@ use ws_sync::atomic::{AtomicU64, Ordering};
 use super::{Token, epoch};
 use crate::task::Status;
 
+/// Above every epoch. A flag can be found before it is published, and must then stay found: a task
+/// that has seen it may return half a result.
+const FOUND_CANCELLED: u64 = u64::MAX;
+
 /// Whose cancellation a region inherits.
 #[derive(Clone, Copy)]
 pub(crate) enum Outer<'a> {
@@ -29,7 +33,8 @@ pub(crate) struct Region<'a> {
     /// The pool whose `shutdown_now` cancels it.
     pool: Option<&'a Scheduler>,
     outer: Outer<'a>,
-    /// An epoch at which it was not cancelled. Relaxed: a cache of what any thread could find.
+    /// The latest epoch at which it was not cancelled, or `FOUND_CANCELLED`. Relaxed: a cache of
+    /// what any thread could find.
     clean_at: AtomicU64,
 }
 
@@ -89,15 +94,25 @@ impl<'a> Region<'a> {
 
     fn walk(&self, epoch: u64) -> bool {
         let unchecked = || self.enclosing().take_while(|region| !region.is_clean_at(epoch));
-        let is_cancelled = unchecked().any(|region| {
-            region.status.is_some_and(Status::is_cancel_requested)
+        let source = unchecked().position(|region| {
+            region.clean_at.load(Ordering::Relaxed) == FOUND_CANCELLED
+                || region.status.is_some_and(Status::is_cancel_requested)
                 || region.pool.is_some_and(Scheduler::is_cancelled)
                 || matches!(region.outer, Outer::Token(token) if token.is_cancelled(epoch))
         });
-        if !is_cancelled {
-            unchecked().for_each(|region| region.clean_at.store(epoch, Ordering::Relaxed));
+        match source {
+            Some(source) => {
+                self.enclosing().take(source + 1).for_each(|region| region.mark(FOUND_CANCELLED))
+            }
+            None => unchecked().for_each(|region| region.mark(epoch)),
         }
-        is_cancelled
+        source.is_some()
+    }
+
+    fn mark(&self, finding: u64) {
+        if self.clean_at.load(Ordering::Relaxed) < finding {
+            self.clean_at.fetch_max(finding, Ordering::Relaxed);
+        }
     }
 
     /// What a detached fork made here inherits. `None` if nobody can cancel it.

@@ -15,7 +15,7 @@ pub use wait::{Awaited, park_until, run_then_wait};
 pub use ws_deque::Mark;
 
 use crate::seat::Seat;
-use crate::{Activity, Frame, Job, Scheduler, SeatId};
+use crate::{Activity, Frame, Job, PoolState, Scheduler, SeatId};
 
 /// It has no destructor, so reaching it is one instruction and works while the thread exits.
 pub(crate) struct Here {
@@ -228,7 +228,12 @@ impl Scheduler {
                     Local::new(self, seat.as_ref().expect("a guest has a seat until it leaves"));
                 local.set_activity(Activity::Running);
                 let _away = Defer(|| _ = local.set_activity(Activity::Away));
-                local.attach(|| code(&local))
+                local.attach(|| {
+                    let result = code(&local);
+                    // No worker will come for what the guest has forked.
+                    while self.last_known_state() == PoolState::Terminated && local.run_any_job() {}
+                    result
+                })
             }
         })
     }
@@ -242,9 +247,7 @@ struct Guest<'a> {
 
 impl<'a> Guest<'a> {
     fn arrive(scheduler: &'a Scheduler) -> Self {
-        let seat = scheduler.seats.occupy(None, scheduler);
-        scheduler.take_turn(&seat.view);
-        Self { scheduler, seat: Some(seat) }
+        Self { scheduler, seat: Some(scheduler.seats.seat_guest(scheduler)) }
     }
 }
 

@@ -22,7 +22,7 @@ impl Local<'_> {
             hook.as_ref().and_then(|hook| scheduler.contain(|| hook(index)));
         };
         AbortOnUnwind::run(|| {
-            let seat = scheduler.seats.occupy(Some(index), scheduler);
+            let seat = scheduler.seats.seat_worker(index, scheduler);
             let local = Local::new(scheduler, &seat);
             local.attach(|| {
                 call(&scheduler.config.on_thread_start);
@@ -37,7 +37,7 @@ impl Local<'_> {
 
     /// Attaches the calling thread for good. It must be outside every pool.
     pub(crate) fn adopt(scheduler: &'static Scheduler, index: usize) {
-        let seat = &*Box::leak(scheduler.seats.occupy(Some(index), scheduler));
+        let seat = &*Box::leak(scheduler.seats.seat_worker(index, scheduler));
         let local = &*Box::leak(Box::new(Local::new(scheduler, seat)));
         let frame = &*Box::leak(Box::new(Frame::root(&seat.parker)));
         with_here(|here| {

@@ -52,9 +52,11 @@ impl Scheduler {
     pub fn state(&self) -> PoolState {
         if self.last_known_state() != PoolState::Running {
             let roster = self.roster.lock();
-            if roster.threads == 0 && self.is_settled(&roster, false) {
+            if roster.threads == 0 {
                 // Release: pairs with `last_known_state`. The lock keeps threads from starting.
-                self.state.fetch_or(TERMINATED, Ordering::Release);
+                self.if_settled(&roster, false, || {
+                    _ = self.state.fetch_or(TERMINATED, Ordering::Release)
+                });
             }
         }
         self.last_known_state()

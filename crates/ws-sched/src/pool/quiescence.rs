@@ -13,19 +13,25 @@ impl Scheduler {
     }
 
     /// For a caller `inside` the pool, those who wait for this, or for them, do not count.
-    pub(super) fn is_settled(&self, roster: &Roster, inside: bool) -> bool {
+    fn is_settled(&self, roster: &Roster, inside: bool) -> bool {
+        self.if_settled(roster, inside, || ())
+    }
+
+    /// Calls `then` if the pool is settled, before any guest can arrive.
+    pub(super) fn if_settled(&self, roster: &Roster, inside: bool, then: impl FnOnce()) -> bool {
         let waits_for_quiescer =
             |task| roster.quiescers.iter().flatten().any(|inside| inside == task);
         let pinned = || roster.waiters.iter().filter(|(_, task)| waits_for_quiescer(task)).count();
         let excused = if inside { roster.quiescers.len() + pinned() } else { 0 };
-        // The lock keeps sleepers asleep, so no job leaves a queue between these two looks.
+        // With sleepers and guests both held back, no job leaves a queue between the two looks.
+        let _no_arrivals = self.seats.hold_arrivals();
         let census = self.turns.load();
         if census.awake() > 0 {
             // A searcher may have a job in its hand, so only sleep proves that it is idle.
             self.rest_requested.store(true, Ordering::Relaxed);
             return false;
         }
-        census.suspended() <= excused && !self.has_queued_work()
+        (census.suspended() <= excused && !self.has_queued_work()).then(then).is_some()
     }
 
     /// Whether idle workers should sleep, whatever the parking policy says.

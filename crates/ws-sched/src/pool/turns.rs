@@ -177,7 +177,6 @@ impl Scheduler {
     /// For a guest that arrives, or a worker that has been woken.
     pub(crate) fn take_turn(&self, seat: &SeatView) {
         self.change_hold(seat, &[Hold::None], Hold::Held);
-        self.cover_for_second_guest(seat);
     }
 
     /// For a guest that leaves, or a worker about to sleep. The caller covers the free turn.
@@ -197,7 +196,7 @@ impl Scheduler {
     }
 
     /// The one case in which taking a turn raises the limit on workers.
-    fn cover_for_second_guest(&self, seat: &SeatView) {
+    pub(crate) fn cover_for_second_guest(&self, seat: &SeatView) {
         if seat.id.worker.is_none() && self.parallelism() == 1 && self.turns.load().guests() > 1 {
             self.cover_free_turn();
         }
