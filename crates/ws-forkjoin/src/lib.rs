@@ -28,6 +28,7 @@ pub use task::TaskState;
 
 #[doc(hidden)]
 pub use {
+    cancel::uncancellable,
     current::{in_current_pool, with_current_scheduler},
     detached::{detached_job, execute, shutdown_now, submit},
     invoke::invoke,

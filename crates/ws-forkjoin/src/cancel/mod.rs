@@ -12,6 +12,7 @@ use std::panic::resume_unwind;
 
 pub(crate) use region::{Outer, Region};
 pub(crate) use token::Token;
+use ws_sched::Frame;
 use ws_sync::atomic::{AtomicU64, Ordering};
 
 ws_sync::shared_static! {
@@ -54,6 +55,12 @@ pub fn cancellation_point() {
     if cfg!(panic = "unwind") && is_cancelled() && !std::thread::panicking() {
         resume_unwind(Box::new(Cancelled));
     }
+}
+
+/// Runs `code`, and the tasks it forks, out of reach of the caller's cancellation.
+pub fn uncancellable<R>(code: impl FnOnce() -> R) -> R {
+    // SAFETY: the frame is a local, inside `outer`.
+    Frame::with_current(|outer| unsafe { Region::frame(None, outer, None) }.enter(code))
 }
 
 /// For a caller that needs a cancelled task's result: quiet if it is cancelled too.

@@ -83,7 +83,7 @@ impl Local<'_> {
                 self.run_if_in_turn(job);
             }
             is_searching = loop {
-                if let Some(job) = scheduler.mail.take(self.worker_index()) {
+                if let Some(job) = self.take_up_to_mail() {
                     self.run(job, Activity::Running);
                 } else if scheduler.has_surplus() {
                     return Leaving::Task;
@@ -136,6 +136,13 @@ impl Local<'_> {
             Order::Lifo => self.seat.forks.pop(self.scheduler),
             Order::Fifo => self.seat.forks.pop_oldest(self.scheduler),
         }
+    }
+
+    /// Mail comes after the worker's own forks, and needs no turn.
+    #[inline]
+    fn take_up_to_mail(&self) -> Option<Job> {
+        let (mail, index) = (&self.scheduler.mail, self.worker_index());
+        mail.has_any_for(index).then(|| self.take_own().or_else(|| mail.take(index)))?
     }
 
     /// A guest may have taken the worker's turn since it last looked, and this may be its job.

@@ -27,6 +27,7 @@ impl Mail {
         self.len.store(self.len() + 1, Ordering::Relaxed);
     }
 
+    #[inline]
     pub(crate) fn has_any_for(&self, worker: Option<usize>) -> bool {
         let has_jobs = |worker| self.boxes.lock().get(&worker).is_some_and(|jobs| !jobs.is_empty());
         self.len() > 0 && worker.is_some_and(has_jobs)

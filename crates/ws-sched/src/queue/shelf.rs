@@ -29,7 +29,8 @@ impl Shelf {
     pub(crate) fn put(&self, job: Job, alone: bool) {
         let waiter = job.origin().map(|origin| origin.parker().clone());
         let mut families = self.families.lock();
-        match families.iter_mut().rfind(|jobs| !alone && jobs[0].family() == job.family()) {
+        let is_kin = |jobs: &&mut VecDeque<Job>| jobs[0].family() == job.family();
+        match if alone { None } else { families.iter_mut().rfind(is_kin) } {
             Some(jobs) => jobs.push_back(job),
             None => families.push_back(VecDeque::from([job])),
         }
