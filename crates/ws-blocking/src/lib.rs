@@ -3,7 +3,10 @@
 //! Only what that crate re-exports is stable.
 
 mod declared;
+mod detected;
 mod saturation;
 
 pub use declared::{ManagedBlocker, blocking, managed_block, try_blocking, try_managed_block};
+#[doc(hidden)]
+pub use detected::Detector;
 pub use saturation::{Saturated, Saturation};

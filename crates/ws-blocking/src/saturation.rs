@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use ws_sched::{Local, Scheduler};
+use ws_sched::{Local, Scheduler, silently};
 
 /// What [`blocking`](crate::blocking) and [`managed_block`](crate::managed_block) do when the
 /// pool has no spare left. Either way it is counted and logged.
@@ -69,7 +69,9 @@ pub(crate) fn is_saturated(scheduler: &Scheduler) -> bool {
     let is_saturated = blocked + needed > scheduler.thread_limit();
     if is_saturated {
         scheduler.count_saturation();
-        tracing::debug!(target: "ws_pool", blocked, "saturated: no spare thread is left");
+        silently(
+            || tracing::debug!(target: "ws_pool", blocked, "saturated: no spare thread is left"),
+        );
     }
     is_saturated
 }

@@ -1,7 +1,10 @@
 use std::any::Any;
+use std::borrow::Borrow;
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
+use ws_blocking::Detector;
 use ws_forkjoin::Instruments;
 use ws_sched::{Config, Scheduler};
 
@@ -18,6 +21,7 @@ pub struct PoolBuilder {
     config: Config,
     saturation: Saturation,
     instruments: Instruments,
+    stall_threshold: Option<Duration>,
 }
 
 impl PoolBuilder {
@@ -152,8 +156,25 @@ impl PoolBuilder {
 
     /// Whether each task runs inside the `tracing` span that forked it, on any thread. It is off
     /// by default, since it makes every join several times dearer.
+    ///
+    /// `tracing` cannot enter "no span", so a task forked outside every span is in the span of the
+    /// thread that runs it, which may be its joiner.
     pub fn propagate_spans(mut self, enabled: bool) -> Self {
         self.instruments.propagate_spans = enabled;
+        self
+    }
+
+    /// Finds tasks that block without saying so. It is off by default, and must not be zero.
+    ///
+    /// When work is queued and a worker or guest has been asleep inside one task for `threshold`,
+    /// another thread takes its turn, as if it had called [`blocking`](crate::blocking). The first
+    /// time, a `tracing` warning names the thread. Computing and waiting for a core are not sleep.
+    ///
+    /// One more thread does the watching. It starts with the first task, not through the
+    /// [spawn handler](Self::spawn_handler), and has no timer while the pool is idle. It needs
+    /// Linux or macOS: elsewhere, or if that thread is refused, the pool warns and detects nothing.
+    pub fn detect_blocking(mut self, threshold: Duration) -> Self {
+        self.stall_threshold = Some(threshold);
         self
     }
 
@@ -162,7 +183,7 @@ impl PoolBuilder {
     /// # Errors
     /// If a setting is out of range.
     pub fn build(self) -> Result<Pool, BuildError> {
-        Scheduler::new(self.into_config()?).map(Pool::on)
+        self.build_with(Scheduler::new).map(Pool::on)
     }
 
     /// Builds the [`global`](crate::global) pool. Call it early in `main`.
@@ -170,14 +191,24 @@ impl PoolBuilder {
     /// # Errors
     /// If a setting is out of range, or the global pool has been built or used.
     pub fn build_global(self) -> Result<&'static Pool, BuildError> {
-        Scheduler::build_global(self.into_config()?).map(|_| crate::global())
+        self.build_with(Scheduler::build_global).map(|_| crate::global())
     }
 
-    fn into_config(self) -> Result<Config, BuildError> {
-        let Self { mut config, saturation, instruments } = self;
+    fn build_with<S: Borrow<Arc<Scheduler>>>(
+        self,
+        build: impl FnOnce(Config) -> Result<S, BuildError>,
+    ) -> Result<S, BuildError> {
+        let Self { mut config, saturation, instruments, stall_threshold } = self;
         config.instrumented = instruments.propagate_spans || instruments.observer.is_some();
         config.extensions.push(Box::new(instruments));
         config.extensions.push(Box::new(saturation));
-        Ok(config)
+        let detector = stall_threshold.map(Detector::new).transpose()?.map(Arc::new);
+        config.observers.extend(detector.clone().map(|detector| detector as _));
+
+        let scheduler = build(config)?;
+        if let Some(detector) = detector {
+            detector.watch(scheduler.borrow());
+        }
+        Ok(scheduler)
     }
 }

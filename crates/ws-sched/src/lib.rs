@@ -21,7 +21,7 @@ pub use stats::{Counters, Stats, WorkerStats};
 #[doc(hidden)]
 pub use {
     config::Config,
-    contain::{AbortOnUnwind, Payload, log_panic, panic_message},
+    contain::{AbortOnUnwind, Payload, log_panic, panic_message, silently},
     frame::{Frame, TaskId},
     job::{Header, Job, Vtable},
     local::{Awaited, FastLane, Local, Mark, park_until, run_then_wait, suspended},

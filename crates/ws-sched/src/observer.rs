@@ -40,4 +40,7 @@ pub trait Observer: Send + Sync + 'static {
 
     /// The thread in `thief` has taken a job from `victim`.
     fn steal(&self, _thief: SeatId, _victim: SeatId, _forced: bool) {}
+
+    /// The pool is being dropped, and has joined its threads. Called on the thread that drops it.
+    fn closed(&self) {}
 }

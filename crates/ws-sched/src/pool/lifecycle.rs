@@ -132,6 +132,9 @@ impl Scheduler {
         while !self.wait_until_terminated(Deadline::NEVER, || self.is_stalled()) {
             self.enter(|local| while local.run_any_job() {});
         }
-        suspended(Activity::Blocked, || self.join_threads());
+        suspended(Activity::Blocked, || {
+            self.join_threads();
+            self.config.observers.iter().for_each(|observer| observer.closed());
+        });
     }
 }

@@ -1,0 +1,156 @@
+//! Blocks that the task does not announce.
+//!
+//! Threads list themselves as busy while they run users' code. A monitor thread samples the busy
+//! ones, and sleeps without a timer when there are none. One mutex guards all that they share. It
+//! is never held while calling the scheduler or a subscriber.
+
+mod monitor;
+mod os;
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::Duration;
+use std::{fmt, mem};
+
+use ws_sched::{Activity, BuildError, Observer, Scheduler, SeatId, silently};
+
+use monitor::Monitor;
+use os::ThreadProbe;
+
+/// Lends the turns of a pool's threads that sleep inside tasks.
+pub struct Detector(Arc<Shared>);
+
+struct Shared {
+    threshold: Duration,
+    scheduler: OnceLock<Weak<Scheduler>>,
+    board: Mutex<Board>,
+    /// Wakes the monitor, for a first busy thread or to stop.
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Board {
+    /// By seat index.
+    seats: BTreeMap<usize, Occupant>,
+    busy: usize,
+    spells: u64,
+    monitor: Option<JoinHandle<()>>,
+    monitor_is_idle: bool,
+    was_refused: bool,
+    is_closed: bool,
+}
+
+#[derive(Clone)]
+struct Occupant {
+    seat: SeatId,
+    thread: Thread,
+    probe: ThreadProbe,
+    /// Numbers the present stretch in users' code, if it is in one.
+    spell: Option<u64>,
+}
+
+impl Detector {
+    /// One that does nothing until it is among a pool's observers, and told to [`watch`](Self::watch).
+    pub fn new(threshold: Duration) -> Result<Self, BuildError> {
+        BuildError::check_duration("detect_blocking", threshold)?;
+        if ThreadProbe::current().is_none() {
+            silently(|| tracing::warn!(target: "ws_pool", "this system cannot detect blocking"));
+        }
+        Ok(Self(Arc::new(Shared {
+            threshold,
+            scheduler: OnceLock::new(),
+            board: Mutex::default(),
+            changed: Condvar::new(),
+        })))
+    }
+
+    /// Names the pool that it observes.
+    pub fn watch(&self, scheduler: &Arc<Scheduler>) {
+        self.0.scheduler.get_or_init(|| Arc::downgrade(scheduler));
+    }
+
+    /// A refused thread is asked for again when the pool next turns from idle to busy.
+    fn rouse_monitor(&self, mut board: MutexGuard<'_, Board>) {
+        if mem::take(&mut board.monitor_is_idle) {
+            self.0.changed.notify_one();
+        } else if board.monitor.is_none() && !board.is_closed {
+            let monitor = Monitor::new(Arc::clone(&self.0));
+            match thread::Builder::new().name("ws-pool-monitor".into()).spawn(|| monitor.run()) {
+                Ok(handle) => board.monitor = Some(handle),
+                Err(error) if !mem::replace(&mut board.was_refused, true) => {
+                    drop(board);
+                    silently(|| {
+                        tracing::warn!(target: "ws_pool", %error, "could not start detecting blocking");
+                    });
+                }
+                Err(_) => {}
+            }
+        }
+    }
+
+    fn stop_monitor(&self) -> Option<JoinHandle<()>> {
+        let mut board = self.0.board();
+        board.is_closed = true;
+        self.0.changed.notify_one();
+        board.monitor.take()
+    }
+}
+
+impl Shared {
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Board {
+    /// Returns whether this made an idle pool busy.
+    fn update(&mut self, seat: SeatId, activity: Activity) -> bool {
+        let was_idle = self.busy == 0;
+        let occupant = match self.seats.entry(seat.index) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => match ThreadProbe::current() {
+                Some(probe) => {
+                    entry.insert(Occupant { seat, thread: thread::current(), probe, spell: None })
+                }
+                None => return false,
+            },
+        };
+        self.spells += 1;
+        self.busy -= usize::from(occupant.spell.is_some());
+        occupant.spell = activity.is_busy().then_some(self.spells);
+        self.busy += usize::from(occupant.spell.is_some());
+        if activity == Activity::Away {
+            self.seats.remove(&seat.index);
+        }
+        was_idle && self.busy > 0
+    }
+}
+
+impl Observer for Detector {
+    fn activity(&self, seat: SeatId, activity: Activity) {
+        let mut board = self.0.board();
+        if board.update(seat, activity) {
+            self.rouse_monitor(board);
+        }
+    }
+
+    fn closed(&self) {
+        // The monitor may start a spare, so a user's spawn handler may drop the pool on it.
+        let is_other = |monitor: &JoinHandle<()>| monitor.thread().id() != thread::current().id();
+        drop(self.stop_monitor().filter(is_other).map(JoinHandle::join));
+    }
+}
+
+/// For a pool that was dropped inside its own task, and so waited for nothing.
+impl Drop for Detector {
+    fn drop(&mut self) {
+        self.stop_monitor();
+    }
+}
+
+impl fmt::Debug for Detector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Detector").field("threshold", &self.0.threshold).finish_non_exhaustive()
+    }
+}
