@@ -66,12 +66,18 @@ where
         });
         Ok(())
     };
-    let winner = try_scope(|scope| {
-        // The caller runs the newest first.
-        for task in Vec::from_iter(tasks).into_iter().rev() {
-            scope.fork(|| attempt(task));
-        }
-        Ok(())
+    let race = || {
+        try_scope(|scope| {
+            // The caller runs the newest first.
+            for task in Vec::from_iter(tasks).into_iter().rev() {
+                scope.fork(|| attempt(task));
+            }
+            Ok(())
+        })
+    };
+    let winner = catch_unwind(AssertUnwindSafe(race)).unwrap_or_else(|payload| {
+        supersede(InvokeAnyError::Empty);
+        std::panic::resume_unwind(payload)
     });
     match winner {
         Err(value) => {

@@ -14,6 +14,7 @@ use ws_sync::{Mutex, Parker};
 use crate::cancel::{Cancelled, Region};
 use crate::error::report;
 use crate::probe::{Latest, Waiting};
+use crate::task::Arena;
 
 /// The job tokens that exist number `own + shared`. The scope's thread counts in the first, with
 /// no atomics, and all others in the second.
@@ -22,12 +23,18 @@ pub(crate) struct ScopeCore<'a> {
     /// First, so that a task's origin is its scope too.
     frame: Frame,
     pub(crate) scheduler: &'a Scheduler,
-    own: CachePadded<Cell<isize>>,
+    own: CachePadded<Own>,
     shared: CachePadded<AtomicIsize>,
     first_panic: Mutex<Option<Payload>>,
     /// Relaxed: written before the task's token or handle is let go.
     has_skipped: AtomicBool,
     pub(crate) latest: Latest,
+}
+
+#[derive(Default)]
+struct Own {
+    count: Cell<isize>,
+    arena: Arena,
 }
 
 // SAFETY: only the frame's thread uses `own`. The frame is immutable, and so are its ancestors.
@@ -45,7 +52,7 @@ impl<'a> ScopeCore<'a> {
             // SAFETY: as the caller says.
             frame: unsafe { Region::frame(region, outer, None) },
             scheduler,
-            own: CachePadded::new(Cell::new(0)),
+            own: CachePadded::default(),
             shared: CachePadded::new(AtomicIsize::new(0)),
             first_panic: Mutex::new(None),
             has_skipped: AtomicBool::new(false),
@@ -58,14 +65,16 @@ impl<'a> ScopeCore<'a> {
         Region::of(&self.frame)
     }
 
-    /// Counts one more token.
+    /// Counts one more token. The scope's own thread gets its arena.
     #[inline]
-    pub(super) fn acquire(&self) {
+    pub(crate) fn acquire(&self) -> Option<&Arena> {
         if self.frame.is_on_this_thread() {
-            self.own.set(self.own.get() + 1);
+            self.own.count.set(self.own.count.get() + 1);
+            Some(&self.own.arena)
         } else {
             // Relaxed: the caller is inside the body or a counted task, whose end shows this.
             self.shared.fetch_add(1, Ordering::Relaxed);
+            None
         }
     }
 
@@ -76,7 +85,7 @@ impl<'a> ScopeCore<'a> {
         // SAFETY: the count keeps it alive, and this borrow ends before the exchange below.
         let scope = unsafe { this.as_ref() };
         if scope.frame.is_on_this_thread() {
-            return scope.own.set(scope.own.get() - 1);
+            return scope.own.count.set(scope.own.count.get() - 1);
         }
         let shared: &AtomicIsize = &scope.shared;
         let mut count = shared.load(Ordering::Relaxed);
@@ -147,11 +156,11 @@ impl Awaited for Completion<'_> {
     fn is_done(&self) -> bool {
         // Acquire: pairs with the exchange in `release`. An old value cannot give a false zero:
         // it still counts the task that made any fork which it leaves out.
-        self.0.own.get() + self.0.shared.load(Ordering::Acquire) == 0
+        self.0.own.count.get() + self.0.shared.load(Ordering::Acquire) == 0
     }
 
     fn prepare_to_park(&self, _: &Arc<Parker>) {
         // Relaxed: this word's own order decides who sees the last token.
-        self.0.shared.fetch_add(self.0.own.take(), Ordering::Relaxed);
+        self.0.shared.fetch_add(self.0.own.count.take(), Ordering::Relaxed);
     }
 }

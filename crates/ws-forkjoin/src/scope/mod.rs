@@ -55,8 +55,7 @@ impl<'scope> Scope<'scope, '_> {
     ) -> (ws_sched::Job, ScopedJoinHandle<'scope, T>) {
         let scheduler = self.core.scheduler;
         let probe = Probe::at_fork(scheduler);
-        self.core.acquire();
-        // SAFETY: the task is counted, and `'scope` ends only after the scope has waited. A handle
+        // SAFETY: `'scope` ends only after the scope has waited. A handle
         // cannot leave the body and the tasks, since nothing outside them can name `'scope`.
         let (job, task) = unsafe { new_task(probe, Some(self.core), (), task) };
         (job, ScopedJoinHandle { task, scheduler })

@@ -3,6 +3,7 @@
 //! The job token and the handle own it together, and the last of the two frees it. Either may
 //! *claim* the closure, so a handle can run its task wherever the token is queued.
 
+mod arena;
 mod owned;
 mod status;
 
@@ -11,6 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
+pub(crate) use arena::Arena;
 pub(crate) use owned::OwnedTask;
 pub use status::TaskState;
 pub(crate) use status::{Status, bit};
@@ -78,10 +80,10 @@ struct Task<T, B: ?Sized> {
     body: B,
 }
 
-/// A new task, not yet queued.
+/// A new task, counted by its scope but not yet queued.
 ///
 /// # Safety
-/// `scope` counts the task and outlives the handle, and the closure and its value outlive the
+/// `scope` has not finished waiting and outlives the handle, and the closure and its value outlive the
 /// scope's body. With no scope they are `'static`.
 #[inline]
 pub(crate) unsafe fn new_task<'a, T: Send + 'a>(
@@ -122,12 +124,12 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
     ) -> NonNull<Self> {
         // A scope starts with its frame.
         let origin = scope.map_or(ptr::null(), ptr::from_ref).cast::<Frame>();
-        NonNull::from(Box::leak(Box::new(Self {
+        arena::place(scope.and_then(ScopeCore::acquire), |home| Self {
             header: Header::new(&Self::VTABLE, origin),
-            status: Status::new(bit::QUEUED | handle, probe),
+            status: Status::new(bit::QUEUED | handle, probe).at(home),
             value: UnsafeCell::new(MaybeUninit::uninit()),
             body: Closure { closure: UnsafeCell::new(ManuallyDrop::new(closure)), inherited },
-        })))
+        })
     }
 
     unsafe fn is_spent(header: NonNull<Header>) -> bool {
@@ -312,14 +314,16 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
     /// The caller is the last owner, the closure is gone, and these are the outcome's bits.
     #[inline]
     unsafe fn free(this: NonNull<Self>, word: u32, scheduler: Option<&Scheduler>) {
-        // SAFETY: it came from a box, and is ours alone.
-        let task = unsafe { Box::from_raw(this.as_ptr()) };
+        // SAFETY: it is ours alone.
+        let task = unsafe { this.as_ref() };
         if word & bit::TAKEN == 0 {
             // SAFETY: as the caller says.
             unsafe { task.abandon(word, scheduler) };
         }
+        let home = task.status.home;
+        // SAFETY: it was placed there, and our borrow has ended.
+        let free = || unsafe { home.free(this) };
         // Its side table can hold users' wakers and spans.
-        catch_unwind(AssertUnwindSafe(|| drop(task)))
-            .unwrap_or_else(|payload| report(payload, scheduler));
+        catch_unwind(AssertUnwindSafe(free)).unwrap_or_else(|payload| report(payload, scheduler));
     }
 }

@@ -7,6 +7,7 @@ use ws_sched::Scheduler;
 use ws_sync::atomic::{AtomicU32, Ordering};
 use ws_sync::{Mutex, OnceBox};
 
+use super::arena::Home;
 use crate::Panic;
 use crate::cancel::{self, Token};
 use crate::probe::Probe;
@@ -55,6 +56,8 @@ pub(crate) mod bit {
 /// shows the side table, and the last owner to leave sees all that the other did.
 pub(crate) struct Status {
     word: AtomicU32,
+    /// Here only because it fits in the padding.
+    pub(super) home: Home,
     extra: OnceBox<Extra>,
 }
 
@@ -74,7 +77,12 @@ impl Status {
         if probe.is_some() {
             extra.get_or_init(|| Extra { probe, ..Extra::default() });
         }
-        Self { word: AtomicU32::new(owners), extra }
+        Self { word: AtomicU32::new(owners), home: Home::default(), extra }
+    }
+
+    #[inline]
+    pub(super) fn at(self, home: Home) -> Self {
+        Self { home, ..self }
     }
 
     #[inline]
