@@ -3,6 +3,7 @@
 
 mod bench;
 mod loom;
+mod release;
 mod sanitize;
 
 use std::path::Path;
@@ -17,6 +18,7 @@ use xshell::Shell;
 enum Command {
     Bench(bench::Bench),
     Loom(loom::Loom),
+    ReleaseCheck(release::ReleaseCheck),
     Sanitize(sanitize::Sanitize),
 }
 
@@ -28,6 +30,7 @@ fn main() -> Result<()> {
     match command {
         Command::Bench(bench) => bench.run(&sh),
         Command::Loom(loom) => loom.run(&sh),
+        Command::ReleaseCheck(check) => check.run(&sh),
         Command::Sanitize(sanitize) => sanitize.run(&sh),
     }
 }
