@@ -76,7 +76,7 @@ where
         })
     };
     let winner = catch_unwind(AssertUnwindSafe(race)).unwrap_or_else(|payload| {
-        supersede(InvokeAnyError::Empty);
+        with_current_scheduler(|scheduler| scheduler.contain(|| supersede(InvokeAnyError::Empty)));
         std::panic::resume_unwind(payload)
     });
     match winner {

@@ -29,6 +29,15 @@ pub fn invoke<R: Send>(scheduler: &Scheduler, code: impl FnOnce() -> R + Send) -
     })
 }
 
+/// Shuts the pool down, and waits for it unless one of its tasks is waiting for the caller.
+pub fn close(scheduler: &Scheduler) {
+    if Region::with_current(|region| region.is_some_and(|region| region.is_inside(scheduler))) {
+        scheduler.shutdown();
+    } else {
+        scheduler.close();
+    }
+}
+
 /// Whether the pool's work must be left to its workers. With no worker to be had, it cannot be.
 #[inline]
 pub(crate) fn must_stay_outside(scheduler: &Scheduler) -> bool {
@@ -56,7 +65,15 @@ fn on_worker<R: Send>(scheduler: &Scheduler, code: impl FnOnce() -> R + Send) ->
         // SAFETY: there is a frame, and we wait.
         AbortOnUnwind::run(|| scheduler.shelve(unsafe { job.token() }));
         // SAFETY: the token was not forgotten.
-        match unsafe { job.wait() } {
+        let wait = || unsafe { job.wait() };
+        let outcome = AbortOnUnwind::run(|| {
+            if scheduler.park_unless_stalled(&job.latch()) {
+                scheduler.enter(|_| wait())
+            } else {
+                wait()
+            }
+        });
+        match outcome {
             Some(result) => result.unwrap_or_else(|payload| resume_unwind(payload)),
             // SAFETY: with no result, the token is back.
             None => scheduler.enter(|_| (unsafe { job.take_closure() })(false)),

@@ -31,7 +31,7 @@ pub use {
     cancel::uncancellable,
     current::{in_current_pool, with_current_scheduler},
     detached::{detached_job, execute, shutdown_now, submit},
-    invoke::invoke,
+    invoke::{close, invoke},
     join::join_context,
     probe::{Instruments, Stamp, TaskObserver},
     scope::scope_in,

@@ -77,8 +77,7 @@ impl PoolBuilder {
     /// Whether outside callers run the pool's work themselves, as they do by default.
     ///
     /// Turn it off if tasks need a worker's stack or thread-locals. A [`scope`](crate::scope)'s
-    /// body still runs on its caller, and so does other work if the pool has no thread and cannot
-    /// start one. A caller that has handed its work over depends on the pool keeping a thread.
+    /// body still runs on its caller, and so does other work if no thread can be had for it.
     pub fn guests(mut self, allowed: bool) -> Self {
         self.config.guests = allowed;
         self

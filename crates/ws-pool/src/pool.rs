@@ -182,7 +182,7 @@ impl Default for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.scheduler.close();
+        ws_forkjoin::close(&self.scheduler);
     }
 }
 

@@ -92,6 +92,11 @@ impl<'a> Region<'a> {
         })
     }
 
+    /// Whether a task or an `invoke` of this pool encloses it, on any thread.
+    pub(crate) fn is_inside(&self, pool: &Scheduler) -> bool {
+        self.enclosing().filter_map(|region| region.pool).any(|other| ptr::eq(other, pool))
+    }
+
     fn walk(&self, epoch: u64) -> bool {
         let unchecked = || self.enclosing().take_while(|region| !region.is_clean_at(epoch));
         let source = unchecked().position(|region| {

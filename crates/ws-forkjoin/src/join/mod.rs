@@ -84,7 +84,12 @@ where
     }
     // SAFETY: the token is back.
     let b = unsafe { job.take_closure() };
-    (from_a, b(false))
+    // If `b` panics, a panic in `from_a`'s destructor must not abort.
+    if std::mem::needs_drop::<RA>() {
+        merge(Ok(from_a), call_contained(b))
+    } else {
+        (from_a, b(false))
+    }
 }
 
 /// `None` means that the closure is the caller's again.
@@ -132,6 +137,7 @@ where
     resume_first(payload, stolen.unwrap_or_else(|| call_contained(unsafe { job.take_closure() })))
 }
 
+#[inline]
 fn call_contained<R>(closure: impl FnOnce(bool) -> R) -> thread::Result<R> {
     catch_unwind(AssertUnwindSafe(|| closure(false)))
 }

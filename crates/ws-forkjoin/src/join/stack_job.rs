@@ -59,6 +59,11 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
         self.closure.with(|closure| unsafe { closure.cast::<F>().read() })
     }
 
+    #[inline]
+    pub(crate) fn latch(&self) -> impl Awaited {
+        Latch(&self.header)
+    }
+
     /// Waits for the token to be consumed. `None` means that the closure is back, uncalled.
     ///
     /// # Safety

@@ -149,7 +149,12 @@ struct Failure<E> {
 impl<E> Failure<E> {
     #[cold]
     fn record(&self, error: E) {
-        self.first.lock().get_or_insert(error);
+        let mut first = self.first.lock();
+        // A later error is dropped on return, after the lock.
+        if first.is_none() {
+            *first = Some(error);
+        }
+        drop(first);
         self.status.request_cancel();
     }
 }
@@ -190,7 +195,10 @@ where
     failure.status.complete(0, None);
     let error = failure.first.lock().take();
     match (outcome, error) {
-        (Err(payload), error) if error.is_none() || !payload.is::<Cancelled>() => resume(payload),
+        (Err(payload), error) if error.is_none() || !payload.is::<Cancelled>() => {
+            with_current_scheduler(|scheduler| scheduler.contain(|| drop(error)));
+            resume(payload)
+        }
         (_, Some(error)) => Err(error),
         (outcome, None) => Ok(outcome.ok().flatten().expect("a body with no value left an error")),
     }

@@ -45,7 +45,10 @@ impl<'a, T> OwnedTask<'a, T> {
     /// Returns once the task is done. Runs it if it has not started, and else helps with it.
     pub(crate) fn finish(&self, scheduler: &Scheduler) {
         self.observed(scheduler, || {
-            if self.status().load() & bit::CLAIMED == 0 && !must_stay_outside(scheduler) {
+            let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
+            if is_unclaimed()
+                && (!must_stay_outside(scheduler) || scheduler.park_unless_stalled(self))
+            {
                 scheduler.enter(|local| self.run_if_unclaimed(local));
             }
             if !self.status().is_done() {

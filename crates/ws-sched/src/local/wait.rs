@@ -10,7 +10,7 @@ use ws_sync::clock::Deadline;
 use super::search::IdleSpell;
 use super::{Local, suspended};
 use crate::job::Wanted;
-use crate::{AbortOnUnwind, Activity, Frame, Job, TaskId};
+use crate::{AbortOnUnwind, Activity, Frame, Job, Scheduler, TaskId};
 
 /// A waiter that kept its turn for good could starve the very job that its task is blocked on.
 const LONGEST_SPIN: Duration = Duration::from_millis(1);
@@ -60,6 +60,27 @@ pub fn park_until(awaited: &dyn Awaited, deadline: Deadline) -> bool {
         });
     }
     awaited.is_done()
+}
+
+impl Scheduler {
+    /// For a caller that has left its task to the workers. Returns true if it must become a guest
+    /// after all, because no thread is left to run the pool's jobs.
+    pub fn park_unless_stalled(&self, awaited: &dyn Awaited) -> bool {
+        // There, the caller may be a worker that has to help its own pool, and other waiters help us.
+        if self.config.help_with_anything {
+            return false;
+        }
+        Frame::with_current(|frame| {
+            awaited.prepare_to_park(frame.parker());
+            let park = || {
+                while !awaited.is_done() && !self.is_stalled() {
+                    frame.parker().park(Deadline::NEVER);
+                }
+            };
+            self.as_waiter(frame.parker(), None, || suspended(Activity::Parked, park));
+        });
+        !awaited.is_done()
+    }
 }
 
 impl Local<'_> {
@@ -138,8 +159,9 @@ impl Local<'_> {
         Frame::with_current(|frame| {
             let parker = frame.parker();
             awaited.prepare_to_park(parker);
-            self.scheduler
-                .as_waiter(parker, awaited.id(), || suspended(Activity::Parked, || park(parker)))
+            self.scheduler.as_waiter(parker, Some(awaited.id()), || {
+                suspended(Activity::Parked, || park(parker))
+            })
         })
     }
 

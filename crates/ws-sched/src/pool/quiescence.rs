@@ -20,8 +20,8 @@ impl Scheduler {
     /// Calls `then` if the pool is settled, before any guest can arrive.
     pub(super) fn if_settled(&self, roster: &Roster, inside: bool, then: impl FnOnce()) -> bool {
         let waits_for_quiescer =
-            |task| roster.quiescers.iter().flatten().any(|inside| inside == task);
-        let pinned = || roster.waiters.iter().filter(|(_, task)| waits_for_quiescer(task)).count();
+            |task| roster.quiescers.iter().flatten().any(|inside| Some(*inside) == task);
+        let pinned = || roster.waiters.iter().filter(|(_, task)| waits_for_quiescer(*task)).count();
         let excused = if inside { roster.quiescers.len() + pinned() } else { 0 };
         // With sleepers and guests both held back, no job leaves a queue between the two looks.
         let _no_arrivals = self.seats.hold_arrivals();
@@ -42,7 +42,7 @@ impl Scheduler {
     }
 
     /// Whether there is work that will not run unless an onlooker runs it.
-    pub(super) fn is_stalled(&self) -> bool {
+    pub(crate) fn is_stalled(&self) -> bool {
         self.is_short_handed() && self.turns.load().awake() == 0 && self.has_queued_work()
     }
 

@@ -23,8 +23,8 @@ use crate::{Job, PoolState, Scheduler, TaskId};
 pub(crate) struct Roster {
     /// The last to sleep wakes first: its cache is warm, and the others can retire.
     sleepers: Vec<(Arc<SeatView>, Arc<Parker>)>,
-    /// Threads asleep in a join, and what each waits for.
-    pub(super) waiters: Vec<(Arc<Parker>, TaskId)>,
+    /// Threads asleep in a join, and what each waits for if it is inside the pool.
+    pub(super) waiters: Vec<(Arc<Parker>, Option<TaskId>)>,
     /// For each of the pool's threads that waits for quiescence, the tasks it is inside.
     pub(super) quiescers: Vec<Vec<TaskId>>,
     /// From the decision to start one until its index is free again.
@@ -220,7 +220,7 @@ impl Scheduler {
     pub(crate) fn as_waiter<R>(
         &self,
         parker: &Arc<Parker>,
-        task: TaskId,
+        task: Option<TaskId>,
         wait: impl FnOnce() -> R,
     ) -> R {
         self.roster.lock().waiters.push((Arc::clone(parker), task));
