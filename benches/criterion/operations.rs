@@ -2,8 +2,9 @@
 
 use std::hint::black_box;
 
-use criterion::Criterion;
+use criterion::{Criterion, Throughput};
 use ws_pool::Pool;
+use ws_pool::prelude::*;
 
 fn pool(parallelism: usize) -> Pool {
     Pool::builder().parallelism(parallelism).build().expect("the settings are valid")
@@ -33,9 +34,22 @@ fn from_outside(criterion: &mut Criterion) {
     });
 }
 
+fn sums(criterion: &mut Criterion) {
+    let pool = pool(2);
+    let mut group = criterion.benchmark_group("sum");
+    for len in [10, 1000, 100_000] {
+        let values: Vec<u64> = (0..len).collect();
+        group.throughput(Throughput::Elements(len)).bench_function(len.to_string(), |bencher| {
+            pool.invoke(|| bencher.iter(|| black_box(&values).par_iter().copied().sum::<u64>()));
+        });
+    }
+    group.finish();
+}
+
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     unstolen(&mut criterion);
     from_outside(&mut criterion);
+    sums(&mut criterion);
     criterion.final_summary();
 }

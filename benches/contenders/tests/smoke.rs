@@ -43,7 +43,7 @@ fn every_contender_agrees_with_sequential_code() {
         let threads = if row.name == "blocking" { 64 } else { 2 };
         let outcomes = case(row, row.test_size, threads).measure(&contenders, Effort::LEAST);
         for (column, outcome) in outcomes.iter().enumerate() {
-            if column == 1 || !matches!(outcome, Outcome::Unsupported) {
+            if column < 2 || !matches!(outcome, Outcome::Unsupported) {
                 assert_measured(row, outcome);
             }
         }

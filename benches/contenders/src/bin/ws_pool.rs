@@ -1,15 +1,19 @@
 //! ws-pool, through its facade. The caller of `invoke` takes one of the threads' turns.
 
+use std::time::Duration;
+
 use anyhow::{Result, bail};
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{fork_join, impl_fork};
+use ws_bench_contenders::{fork_join, impl_fork, impl_streams, streams};
+use ws_pool::prelude::*;
 use ws_pool::{Pool, deque, policy};
 
 struct WsPool(Pool);
 
 impl_fork!(WsPool, Self, ws_pool::join);
+impl_streams!(WsPool);
 
 impl Runtime for WsPool {
     type Fork = Self;
@@ -50,6 +54,7 @@ fn build_pool(request: &Request) -> Result<Pool> {
             "parking=spin-then-park" => builder.parking(policy::SpinThenPark::default()),
             "parking=never" => builder.parking(policy::NeverPark::default()),
             "propagate-spans" => builder.propagate_spans(true),
+            "detect-blocking" => builder.detect_blocking(Duration::from_millis(10)),
             unknown => bail!("unknown setting `{unknown}`"),
         };
     }
@@ -95,6 +100,7 @@ fn main() -> Result<()> {
         });
     };
     let sampler = fork_join::sampler(request, ws)
+        .or_else(|| streams::sampler(request, ws))
         .or_else(|| tasks::detached(request, ws))
         .or_else(|| tasks::callers(request, ws))
         .or_else(|| tasks::scoped(request, fork_each));
