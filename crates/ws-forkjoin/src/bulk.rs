@@ -43,6 +43,12 @@ pub enum InvokeAnyError<E> {
 /// those that have started are waited for.
 ///
 /// A panic that is not returned goes to the pool's panic handler.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let attempts = ["x", "7", ""].map(|text| move || text.parse::<u8>());
+/// assert_eq!(ws_pool::invoke_any(attempts).ok(), Some(7));
+/// ```
 pub fn invoke_any<T, E, F>(tasks: impl IntoIterator<Item = F>) -> Result<T, InvokeAnyError<E>>
 where
     F: FnOnce() -> Result<T, E> + Send,

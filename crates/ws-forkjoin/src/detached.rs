@@ -10,7 +10,15 @@ use crate::{JoinHandle, Rejected, with_current_scheduler};
 /// Queues a task in the current pool, else in the global one.
 ///
 /// It is a descendant of the calling task, and is cancelled with it. It is never refused: during
-/// a shutdown the pool waits for it, and if no thread can start, its joiner runs it.
+/// a shutdown the pool waits for it, and if no thread can start, its joiner runs it. Awaiting the
+/// handle runs nothing, so async code that must cope with that uses `Pool::submit`.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let handle = ws_pool::fork(|| 6 * 7);
+/// assert_eq!(handle.join(), 42);
+/// ```
+#[doc(alias = "spawn")]
 pub fn fork<T, F>(task: F) -> JoinHandle<T>
 where
     F: FnOnce() -> T + Send + 'static,

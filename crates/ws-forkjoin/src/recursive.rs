@@ -3,6 +3,27 @@
 use crate::{JoinHandle, Scope, ScopedJoinHandle, fork, in_current_pool, join};
 
 /// A task that returns a result, and splits itself into more of its kind.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// use ws_pool::RecursiveTask;
+///
+/// struct Sum<'a>(&'a [u64]);
+///
+/// impl RecursiveTask for Sum<'_> {
+///     type Output = u64;
+///
+///     fn compute(self) -> u64 {
+///         if self.0.len() <= 64 {
+///             return self.0.iter().sum();
+///         }
+///         let (left, right) = self.0.split_at(self.0.len() / 2);
+///         let (left, right) = Sum(left).join_with(Sum(right));
+///         left + right
+///     }
+/// }
+/// assert_eq!(Sum(&[2; 1000]).invoke(), 2000);
+/// ```
 pub trait RecursiveTask: Send + Sized {
     /// The result.
     type Output: Send;

@@ -19,11 +19,13 @@
 //! | Start a task and go on | [`fork`], [`Pool::submit`], [`Pool::execute`] |
 //! | Process a collection | the streams and sorts of the [`prelude`] |
 //! | Block inside a task | [`blocking`], [`managed_block`] |
-//! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`Pool::shutdown_now`] |
+//! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`cancellation_point`], [`Pool::shutdown_now`] |
 //! | Configure or inspect a pool | [`Pool::builder`], [`Pool::stats`], [`deque`], [`policy`] |
 //!
 //! Free functions use the pool that the calling thread is inside, and else the [`global`] one.
-//! A thread from outside runs its own work, as a *guest* of the pool.
+//! A pool has as many *turns* to run tasks as its parallelism. A thread from outside takes one and
+//! runs its own work, as a *guest*. A thread that blocks gives its turn to another, and if every
+//! worker is taken, the pool starts a *spare* for it.
 #![forbid(unsafe_code)]
 
 mod builder;

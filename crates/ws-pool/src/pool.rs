@@ -62,6 +62,7 @@ impl Pool {
     ///
     /// # Panics
     /// If `task` does, or if [`shutdown_now`](Self::shutdown_now) cancels work that it needs.
+    #[doc(alias = "install")]
     pub fn invoke<T: Send>(&self, task: impl FnOnce() -> T + Send) -> T {
         ws_forkjoin::invoke(&self.scheduler, task)
     }
@@ -92,6 +93,7 @@ impl Pool {
 
     /// As [`submit`](Self::submit), without a handle. A panic goes to the
     /// [handler](PoolBuilder::panic_handler).
+    #[doc(alias = "spawn")]
     pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
         ws_forkjoin::execute(&self.scheduler, true, task)
     }

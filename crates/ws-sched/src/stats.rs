@@ -86,13 +86,13 @@ impl LiveCounters {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counters {
-    /// Jobs taken from any queue. An unstolen `join` is not one.
+    /// Tasks taken from any queue. An unstolen `join` is not one.
     pub tasks: u64,
-    /// Jobs taken from another thread's deque.
+    /// Tasks taken from another thread's deque.
     pub steals: u64,
     /// Steals that took a process-wide barrier, because the owner did not answer.
     pub forced_steals: u64,
-    /// Looks at another thread that gave no job.
+    /// Looks at another thread that gave no task.
     pub failed_probes: u64,
     /// Sleeps, for want of work or in a join.
     pub parks: u64,
@@ -105,16 +105,31 @@ pub struct Counters {
 }
 
 impl Counters {
+    /// What has been added since an `earlier` reading.
+    #[must_use]
+    pub fn since(self, earlier: Self) -> Self {
+        self.combine(earlier, u64::saturating_sub, Duration::saturating_sub)
+    }
+
     pub(crate) fn plus(self, other: Self) -> Self {
+        self.combine(other, u64::wrapping_add, Duration::saturating_add)
+    }
+
+    fn combine(
+        self,
+        other: Self,
+        counts: fn(u64, u64) -> u64,
+        times: fn(Duration, Duration) -> Duration,
+    ) -> Self {
         Self {
-            tasks: self.tasks + other.tasks,
-            steals: self.steals + other.steals,
-            forced_steals: self.forced_steals + other.forced_steals,
-            failed_probes: self.failed_probes + other.failed_probes,
-            parks: self.parks + other.parks,
-            wakeups: self.wakeups + other.wakeups,
-            fruitless_wakeups: self.fruitless_wakeups + other.fruitless_wakeups,
-            busy: self.busy + other.busy,
+            tasks: counts(self.tasks, other.tasks),
+            steals: counts(self.steals, other.steals),
+            forced_steals: counts(self.forced_steals, other.forced_steals),
+            failed_probes: counts(self.failed_probes, other.failed_probes),
+            parks: counts(self.parks, other.parks),
+            wakeups: counts(self.wakeups, other.wakeups),
+            fruitless_wakeups: counts(self.fruitless_wakeups, other.fruitless_wakeups),
+            busy: times(self.busy, other.busy),
         }
     }
 }
@@ -125,7 +140,7 @@ impl Counters {
 pub struct WorkerStats {
     /// The worker index.
     pub index: usize,
-    /// Jobs in its deques.
+    /// Tasks in its deques.
     pub queued: usize,
     /// What they have done.
     pub counters: Counters,
@@ -141,13 +156,13 @@ pub struct Stats {
     pub parallelism: usize,
     /// Worker threads that exist, spares included.
     pub threads: usize,
-    /// Those beyond the parallelism.
+    /// How many of those are beyond the parallelism.
     pub spares: usize,
     /// Workers and guests that are running a task or looking for one.
     pub active: usize,
     /// Workers and guests that are in a declared or detected block, or asleep in a join.
     pub blocked: usize,
-    /// Forks that have not started.
+    /// Tasks forked inside the pool that have not started.
     pub queued_tasks: usize,
     /// Submissions from outside that have not started.
     pub queued_submissions: usize,

@@ -17,7 +17,16 @@ use crate::{JoinError, TaskState};
 
 /// The right to a detached task's result. Dropping it lets the task run on.
 ///
-/// It is also a [`Future`], for any executor. Polling never runs the task.
+/// It is also a [`Future`] of what [`try_join`](Self::try_join) gives, for any executor. Polling
+/// never runs the task, and dropping the future does not cancel it. In async code, put parallel
+/// work inside a task and await that: a direct `join` or stream would run on the executor's thread.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let endless = ws_pool::fork(|| while !ws_pool::is_cancelled() {});
+/// assert!(endless.cancel());
+/// assert!(matches!(endless.try_join(), Err(ws_pool::JoinError::Cancelled)));
+/// ```
 pub struct JoinHandle<T> {
     pub(crate) task: OwnedTask<'static, T>,
     pub(crate) scheduler: Arc<Scheduler>,
@@ -46,7 +55,7 @@ macro_rules! handle_methods {
                 }
             }
 
-            /// As [`join`](Self::join), with a panic or a cancellation as an error.
+            /// Waits as [`join`](Self::join) does, and gives a panic or a cancellation as an error.
             pub fn try_join(self) -> Result<T, JoinError> {
                 self.task.finish(&self.scheduler);
                 self.take()

@@ -19,7 +19,20 @@ use crate::with_current_scheduler;
 /// join costs a few nanoseconds, so recursion needs no cutoff. While it waits for a stolen `b`
 /// the caller runs only parts of `b`, so it may hold a lock.
 ///
-/// Both closures always run, even in a cancelled task.
+/// Both closures always run, even in a cancelled task. To make a recursion stoppable, call
+/// [`cancellation_point`](crate::cancellation_point) in it.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// fn fib(n: u32) -> u32 {
+///     if n < 2 {
+///         return n;
+///     }
+///     let (a, b) = ws_pool::join(|| fib(n - 1), || fib(n - 2));
+///     a + b
+/// }
+/// assert_eq!(fib(20), 6765);
+/// ```
 ///
 /// # Panics
 /// If a closure panics, once both have finished. If both do, `a`'s panic continues and `b`'s

@@ -28,6 +28,7 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 impl<'scope> Scope<'scope, '_> {
     /// Queues a task. The scope waits for it, whether or not its handle is joined.
+    #[doc(alias = "spawn")]
     #[inline]
     pub fn fork<T, F>(&'scope self, task: F) -> ScopedJoinHandle<'scope, T>
     where
@@ -81,7 +82,20 @@ impl fmt::Debug for Scope<'_, '_> {
 
 /// Calls `body` with a [`Scope`], and returns once every task forked in it has ended.
 ///
-/// The caller then runs the scope's tasks, newest first, and nothing else.
+/// After the body, the caller runs the scope's tasks, newest first, and nothing else. The body
+/// counts as a running task: if it waits for its forks by other means than a handle, such as a
+/// channel, it must do so inside `blocking`, or a pool of one has no thread left for them.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let mut rows = [[3, 1, 2], [9, 8, 7]];
+/// ws_pool::scope(|scope| {
+///     for row in &mut rows {
+///         scope.fork(|| row.sort());
+///     }
+/// });
+/// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
+/// ```
 ///
 /// # Panics
 /// Once all tasks have ended, if the body or a task that was not joined panicked. The body's
@@ -179,6 +193,15 @@ impl<E> fmt::Debug for TryScope<'_, '_, E> {
 
 /// [`scope`] for work that can fail. It returns the first error of the body or a task, once the
 /// tasks that had started have ended. A panic takes precedence over an error.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let sum = ws_pool::try_scope(|scope| {
+///     let [a, b] = ["12", "x"].map(|text| scope.fork(|| text.parse::<u32>()));
+///     Ok(a.join() + b.join())
+/// });
+/// assert!(sum.is_err());
+/// ```
 pub fn try_scope<'env, F, R, E>(body: F) -> Result<R, E>
 where
     F: for<'scope> FnOnce(&'scope TryScope<'scope, 'env, E>) -> Result<R, E>,
