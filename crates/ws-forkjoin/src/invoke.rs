@@ -43,6 +43,7 @@ pub fn close(scheduler: &Scheduler) {
 pub(crate) fn must_stay_outside(scheduler: &Scheduler) -> bool {
     !scheduler.config().guests
         && !Local::is_attached_to(scheduler)
+        && !scheduler.is_forked_copy()
         && scheduler.ensure_thread().is_ok()
 }
 

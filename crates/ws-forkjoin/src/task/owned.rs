@@ -93,6 +93,7 @@ impl<'a, T> OwnedTask<'a, T> {
         if is_cancelled && task.status.claim() {
             // SAFETY: we have claimed it.
             task.status.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler));
+            Local::with_attached_to(scheduler, |local| local.map(Local::drop_spent_forks));
         }
         is_cancelled
     }

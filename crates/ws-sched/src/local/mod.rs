@@ -155,14 +155,9 @@ impl<'a> Local<'a> {
         self.seat.forks.push(job, self.scheduler);
     }
 
-    /// Drops the newest forks as long as they have been run through their handles.
+    /// Call when a handle has claimed its task, so that tokens with nothing to run do not pile up.
     pub fn drop_spent_forks(&self) {
-        while let Some(job) = self.seat.forks.pop(self.scheduler) {
-            if !job.is_spent() {
-                return self.push_fork(job);
-            }
-            job.discard(self.scheduler);
-        }
+        self.seat.forks.drop_spent(self.scheduler);
     }
 
     /// Returns the previous activity.

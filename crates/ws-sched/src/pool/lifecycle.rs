@@ -69,6 +69,11 @@ impl Scheduler {
         self.state.load(Ordering::Relaxed) & CANCELLED != 0
     }
 
+    /// Whether this is the child of a `fork(2)`, which has none of the pool's threads.
+    pub fn is_forked_copy(&self) -> bool {
+        process_id() != self.process
+    }
+
     /// Refuses new submissions. It does nothing to the global pool.
     pub fn shutdown(&self) {
         self.begin_shutdown(DRAINING);
@@ -123,9 +128,7 @@ impl Scheduler {
     /// tasks it only shuts down, and in the child of a `fork(2)`, which has none of the threads,
     /// it does nothing.
     pub fn close(&self) {
-        if process_id() != self.process
-            || !self.begin_shutdown(DRAINING)
-            || self.includes_current_thread()
+        if self.is_forked_copy() || !self.begin_shutdown(DRAINING) || self.includes_current_thread()
         {
             return;
         }

@@ -141,10 +141,13 @@ impl Scheduler {
 
     /// As [`shelve`](Self::shelve), for any number of scoped or detached forks.
     pub fn shelve_forks(&self, jobs: impl IntoIterator<Item = Job>) {
+        let mut added = 0;
         for job in jobs {
+            added += 1;
             if job.is_spent() { job.discard(self) } else { self.shelf.put(job, false) }
         }
         self.announce_work();
+        self.shelf.sift(added).into_iter().for_each(|job| job.discard(self));
     }
 
     /// Whether any job waits anywhere.

@@ -194,7 +194,13 @@ impl Scheduler {
         } else if roster.threads > roster.launching || roster.threads >= self.parallelism() {
             Ok(())
         } else {
-            self.start_thread(roster)
+            let started = self.events.threads_started.get();
+            self.start_thread(roster)?;
+            let is_gone = self.roster.lock().threads == 0;
+            if is_gone && self.events.threads_started.get() == started {
+                return Err(io::Error::other("the spawn handler dropped the worker"));
+            }
+            Ok(())
         }
     }
 

@@ -17,6 +17,8 @@ pub(crate) struct Segment {
     /// Pushes less pops. Some of these jobs may have been stolen.
     len: usize,
     family: usize,
+    /// About how many have been run or cancelled through their handles.
+    spent: usize,
 }
 
 pub(crate) struct ForkLane {
@@ -37,7 +39,8 @@ impl ForkLane {
         if family != self.segment.get().family && self.is_segmented {
             self.hand_over(scheduler);
         }
-        self.segment.set(Segment { len: self.segment.get().len.saturating_add(1), family });
+        let segment = self.segment.get();
+        self.segment.set(Segment { len: segment.len.saturating_add(1), family, ..segment });
         self.lane.push(job, scheduler);
     }
 
@@ -50,6 +53,38 @@ impl ForkLane {
             self.segment.set(Segment::default());
             self.lane.view.reclaim_front(Wanted::Anything)
         })
+    }
+
+    /// Call when a handle has claimed its task, whose token may be anywhere in the segment.
+    pub(crate) fn drop_spent(&self, scheduler: &Scheduler) {
+        let Some(newest) = self.pop(scheduler) else { return };
+        if newest.is_spent() {
+            newest.discard(scheduler);
+            // Handles joined oldest first have left their tokens beneath it.
+            while let Some(job) = self.pop(scheduler) {
+                if !job.is_spent() {
+                    return self.push(job, scheduler);
+                }
+                job.discard(scheduler);
+            }
+            return;
+        }
+        self.push(newest, scheduler);
+        let segment = self.segment.get();
+        let spent = segment.spent + 1;
+        // Sifting only when half are spent costs each claim a constant.
+        let must_sift = spent > 32.max(segment.len / 2);
+        self.segment.set(Segment { spent: if must_sift { 0 } else { spent }, ..segment });
+        if must_sift {
+            for job in self.drain(scheduler) {
+                if job.is_spent() { job.discard(scheduler) } else { self.push(job, scheduler) }
+            }
+        }
+    }
+
+    /// Empties the segment, oldest first.
+    fn drain(&self, scheduler: &Scheduler) -> impl ExactSizeIterator<Item = Job> {
+        Vec::from_iter(std::iter::from_fn(|| self.pop(scheduler))).into_iter().rev()
     }
 
     /// For a thread that has no outer segment.
@@ -71,9 +106,9 @@ impl ForkLane {
 
     #[cold]
     fn shelve_segment(&self, scheduler: &Scheduler) {
-        let newest_first = Vec::from_iter(std::iter::from_fn(|| self.pop(scheduler)));
-        if !newest_first.is_empty() {
-            scheduler.shelve_forks(newest_first.into_iter().rev());
+        let jobs = self.drain(scheduler);
+        if jobs.len() > 0 {
+            scheduler.shelve_forks(jobs);
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) struct Shelf {
     /// Relaxed: written under the lock, and ordered by `announce_work` for sleepers and by the
     /// parker for waiters.
     len: AtomicUsize,
+    /// The jobs put since the last sifting. Relaxed: used under the lock.
+    unsifted: AtomicUsize,
 }
 
 impl Shelf {
@@ -39,6 +41,26 @@ impl Shelf {
         if let Some(waiter) = waiter {
             waiter.unpark();
         }
+    }
+
+    /// Call after `added` puts. Now and then it removes the jobs that handles have claimed, which
+    /// would pile up while every worker is busy.
+    pub(crate) fn sift(&self, added: usize) -> Vec<Job> {
+        let mut spent = Vec::new();
+        let mut families = self.families.lock();
+        let unsifted = self.unsifted.load(Ordering::Relaxed) + added;
+        let is_due = unsifted > 64.max(self.len() / 2);
+        self.unsifted.store(if is_due { 0 } else { unsifted }, Ordering::Relaxed);
+        if is_due {
+            families.retain_mut(|jobs| {
+                for job in std::mem::take(jobs) {
+                    if job.is_spent() { spent.push(job) } else { jobs.push_back(job) }
+                }
+                !jobs.is_empty()
+            });
+            self.len.store(self.len() - spent.len(), Ordering::Relaxed);
+        }
+        spent
     }
 
     /// The oldest wanted job of one family. Families take turns.
