@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod bench;
+mod compat;
 mod loom;
 mod release;
 mod sanitize;
@@ -17,6 +18,7 @@ use xshell::Shell;
 #[command(bin_name = "cargo xtask")]
 enum Command {
     Bench(bench::Bench),
+    Compat(compat::Compat),
     Loom(loom::Loom),
     ReleaseCheck(release::ReleaseCheck),
     Sanitize(sanitize::Sanitize),
@@ -29,6 +31,7 @@ fn main() -> Result<()> {
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the root"));
     match command {
         Command::Bench(bench) => bench.run(&sh),
+        Command::Compat(compat) => compat.run(&sh),
         Command::Loom(loom) => loom.run(&sh),
         Command::ReleaseCheck(check) => check.run(&sh),
         Command::Sanitize(sanitize) => sanitize.run(&sh),

@@ -1,0 +1,91 @@
+//! `cargo xtask compat`: runs other people's code on the `rayon-core` adapter.
+//!
+//! Their sources are downloaded by Cargo and copied to `target/compat`, never into the repository.
+
+mod project;
+
+use anyhow::{Context, Result, ensure};
+use xshell::Shell;
+
+use project::{Core, Project, download};
+
+const RAYON: (&str, &str) = ("rayon", "1.12.0");
+const RAYON_CORE: (&str, &str) = ("rayon-core", "1.13.0");
+
+/// These read the private field `ThreadPool::registry`, so they do not compile.
+const PRIVATE_TESTS: [&str; 2] = ["workers_stop", "sleeper_stop"];
+
+/// Run rayon's own tests on the rayon-core adapter. Needs the `timeout` program.
+#[derive(clap::Args)]
+pub(crate) struct Compat {
+    /// What to run.
+    #[arg(value_enum, default_value = "tests", conflicts_with = "all")]
+    suites: Vec<Suite>,
+    /// Run every suite.
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Suite {
+    /// rayon's unit and integration tests
+    Tests,
+    /// rayon's doctests
+    Doctests,
+    /// rayon-core's tests and doctests, except two that use its internals
+    Core,
+    /// A program on ndarray and jwalk, which must print the same on both cores
+    Ecosystem,
+}
+
+impl Compat {
+    pub(crate) fn run(self, sh: &Shell) -> Result<()> {
+        let suites = if self.all { clap::ValueEnum::value_variants() } else { &*self.suites };
+        // The counts keep a suite from passing by running less.
+        suites.iter().try_for_each(|suite| match suite {
+            Suite::Tests => rayon(sh)?.test("--tests", 332),
+            Suite::Doctests => rayon(sh)?.test("--doc", 0),
+            Suite::Core => {
+                let project = rayon_core(sh)?;
+                println!("left out, for using private fields: {}", PRIVATE_TESTS.join(", "));
+                project.test("--tests", 108)?;
+                project.test("--doc", 0)
+            }
+            Suite::Ecosystem => compare_ecosystem(sh),
+        })
+    }
+}
+
+fn rayon(sh: &Shell) -> Result<Project<'_>> {
+    let mut files = download(sh, RAYON)?;
+    // Keeps Cargo from looking upwards for a workspace.
+    files.edit("Cargo.toml", |manifest| Ok(manifest + "\n[workspace]\n"))?;
+    Project::new(sh, "rayon", files, Core::Adapter)
+}
+
+/// The published crate under another name, so that `rayon_core` in its tests means the adapter.
+fn rayon_core(sh: &Shell) -> Result<Project<'_>> {
+    let mut files = download(sh, RAYON_CORE)?;
+    files.insert("Cargo.toml", sh.read_file("compat/core-suite/manifest.toml")?);
+    files.insert("src/unit_tests.rs", sh.read_file("compat/core-suite/unit_tests.rs")?);
+    for test in PRIVATE_TESTS {
+        files.edit("src/thread_pool/test.rs", |source| {
+            let (before, after) =
+                source.split_once(&format!("fn {test}(")).context("the test is not there")?;
+            Ok(format!("{before}#[cfg(false)] fn {test}({after}"))
+        })?;
+    }
+    Project::new(sh, "rayon-core", files, Core::Adapter)
+}
+
+fn compare_ecosystem(sh: &Shell) -> Result<()> {
+    let output = |name, core| {
+        let files = project::Files::read(sh, "compat/ecosystem".as_ref())?;
+        Project::new(sh, name, files, core)?.output()
+    };
+    let original = output("ecosystem-original", Core::Original)?;
+    let patched = output("ecosystem-patched", Core::Adapter)?;
+    ensure!(patched == original, "the original printed\n{original}\nand the adapter\n{patched}");
+    println!("{patched}\necosystem: the same on both cores");
+    Ok(())
+}
