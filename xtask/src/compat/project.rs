@@ -135,9 +135,8 @@ impl<'a> Project<'a> {
 
     /// Runs the selected tests, of which `expected` must pass and none may fail.
     pub(super) fn test(&self, selection: &str, expected: usize) -> Result<()> {
-        let mut test = std::process::Command::from(
-            self.cargo("test").args([selection, "--no-fail-fast"]),
-        );
+        let mut test =
+            std::process::Command::from(self.cargo("test").args([selection, "--no-fail-fast"]));
         let output = test.stderr(std::process::Stdio::inherit()).output()?;
         let report = String::from_utf8_lossy(&output.stdout);
         let (name, passed) = (self.name, count_passed(&report));
@@ -154,6 +153,7 @@ impl<'a> Project<'a> {
 }
 
 fn count_passed(report: &str) -> usize {
-    let count = |line: &str| line.strip_prefix("test result: ok. ")?.split(' ').next()?.parse().ok();
+    let count =
+        |line: &str| line.strip_prefix("test result: ok. ")?.split(' ').next()?.parse().ok();
     report.lines().filter_map::<usize, _>(count).sum()
 }
