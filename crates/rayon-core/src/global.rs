@@ -38,8 +38,10 @@ fn build_default() -> &'static ThreadPool {
 /// Runs `code` with the calling thread's rayon pool, else with the global one.
 #[inline]
 pub(crate) fn with_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
-    let global = || GLOBAL.get().unwrap_or_else(build_default).scheduler();
-    with_home(|home| code(home.map_or_else(|| global(), |home| home.scheduler())))
+    with_home(|home| match home {
+        Some(home) => code(home.scheduler()),
+        None => code(GLOBAL.get().unwrap_or_else(build_default).scheduler()),
+    })
 }
 
 /// The thread count of the calling thread's rayon pool, else of the global one.
