@@ -100,17 +100,15 @@ impl<'a> Cargo<'a> {
 }
 
 /// This repository has an adapter named `rayon-core`. If a patch put it under rayon, the table
-/// would compare ws-pool with itself.
+/// would compare ws-pool with itself. The adapter is always listed, as a member of the workspace,
+/// but the registry's core only if rayon uses it.
 fn ensure_real_rayon_core(packages: &[Package]) -> Result<()> {
-    let mut cores = packages.iter().filter(|package| package.name == "rayon-core").peekable();
-    ensure!(cores.peek().is_some(), "Cargo resolved no rayon-core");
-    for core in cores {
-        let source = core.source.as_deref().unwrap_or("a local path");
-        ensure!(
-            source.starts_with("registry+") || source.starts_with("sparse+"),
-            "rayon-core comes from {source}, not the registry: remove the [patch] that replaces it"
-        );
-    }
+    let cores = packages.iter().filter(|package| package.name == "rayon-core");
+    let mut sources = cores.filter_map(|core| core.source.as_deref());
+    ensure!(
+        sources.any(|source| source.starts_with("registry+") || source.starts_with("sparse+")),
+        "rayon-core does not come from the registry: remove the [patch] that replaces it"
+    );
     Ok(())
 }
 
@@ -126,7 +124,7 @@ mod tests {
         };
         assert!(accepts(Some("registry+file:///index")).is_ok());
         assert!(accepts(Some("git+file:///fork")).is_err());
-        assert!(accepts(None).unwrap_err().to_string().contains("a local path"));
+        assert!(accepts(None).unwrap_err().to_string().contains("[patch]"));
         assert!(ensure_real_rayon_core(&[]).is_err());
     }
 }
