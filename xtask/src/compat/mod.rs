@@ -44,7 +44,7 @@ impl Compat {
         // The counts keep a suite from passing by running less.
         suites.iter().try_for_each(|suite| match suite {
             Suite::Tests => rayon(sh)?.test("--tests", 332),
-            Suite::Doctests => rayon(sh)?.test("--doc", 0),
+            Suite::Doctests => rayon(sh)?.test("--doc", 246),
             Suite::Core => {
                 let project = rayon_core(sh)?;
                 println!("left out, for using private fields: {}", PRIVATE_TESTS.join(", "));
