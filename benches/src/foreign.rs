@@ -32,7 +32,7 @@ pub(crate) fn java(sh: &Shell, scratch: &Path) -> Found {
     Ok(Ok(Contender {
         version: Some(format!("JDK {version}")),
         options: vec!["-Xss64m".into(), "-cp".into(), classes.into(), "Contender".into()],
-        warm_up: Duration::from_millis(700),
+        warm_up: Duration::from_millis(600),
         ..Contender::new("java", bin.join("java"))
     }))
 }

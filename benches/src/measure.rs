@@ -24,7 +24,7 @@ pub struct Effort {
 }
 
 impl Effort {
-    pub(crate) const FULL: Self = Self::new(15, 1700, 3, 45);
+    pub(crate) const FULL: Self = Self::new(15, 2000, 3, 45);
     pub(crate) const QUICK: Self = Self::new(4, 250, 2, 15);
     /// One sample of one repetition.
     pub const LEAST: Self = Self::new(0, 0, 1, 1);
@@ -32,6 +32,11 @@ impl Effort {
     const fn new(sample_ms: u64, budget_ms: u64, least_rounds: usize, most_rounds: usize) -> Self {
         let (sample, budget) = (Duration::from_millis(sample_ms), Duration::from_millis(budget_ms));
         Self { sample, budget, least_rounds, most_rounds }
+    }
+
+    /// The effort for each of so many cases: a long run spends less on each.
+    pub(crate) fn shared_by(self, cases: usize) -> Self {
+        Self { budget: self.budget.min(Duration::from_secs(80) / cases as u32), ..self }
     }
 
     pub(crate) fn with_rounds(self, rounds: usize) -> Self {

@@ -80,7 +80,11 @@ fn ws_pools(options: &Options, cargo: &Cargo) -> Result<Vec<Contender>> {
     }
     let default = cargo.build(&["ws-pool"])?;
     let variants = options.variants().into_iter().map(|set| default[0].with(set)).collect();
-    Ok([default, variants, kept].concat())
+    let mut pools = [default, variants, kept].concat();
+    if options.view() == View::Counters {
+        pools.iter_mut().for_each(|pool| pool.settings.push("start-all".to_owned()));
+    }
+    Ok(pools)
 }
 
 /// Builds the wanted peers and enters them. Returns the sequential one, wanted or not.
@@ -119,8 +123,6 @@ fn measure(
     sequential: &Contender,
     contenders: &[Contender],
 ) -> Result<Vec<Measurement>> {
-    let effort = if options.quick { Effort::QUICK } else { Effort::FULL };
-    let effort = options.rounds.map_or(effort, |rounds| effort.with_rounds(rounds));
     let scales: &[usize] = if options.view() == View::Scaling { &[1, 10] } else { &[1] };
     let steps_per_milli = steps_per_milli(sequential)?;
     let mut cases = Vec::new();
@@ -134,8 +136,11 @@ fn measure(
         }
     }
 
-    // The bar has no thread of its own: it is drawn only between rows.
     let total = cases.len() * thread_counts.len();
+    let effort = if options.quick { Effort::QUICK } else { Effort::FULL }.shared_by(total);
+    let effort = options.rounds.map_or(effort, |rounds| effort.with_rounds(rounds));
+
+    // The bar has no thread of its own: it is drawn only between rows.
     let style = ProgressStyle::with_template("{elapsed:>4} {bar:30} {msg}")?;
     let progress = ProgressBar::new(total as u64).with_style(style);
     let mut measurements = Vec::new();

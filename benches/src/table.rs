@@ -116,13 +116,15 @@ fn counters(report: &Report, measurements: &[Measurement]) -> String {
             let steals = total("steals");
             let mut line = vec![row.name.to_owned(), contender.name.clone()];
             line.push(cell(outcome, Figure::Time, amount(outcome, Figure::Time)));
+            let workers = stats::median(outcome.samples("threads"));
+            line.push(workers.map_or(ABSENT.to_owned(), |workers| format!("{workers:.0}")));
             line.push(quotient(steals, outcome.samples("steals").len() as f64));
             line.extend(keys.map(|key| quotient(total(key), steals)));
             lines.push(line);
         }
     }
     let counts = ["Forced", "Failed probes", "Wake-ups", "Fruitless", "Barriers"];
-    markdown([&["Row", "Pool", "Time", "Steals"][..], &counts].concat(), 2, lines)
+    markdown([&["Row", "Pool", "Time", "Workers", "Steals"][..], &counts].concat(), 2, lines)
 }
 
 /// `measurements` holds each row twice: at its size, then at ten times that.

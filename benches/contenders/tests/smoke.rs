@@ -85,3 +85,10 @@ fn a_contender_that_dies_leaves_the_others_running() {
     assert!(matches!(&outcomes[0], Outcome::Failed(why) if why.starts_with("it ended")));
     assert_measured(row("fib"), &outcomes[1]);
 }
+
+#[test]
+fn counters_can_be_taken_with_every_worker_started() {
+    let contender = contender!("ws-pool").with(vec!["start-all".to_owned()]);
+    let outcomes = case(row("fib"), 1, 8).measure(&[contender], Effort::LEAST);
+    assert_eq!(outcomes[0].samples("threads"), [8.0]);
+}

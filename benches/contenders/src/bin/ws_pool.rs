@@ -1,8 +1,9 @@
 //! ws-pool, through its facade. The caller of `invoke` takes one of the threads' turns.
 
+use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::tasks::{self, Executor};
@@ -55,10 +56,26 @@ fn build_pool(request: &Request) -> Result<Pool> {
             "parking=never" => builder.parking(policy::NeverPark::default()),
             "propagate-spans" => builder.propagate_spans(true),
             "detect-blocking" => builder.detect_blocking(Duration::from_millis(10)),
+            "start-all" => builder,
             unknown => bail!("unknown setting `{unknown}`"),
         };
     }
-    Ok(builder.build()?)
+    let pool = builder.build()?;
+    if request.settings.iter().any(|setting| setting == "start-all") {
+        start_every_worker(&pool)?;
+    }
+    Ok(pool)
+}
+
+/// Workers start on demand, so a few cores would otherwise never see hundreds of them.
+fn start_every_worker(pool: &Pool) -> Result<()> {
+    let everyone = Arc::new(Barrier::new(pool.parallelism() + 1));
+    for _ in 0..pool.parallelism() {
+        let everyone = Arc::clone(&everyone);
+        pool.execute(move || _ = everyone.wait()).map_err(|refusal| anyhow!("{refusal}"))?;
+    }
+    everyone.wait();
+    Ok(())
 }
 
 fn counters(pool: &Pool) -> [(&'static str, u64); 7] {
@@ -83,6 +100,7 @@ fn with_counters<'a>(pool: &'a Pool, mut sampler: Sampler<'a>) -> Sampler<'a> {
         for ((name, after), (_, before)) in counters(pool).into_iter().zip(before) {
             sample.figures.push((name, (after - before) as f64 / f64::from(repetitions)));
         }
+        sample.figures.push(("threads", pool.stats().threads as f64));
         sample
     })
 }
