@@ -13,14 +13,17 @@ use clap::Parser;
 use serde_json::{Value, json};
 use ws_examples::{compare, open_text, timed};
 
-/// Print the values at a path in a JSON file, with each object's members in order of key.
+/// Print the values at a path in a JSON file.
+///
+/// Each object's members come in order of key, and numbers are rounded to 64 bits.
 #[derive(Parser)]
 struct Args {
     /// A JSON Pointer such as /users/0/name, where the step * is any child and ** is any number of
     /// levels. In a key, write / as ~1 and ~ as ~0. Quote it for the shell.
-    #[arg(default_value = "/**/parts/0/price")]
+    #[arg(short, long, default_value = "/**/parts/0/price")]
     query: Query,
     /// The file, nested at most 127 deep [default: a made-up catalogue].
+    #[arg(requires = "query")]
     file: Option<PathBuf>,
     /// How many matches to print.
     #[arg(long, default_value_t = 10)]
@@ -156,7 +159,7 @@ mod tests {
     fn query(query: &str, document: impl AsRef<[u8]>) -> Result<String, String> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, document).unwrap();
-        let report = capture(super::run, &[query, file.path().to_str().unwrap()])?;
+        let report = capture(super::run, &["-q", query, file.path().to_str().unwrap()])?;
         Ok(Vec::from_iter(report.lines().take_while(|line| !line.is_empty())).join(" "))
     }
 
@@ -199,6 +202,8 @@ mod tests {
         assert!(query("$.a", "1").unwrap_err().contains("starts with /"));
         assert!(query("/a", "[1,\n2,]").unwrap_err().contains("trailing comma at line 2"));
         assert!(query("/a", b"\"caf\xe9\"").unwrap_err().contains("UTF-8"));
-        assert!(capture(super::run, &["/a", "gone.json"]).unwrap_err().contains("gone.json"));
+        let error = |args| capture(super::run, args).unwrap_err();
+        assert!(error(&["-q/a", "gone.json"]).starts_with("cannot read \"gone.json\""));
+        assert!(error(&["gone.json"]).contains("--query"));
     }
 }

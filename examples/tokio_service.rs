@@ -20,7 +20,7 @@ use ws_pool::prelude::*;
 #[derive(Parser)]
 struct Args {
     /// Count the primes below these.
-    #[arg(default_values_t = [3_000_000, 1000, 1_000_000, 2_000_000])]
+    #[arg(default_values_t = [2_000_000, 1000, 1_000_000])]
     limits: Vec<u32>,
     /// How long a request may take, in milliseconds.
     #[arg(long, default_value_t = 10_000)]

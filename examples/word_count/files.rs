@@ -14,7 +14,9 @@ pub(crate) const BLOCK_BYTES: u64 = 4 << 20;
 pub(crate) enum Entry {
     Folder(PathBuf),
     File(PathBuf),
-    /// Something that is not read, and why: a link may loop, and a pipe may never end.
+    /// Not followed: it may loop, or lead to a file that is counted already.
+    Link,
+    /// Something else that is not read, and why. A pipe, for one, may never end.
     Other(PathBuf, io::Error),
 }
 
@@ -28,7 +30,7 @@ impl Entry {
         match kind {
             Ok(kind) if kind.is_dir() => Self::Folder(path),
             Ok(kind) if kind.is_file() => Self::File(path),
-            Ok(kind) if kind.is_symlink() => Self::Other(path, io::Error::other("a symbolic link")),
+            Ok(kind) if kind.is_symlink() => Self::Link,
             Ok(_) => Self::Other(path, io::Error::other("not a regular file")),
             Err(error) => Self::Other(path, error),
         }

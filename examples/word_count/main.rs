@@ -22,9 +22,9 @@ use tally::{Tally, Words};
 
 /// Print the most frequent words in a tree of text files.
 ///
-/// Hidden folders and folders named `target` are left out. Links, special files and files that
-/// are unreadable or not text are reported and skipped. Set WS_POOL_THREADS to choose the
-/// parallelism.
+/// Hidden folders and folders named `target` are left out, and links are not followed. Files
+/// that are special, unreadable or not text are reported and skipped. Set WS_POOL_THREADS to
+/// choose the parallelism.
 #[derive(Parser)]
 struct Args {
     /// The folder to walk, or a single file.
@@ -56,6 +56,7 @@ impl Args {
             [Entry::File(path)] => {
                 Tally::file(path, Blocks::open(path, self.encoding).and_then(count_file))
             }
+            [Entry::Link] => Tally::link(),
             [Entry::Other(path, error)] => Tally::skipped(path, error),
             _ => {
                 let (left, right) = entries.split_at(entries.len() / 2);
@@ -82,6 +83,7 @@ impl Args {
                 });
                 Tally::file(path, words)
             }
+            Entry::Link => Tally::link(),
             Entry::Other(path, error) => Tally::skipped(path, error),
         }
     }
@@ -121,7 +123,7 @@ fn run(args: Args, out: &mut dyn Write) -> Result<()> {
     let sequential = timed(|| args.count_sequentially(&root[0]));
     let before = ws_pool::global().stats().total();
     let parallel = timed(|| args.count_entries(&root));
-    let after = ws_pool::global().stats().total();
+    let counters = ws_pool::global().stats().total().since(before);
     let (tally, timings) = compare(sequential, parallel).context("did the files change?")?;
 
     // Debug formatting escapes any control characters in a name.
@@ -134,10 +136,10 @@ fn run(args: Args, out: &mut dyn Write) -> Result<()> {
     }
     let total: u64 = ranking.iter().map(|(_, count)| count).sum();
     writeln!(out, "\nwords      {total:>9}  {} distinct", ranking.len())?;
-    writeln!(out, "files      {:>9}  {} skipped", tally.files, tally.skipped.len())?;
+    let (files, skipped, links) = (tally.files, tally.skipped.len(), tally.links);
+    writeln!(out, "files      {files:>9}  {skipped} skipped, {links} links not followed")?;
     writeln!(out, "{timings}")?;
-    let forced = after.forced_steals - before.forced_steals;
-    writeln!(out, "steals     {:>9}  {forced} forced", after.steals - before.steals)?;
+    writeln!(out, "steals     {:>9}  {} forced", counters.steals, counters.forced_steals)?;
     Ok(())
 }
 

@@ -59,6 +59,7 @@ impl Words {
 pub(crate) struct Tally {
     pub(crate) words: Words,
     pub(crate) files: u64,
+    pub(crate) links: u64,
     /// What was not counted, and why.
     pub(crate) skipped: BTreeMap<PathBuf, String>,
 }
@@ -71,12 +72,18 @@ impl Tally {
         }
     }
 
+    pub(crate) fn link() -> Self {
+        Self { links: 1, ..Self::default() }
+    }
+
     pub(crate) fn skipped(path: &Path, cause: &io::Error) -> Self {
         Self { skipped: [(path.to_owned(), cause.to_string())].into(), ..Self::default() }
     }
 
     pub(crate) fn merge(mut self, other: Self) -> Self {
         self.skipped.extend(other.skipped);
-        Self { words: self.words.merge(other.words), files: self.files + other.files, ..self }
+        self.files += other.files;
+        self.links += other.links;
+        Self { words: self.words.merge(other.words), ..self }
     }
 }

@@ -80,7 +80,8 @@ fn follows_no_link_and_opens_no_special_file() {
     let root = tree(&[("a", b"good")]);
     std::os::unix::fs::symlink(root.path(), root.path().join("loop")).unwrap();
     std::os::unix::net::UnixListener::bind(root.path().join("socket")).unwrap();
-    assert_eq!(skipped(&root), ["loop: a symbolic link", "socket: not a regular file"]);
+    assert_eq!(skipped(&root), ["socket: not a regular file"]);
+    assert!(capture(run, &[root.path().to_str().unwrap()]).unwrap().contains("1 skipped, 1 links"));
     assert_eq!(ranking(&root.path().join("loop"), &[]).unwrap(), "1 good");
 }
 

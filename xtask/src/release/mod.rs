@@ -6,7 +6,7 @@ mod workspace;
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::ValueEnum;
 use xshell::Shell;
 
@@ -78,8 +78,10 @@ impl ReleaseCheck {
         let minimum = workspace.minimum_rust()?;
         let toolchain = match &self.msrv_toolchain {
             Some(name) => Toolchain::named(sh, name)?,
-            None => Toolchain::of_version(sh, minimum).with_context(|| {
-                format!("run `rustup toolchain install {minimum}`, or pass --msrv-toolchain")
+            None => Toolchain::of_version(sh, minimum).map_err(|error| {
+                anyhow!(
+                    "{error}: run `rustup toolchain install {minimum}`, or pass --msrv-toolchain"
+                )
             })?,
         };
         toolchain.require_version(sh, minimum)?;
