@@ -1,0 +1,24 @@
+//! Tasks, handles, the pool's life, and blocking, as a user sees them.
+#![cfg(not(loom))]
+
+mod blocking;
+mod bulk;
+mod cancellation;
+mod futures;
+mod global;
+mod handles;
+#[cfg(target_os = "linux")]
+mod linux;
+mod memory;
+mod order;
+mod quiescence;
+mod recursive;
+mod refused_threads;
+mod resizing;
+mod saturation;
+mod shutdown;
+mod stats;
+mod submission;
+mod support;
+mod threads;
+mod unjoined_panics;

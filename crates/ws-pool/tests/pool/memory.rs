@@ -1,0 +1,138 @@
+//! What a service must not pile up. Each test has the process's heap to itself.
+
+use std::alloc::System;
+use std::time::Duration;
+
+use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
+use ws_pool::{Order, Pool, fork};
+use ws_testkit::{Gate, in_own_process, raise, spin_until};
+
+use crate::support::*;
+
+#[global_allocator]
+static HEAP: &StatsAlloc<System> = &INSTRUMENTED_SYSTEM;
+
+const STEPS: usize = 30_000;
+/// Well under one allocation for each step.
+const SLACK: usize = 32 << 10;
+
+fn live_bytes() -> usize {
+    let stats = HEAP.stats();
+    stats.bytes_allocated.saturating_sub(stats.bytes_deallocated)
+}
+
+#[track_caller]
+fn assert_flat(mut work: impl FnMut(usize)) {
+    work(STEPS / 10);
+    let before = live_bytes();
+    work(STEPS);
+    let growth = live_bytes().saturating_sub(before);
+    assert!(growth < SLACK, "the heap grew by {growth} bytes");
+}
+
+#[test]
+fn an_endless_chain_of_forks_stays_flat_and_can_be_cancelled_from_its_root() {
+    /// A link whose handle is alive can be cancelled by itself, which takes a record of its own.
+    fn link(count: Counter, latest: Latest) {
+        count.add();
+        let mut slot = latest.lock().unwrap();
+        *slot = [slot[1].take(), Some(fork(with!(latest => link(count, latest))))];
+    }
+    type Latest = std::sync::Arc<std::sync::Mutex<[Option<ws_pool::JoinHandle<()>>; 2]>>;
+
+    in_own_process(|| {
+        for (workers, order) in [(1, Order::Lifo), (2, Order::Fifo)] {
+            let pool = sized(workers).order(order).build().unwrap();
+            let (count, finish) = (Counter::default(), Gate::new());
+            let root = start(
+                &pool,
+                with!(count, finish => {
+                    link(count, Latest::default());
+                    ws_pool::blocking(|| finish.wait());
+                }),
+            );
+            assert_flat(|links| {
+                let target = count.get() + links;
+                spin_until(|| count.get() >= target);
+            });
+            root.cancel();
+            finish.open();
+            assert!(pool.await_quiescence(FOR_EVER));
+        }
+    });
+}
+
+#[test]
+fn forks_that_their_joiner_runs_leave_nothing_queued() {
+    in_own_process(|| {
+        let pool = sized(1).build().unwrap();
+        pool.invoke(|| {
+            assert_flat(|steps| (0..steps).for_each(|_| fork(|| ()).join()));
+            let oldest_first = |_| [(); 3].map(|()| fork(|| ())).map(|handle| handle.join());
+            assert_flat(|steps| (0..steps).map(oldest_first).for_each(drop));
+            ws_pool::scope(|scope| {
+                assert_flat(|steps| (0..steps).for_each(|_| scope.fork(|| ()).join()));
+            });
+        });
+    });
+}
+
+#[test]
+fn a_sliding_window_of_forks_stays_flat() {
+    in_own_process(|| {
+        sized(1).build().unwrap().invoke(|| {
+            let mut oldest = fork(|| ());
+            assert_flat(|steps| {
+                (0..steps).for_each(|_| std::mem::replace(&mut oldest, fork(|| ())).join());
+            });
+        });
+    });
+}
+
+#[test]
+fn cancelled_forks_leave_nothing_queued() {
+    in_own_process(|| {
+        sized(1).build().unwrap().invoke(|| {
+            assert_flat(|steps| (0..steps).for_each(|_| _ = fork(|| ()).cancel()));
+        });
+    });
+}
+
+#[test]
+fn submissions_that_their_joiner_runs_leave_nothing_queued() {
+    in_own_process(|| {
+        let pool = sized(1).build().unwrap();
+        assert_flat(|steps| {
+            (0..steps).for_each(|_| pool.submit(|| ()).unwrap().join());
+            assert!(pool.await_quiescence(FOR_EVER));
+        });
+    });
+}
+
+#[test]
+fn waits_that_time_out_leave_nothing_behind() {
+    in_own_process(|| {
+        let pool = sized(1).build().unwrap();
+        let _busy = occupy(&pool);
+        let (shared, instant) = (pool.submit(|| ()).unwrap().shared(), Duration::from_nanos(500));
+        assert_flat(|steps| {
+            for _ in 0..steps / 10 {
+                assert!(shared.join_timeout(instant).is_none());
+                assert!(!pool.await_quiescence(instant) && !pool.await_termination(instant));
+            }
+        });
+    });
+}
+
+#[test]
+fn failures_and_dropped_pools_are_freed() {
+    in_own_process(|| {
+        assert_flat(|steps| {
+            for _ in 0..steps / 100 {
+                let pool = Pool::new();
+                pool.execute(|| raise(vec![1_u8; 4 << 10])).unwrap();
+                assert_eq!(on_worker(&pool, || fib(5)), 5);
+            }
+        });
+    });
+}
