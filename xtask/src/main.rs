@@ -6,6 +6,7 @@ mod compat;
 mod loom;
 mod release;
 mod sanitize;
+mod stress;
 
 use std::path::Path;
 
@@ -22,6 +23,7 @@ enum Command {
     Loom(loom::Loom),
     ReleaseCheck(release::ReleaseCheck),
     Sanitize(sanitize::Sanitize),
+    Stress(stress::Stress),
 }
 
 fn main() -> Result<()> {
@@ -35,5 +37,6 @@ fn main() -> Result<()> {
         Command::Loom(loom) => loom.run(&sh),
         Command::ReleaseCheck(check) => check.run(&sh),
         Command::Sanitize(sanitize) => sanitize.run(&sh),
+        Command::Stress(stress) => stress.run(&sh),
     }
 }

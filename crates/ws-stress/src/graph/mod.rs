@@ -1,0 +1,167 @@
+//! The tasks. Each sums a range of numbers, so every result is known beforehand.
+//!
+//! A node's seed alone decides what it does, so a replay has the same graph, though not the same
+//! interleaving.
+
+mod shapes;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+pub(crate) use shapes::Shape;
+use ws_pool::{Cancelled, JoinError};
+
+use crate::barrier;
+use crate::ledger::{self, Sum, Ticket};
+use crate::round::{Round, meddle};
+use crate::settings::{Settings, pick};
+use crate::watchdog::fail;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Node {
+    seed: u64,
+    start: u64,
+    end: u64,
+    /// Whether anybody might cancel it. If not, it must run and must see no cancellation.
+    is_cancellable: bool,
+    /// Whether an ancestor holds the round's lock.
+    is_under_lock: bool,
+}
+
+/// A node that has been entered in the ledger.
+struct Task(Node, Ticket);
+
+impl Task {
+    fn run(self, round: &Arc<Round>) -> Sum {
+        let Self(node, ticket) = self;
+        ticket.punch();
+        let value = node.compute(round);
+        node.check(value);
+        Sum::new(node.seed, value)
+    }
+}
+
+impl Node {
+    pub(crate) fn root(random: &mut Rng, settings: &Settings) -> Self {
+        let start = random.u64(..1 << 20);
+        Self {
+            seed: random.u64(..),
+            start,
+            end: start + random.u64(1..=settings.leaves),
+            is_cancellable: settings.cancels_everything(),
+            is_under_lock: false,
+        }
+    }
+
+    pub(crate) fn expected(self) -> u64 {
+        (self.start + self.end - 1) * (self.end - self.start) / 2
+    }
+
+    fn check(self, value: u64) {
+        if value != self.expected() {
+            fail(format_args!("a task gave {value} in place of {}", self.expected()));
+        }
+    }
+
+    fn check_cancellable(self) {
+        if !self.is_cancellable {
+            fail("a task that nobody cancelled was cancelled");
+        }
+    }
+
+    fn cancellable(self) -> Self {
+        Self { is_cancellable: true, ..self }
+    }
+
+    fn task(self) -> Task {
+        Task(self, Ticket::new(self.seed, self.is_cancellable))
+    }
+
+    pub(crate) fn closure(self, round: &Arc<Round>) -> impl FnOnce() -> Sum + Send + use<> {
+        let (task, round) = (self.task(), Arc::clone(round));
+        move || task.run(&round)
+    }
+
+    /// Checks a handle's outcome, and makes up for a failure.
+    pub(crate) fn settle(self, outcome: Result<Sum, JoinError>) -> u64 {
+        match outcome {
+            Ok(sum) => self.check(sum.value),
+            Err(JoinError::Panicked(panic)) => ledger::joiner_got(panic.into_payload()),
+            Err(_) => self.check_cancellable(),
+        }
+        self.expected()
+    }
+
+    /// As [`settle`](Self::settle), for code that unwinds.
+    pub(crate) fn catching(self, code: impl FnOnce() -> u64) {
+        match catch_unwind(AssertUnwindSafe(code)) {
+            Ok(value) => self.check(value),
+            Err(payload) if payload.is::<Cancelled>() => self.check_cancellable(),
+            Err(payload) => ledger::joiner_got(payload),
+        }
+    }
+
+    /// Splits at a random point, so that trees are lopsided.
+    fn halves(self, random: &mut Rng) -> [Self; 2] {
+        let middle = random.u64(self.start + 1..self.end);
+        let [left, right] = [(); 2].map(|()| Self { seed: random.u64(..), ..self });
+        [Self { end: middle, ..left }, Self { start: middle, ..right }]
+    }
+
+    /// Mostly a few parts, and at times enough to make a deque grow.
+    fn parts(self, random: &mut Rng) -> Vec<Self> {
+        let len = self.end - self.start;
+        let count = len.min(pick(random, &[2, 2, 3, 3, 5, 8, 20, 600]));
+        let bound = |part| self.start + len * part / count;
+        let part = |n| Self { seed: random.u64(..), start: bound(n), end: bound(n + 1), ..self };
+        (0..count).map(part).collect()
+    }
+
+    fn compute(self, round: &Arc<Round>) -> u64 {
+        let random = &mut Rng::with_seed(self.seed).fork();
+        let Settings { shapes, shape_period, .. } = &round.settings;
+        if self.end - self.start == 1 {
+            self.leaf(round, random);
+            self.start
+        } else if shapes.is_empty() || random.u64(..*shape_period) > 0 {
+            self.join(round, random)
+        } else {
+            pick(random, shapes).compute(self, round, random)
+        }
+    }
+
+    fn join(self, round: &Arc<Round>, random: &mut Rng) -> u64 {
+        let [left, right] = self.halves(random).map(Self::task);
+        let (left, right) = ws_pool::join(|| left.run(round), || right.run(round));
+        left.value + right.value
+    }
+
+    fn leaf(self, round: &Round, random: &mut Rng) {
+        if ws_pool::is_cancelled() {
+            self.check_cancellable();
+            if random.u8(..8) == 0 {
+                ws_pool::cancellation_point();
+            }
+        }
+        match random.u32(..1 << 14) {
+            0..8 if round.settings.panics => ledger::raise_panic(self.seed),
+            // Long enough for a thief to lose patience and force a steal.
+            8..16 => spin(Duration::from_micros(random.u64(..100))),
+            16..18 => thread::yield_now(),
+            18 => ws_pool::blocking(|| thread::sleep(Duration::from_micros(random.u64(..100)))),
+            19..23 => {
+                round.pool.upgrade().iter().for_each(|pool| meddle(pool, &round.settings, random))
+            }
+            23 => barrier::withdraw_if_due(),
+            _ => {}
+        }
+    }
+}
+
+fn spin(time: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < time {}
+}

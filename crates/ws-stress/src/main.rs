@@ -1,0 +1,74 @@
+//! Runs seeded random task graphs on random pools. `cargo xtask stress` builds and starts it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `settings` | Draws a round's pool and workload from its seed |
+//! | `round` | Outside callers, their meddling, and the pool's end |
+//! | `graph` | The tasks: each sums a range of numbers, through a random way of forking |
+//! | `ledger` | Shows that each closure, result and panic ends exactly once |
+//! | `memory` | Shows that memory stays flat |
+//! | `watchdog` | Reports a hang or a fault, and how to replay it |
+
+mod barrier;
+mod graph;
+mod ledger;
+mod memory;
+mod round;
+mod settings;
+mod tally;
+mod watchdog;
+
+use std::error::Error;
+use std::time::Instant;
+
+use barrier::Barrier;
+use memory::{Floors, Usage};
+use round::{Totals, Veteran};
+use settings::Settings;
+use watchdog::fail;
+
+/// The run is reported, and its memory compared, in this many parts.
+const PARTS: u64 = 10;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let [barrier_name, seed, tasks, only_round @ ..] = &arguments[..] else {
+        return Err("usage: ws-stress real|refused|withdrawn SEED TASKS [ROUND]".into());
+    };
+    let barrier: Barrier = barrier_name.parse()?;
+    let (seed, tasks): (u64, u64) = (seed.parse()?, tasks.parse()?);
+    let only_round: Option<u64> = only_round.first().map(|round| round.parse()).transpose()?;
+
+    barrier.prepare()?;
+    watchdog::start(format!("cargo xtask stress --barrier {barrier_name} --seed {seed}"));
+    println!("\nbarrier {barrier_name}, seed {seed}");
+    println!(
+        "seconds   rounds        tasks     steals   barriers    threads   heap KiB    RSS KiB"
+    );
+
+    let (start, veteran) = (Instant::now(), Veteran::new());
+    let (mut rounds, mut totals, mut floors) = (0, Totals::default(), Floors::default());
+    for part in 1..=PARTS {
+        if part == 2 {
+            barrier.schedule_withdrawal();
+        }
+        let mut floor = Usage::MAX;
+        while floor == Usage::MAX || ledger::tasks() < tasks / PARTS * part {
+            let number = only_round.unwrap_or(rounds);
+            totals += round::play(Settings::draw(seed, number), &veteran);
+            floor = floor.min(Usage::now());
+            rounds += 1;
+        }
+        floors.push(floor);
+        let Totals { steals, barriers, threads } = totals + veteran.totals();
+        println!(
+            "{:7.1} {rounds:8} {:12} {steals:10} {barriers:10} {threads:10} {floor}",
+            start.elapsed().as_secs_f64(),
+            ledger::tasks(),
+        );
+    }
+    println!("{}", ledger::summary());
+    barrier.check((totals + veteran.totals()).barriers).unwrap_or_else(|fault| fail(fault));
+    floors.check().unwrap_or_else(|fault| fail(fault));
+    Ok(())
+}

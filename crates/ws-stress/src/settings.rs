@@ -1,0 +1,191 @@
+//! What a round's seed decides.
+
+use std::time::Duration;
+use std::{fmt, io, thread};
+
+use fastrand::Rng;
+use ws_pool::deque::{ChaseLev, Crossbeam, Locked, Split};
+use ws_pool::policy::{
+    Exponential, LastVictim, NeverPark, NoBackoff, ParkAtOnce, RandomStride, RoundRobin, Spin,
+    SpinThenPark,
+};
+use ws_pool::{Order, Pool, PoolBuilder, WorkerThread};
+
+use crate::graph::Shape;
+use crate::ledger;
+
+pub(crate) const AMPLE_SPARES: usize = 256;
+
+/// A deque or a policy, and how to fit it.
+#[derive(Clone, Copy)]
+struct Part(&'static str, fn(PoolBuilder) -> PoolBuilder);
+
+impl fmt::Debug for Part {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
+/// The default is listed more than once, and so drawn more often.
+const DEQUES: &[Part] = &[
+    Part("split", |pool| pool),
+    Part("split", |pool| pool),
+    Part("split", |pool| pool),
+    Part("split", |pool| pool),
+    Part("fenced split", |pool| pool.deque(Split::fenced())),
+    Part("Chase-Lev", |pool| pool.deque(ChaseLev)),
+    Part("crossbeam", |pool| pool.deque(Crossbeam)),
+    Part("locked", |pool| pool.deque(Locked)),
+];
+const VICTIMS: &[Part] = &[
+    Part("random stride", |pool| pool.victim_policy(RandomStride::default())),
+    Part("round robin", |pool| pool.victim_policy(RoundRobin::default())),
+    Part("last victim", |pool| pool.victim_policy(LastVictim::default())),
+];
+const BACKOFFS: &[Part] = &[
+    Part("exponential", |pool| pool),
+    Part("exponential", |pool| pool.backoff(Exponential::default())),
+    Part("spin", |pool| pool.backoff(Spin::default())),
+    Part("no backoff", |pool| pool.backoff(NoBackoff::default())),
+];
+const PARKINGS: &[Part] = &[
+    Part("spin then park", |pool| pool),
+    Part("spin then park", |pool| pool.parking(SpinThenPark::default())),
+    Part("park at once", |pool| pool.parking(ParkAtOnce::default())),
+    Part("park at once", |pool| pool.parking(ParkAtOnce::default())),
+    Part("never park", |pool| pool.parking(NeverPark::default())),
+];
+
+/// How the round's pool ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    /// The round runs on the veteran, which outlives it.
+    Never,
+    Drop,
+    QuiesceThenDrop,
+    ShutdownMidway,
+    ShutdownNowMidway,
+}
+
+#[derive(Debug)]
+pub(crate) struct Settings {
+    pub(crate) number: u64,
+    pub(crate) seed: u64,
+    pub(crate) ending: Ending,
+    pub(crate) callers: u64,
+    /// For each caller.
+    pub(crate) requests: u64,
+    /// Of the largest request.
+    pub(crate) leaves: u64,
+    /// A random subset: a fault that needs few shapes shows sooner without the others.
+    pub(crate) shapes: Vec<Shape>,
+    /// One fork in this many is one of `shapes`, and the others are plain joins.
+    pub(crate) shape_period: u64,
+    pub(crate) panics: bool,
+    pub(crate) resizes: bool,
+    /// `None` for the veteran.
+    pub(crate) pool: Option<PoolSettings>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PoolSettings {
+    parallelism: usize,
+    max_spares: usize,
+    min_runnable: Option<usize>,
+    keep_alive: Duration,
+    order: Order,
+    capacity: Option<usize>,
+    guests: bool,
+    propagate_spans: bool,
+    /// The percentage of threads that the system refuses.
+    refusals: u8,
+    parts: [Part; 4],
+}
+
+pub(crate) fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+impl Settings {
+    pub(crate) fn draw(run_seed: u64, number: u64) -> Self {
+        use Ending::*;
+        let random = &mut Rng::with_seed(Rng::with_seed(run_seed).u64(..) ^ number).fork();
+        let endings =
+            [Never, Never, Drop, Drop, QuiesceThenDrop, ShutdownMidway, ShutdownNowMidway];
+        let ending = pick(random, &endings);
+        Self {
+            number,
+            seed: random.u64(..),
+            ending,
+            callers: pick(random, &[1, 1, 2, 4]),
+            requests: pick(random, &[1, 4, 16, 64]),
+            leaves: pick(random, &[8, 64, 256, 1 << 10, 1 << 12]),
+            shapes: Shape::ALL.into_iter().filter(|_| random.bool()).collect(),
+            shape_period: pick(random, &[2, 16, 256]),
+            panics: random.bool(),
+            resizes: random.bool(),
+            pool: (ending != Never).then(|| PoolSettings::draw(random)),
+        }
+    }
+
+    pub(crate) fn cancels_everything(&self) -> bool {
+        self.ending == Ending::ShutdownNowMidway
+    }
+
+    /// Whether one may wait for a task without offering to run it.
+    pub(crate) fn has_ample_threads(&self) -> bool {
+        self.pool.as_ref().is_none_or(|pool| pool.max_spares == AMPLE_SPARES && pool.refusals == 0)
+    }
+}
+
+impl PoolSettings {
+    fn draw(random: &mut Rng) -> Self {
+        Self {
+            parallelism: pick(random, &[1, 2, 2, 3, 4, 8]),
+            max_spares: pick(random, &[0, 2, AMPLE_SPARES, AMPLE_SPARES]),
+            min_runnable: pick(random, &[None, None, Some(1)]),
+            keep_alive: Duration::from_micros(pick(random, &[1, 500, 60_000_000, 60_000_000])),
+            order: pick(random, &[Order::Lifo, Order::Fifo]),
+            capacity: pick(random, &[None, None, Some(1), Some(8)]),
+            guests: random.u8(..4) > 0,
+            propagate_spans: random.u8(..8) == 0,
+            refusals: pick(random, &[0, 0, 0, 0, 50, 90, 100]),
+            parts: [DEQUES, VICTIMS, BACKOFFS, PARKINGS].map(|parts| pick(random, parts)),
+        }
+    }
+
+    pub(crate) fn build(&self, seed: u64) -> Pool {
+        let mut pool = Pool::builder()
+            .parallelism(self.parallelism)
+            .max_spares(self.max_spares)
+            .keep_alive(self.keep_alive)
+            .order(self.order)
+            .guests(self.guests)
+            .propagate_spans(self.propagate_spans)
+            .panic_handler(ledger::handler_got);
+        if let Some(threads) = self.min_runnable {
+            pool = pool.min_runnable(threads);
+        }
+        if let Some(tasks) = self.capacity {
+            pool = pool.submission_capacity(tasks);
+        }
+        if self.refusals > 0 {
+            pool = pool.spawn_handler(grudging_spawner(self.refusals, seed));
+        }
+        self.parts
+            .iter()
+            .fold(pool, |pool, Part(_, fit)| fit(pool))
+            .build()
+            .expect("valid settings")
+    }
+}
+
+fn grudging_spawner(refusals: u8, seed: u64) -> impl Fn(WorkerThread) -> io::Result<()> {
+    let random = std::sync::Mutex::new(Rng::with_seed(seed));
+    move |worker| {
+        if random.lock().unwrap().u8(..100) < refusals {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        thread::Builder::new().stack_size(worker.stack_size()).spawn(|| worker.run()).map(drop)
+    }
+}
