@@ -1,0 +1,155 @@
+//! Models of joins, scopes and their waiters. See `docs/protocols/tasks.md`.
+#![cfg(loom)]
+
+#[path = "../../ws-sched/tests/loom_support/mod.rs"]
+mod loom_support;
+
+use loom_support::{
+    Signal, StartingGun, Tally, check, config, outsider, refuse_stuck_thread, start_one_thief,
+    start_sleepers, thread, unexplored, with_a_stuck_thread,
+};
+use ws_forkjoin::{invoke, join, scope_in, submit};
+use ws_sched::{Activity, suspended};
+
+#[test]
+fn a_join_races_a_thief() {
+    check(2, config::<1, 0>, |pool| {
+        start_one_thief(pool);
+        let runs = Tally::default();
+        assert_eq!(invoke(pool, || join(|| 'a', runs.adder())), ('a', ()));
+        assert_eq!(runs.get(), 1);
+    });
+}
+
+/// The waiter's job, frame and turn are all gone as soon as it has seen the latch.
+#[test]
+fn a_latch_races_its_waiter_parking_and_leaving() {
+    check(1, config::<1, 0>, |pool| {
+        start_one_thief(pool);
+        let stolen = StartingGun::load();
+        let second = || {
+            stolen.fire();
+            'b'
+        };
+        assert_eq!(invoke(pool, || join(|| stolen.wait(), second)), ((), 'b'));
+    });
+}
+
+/// The caller is outside the pool, and its parker lives no longer than the call.
+#[test]
+fn a_latch_races_a_caller_that_is_no_guest() {
+    let config = || {
+        let mut config = config::<1, 0>();
+        config.guests = false;
+        config
+    };
+    check(3, config, |pool| {
+        start_sleepers(pool);
+        assert_eq!(invoke(pool, ws_forkjoin::worker_index), Some(0));
+    });
+}
+
+#[test]
+fn a_scope_completes_while_its_owner_parks() {
+    check(2, config::<1, 0>, |pool| {
+        start_one_thief(pool);
+        let (stolen, runs) = (StartingGun::load(), Tally::default());
+        // Too large for the scope's chunk, whose count would order the task's work as well.
+        let ballast = [const { None::<String> }; 32];
+        scope_in(pool, |scope| {
+            scope.fork(|| {
+                drop(ballast);
+                stolen.fire();
+                runs.add();
+            });
+            stolen.wait();
+        });
+        assert_eq!(runs.get(), 1);
+    });
+}
+
+/// The owner counts one task, and a thief the other. The thief is a guest, and moves its fork to
+/// the shelf when it leaves.
+#[test]
+fn a_shelved_fork_reaches_the_scope_that_waits_for_it() {
+    check(1, with_a_stuck_thread, |pool| {
+        pool.prestart().unwrap();
+        let (stolen, runs) = (StartingGun::load(), Tally::default());
+        let thief = scope_in(pool, |scope| {
+            scope.fork(|| {
+                scope.fork(runs.adder());
+                stolen.fire();
+            });
+            let thief = outsider(pool, |pool| pool.enter(|local| assert!(local.run_any_job())));
+            stolen.wait();
+            thief
+        });
+        assert_eq!(runs.get(), 1);
+        thief.join().unwrap();
+    });
+}
+
+/// The only thread blocks on its own fork, so the parked waiter must stand in for a spare.
+#[test]
+fn a_parked_waiter_helps_when_no_thread_can_start() {
+    check(1, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let (started, helped) = (StartingGun::load(), Signal::default());
+        let start = started.clone();
+        let task = move || {
+            start.fire();
+            join(|| suspended(Activity::Blocked, || helped.wait()), || helped.set());
+        };
+        let handle = submit(pool, false, task).unwrap();
+        started.wait();
+        invoke(pool, || handle.join());
+    });
+}
+
+/// A waiter steals a job that it may not run, just as the job's owner takes it back.
+#[test]
+fn a_job_put_in_front_goes_back_to_its_owner() {
+    check(2, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let (arrived, started, joined) =
+            (StartingGun::load(), Signal::default(), Signal::default());
+        let (start, awaited) = (started.setter(), joined.clone());
+        let task = move || {
+            start();
+            awaited.wait();
+        };
+        let handle = submit(pool, false, task).unwrap();
+        started.wait();
+        let let_waiter_in = || {
+            let arrive = arrived.clone();
+            let wait = move || {
+                arrive.fire();
+                handle.join();
+            };
+            let waiter = outsider(pool, |pool| invoke(pool, wait));
+            arrived.wait();
+            waiter
+        };
+        let (waiter, ran_on) = invoke(pool, || join(let_waiter_in, || thread::current().id()));
+        assert_eq!(ran_on, thread::current().id());
+        unexplored(|| {
+            joined.set();
+            waiter.join().unwrap();
+        });
+    });
+}
+
+#[test]
+fn a_caller_that_is_no_guest_becomes_one_when_its_thread_is_refused() {
+    let config = || {
+        let mut config = with_a_stuck_thread();
+        config.guests = false;
+        config
+    };
+    check(3, config, |pool| {
+        pool.prestart().unwrap();
+        let caller = outsider(pool, |pool| invoke(pool, ws_forkjoin::worker_index));
+        refuse_stuck_thread(pool);
+        assert_eq!(caller.join().unwrap(), None);
+    });
+}

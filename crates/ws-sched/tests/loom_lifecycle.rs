@@ -1,0 +1,124 @@
+//! Models of quiescence, shutdown, and threads that retire or are refused.
+//! See `docs/protocols/sleep.md`.
+#![cfg(loom)]
+
+mod loom_support;
+
+use loom_support::{
+    Signal, Tally, check, config, job, outsider, start_sleepers, submit, without_threads,
+};
+use ws_sched::{PoolState, RejectReason};
+use ws_sync::clock::Deadline;
+
+#[test]
+fn a_submission_races_shutdown() {
+    check(2, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let runs = Tally::default();
+        let run = runs.adder();
+        let submitter = outsider(pool, |pool| match pool.admit(false) {
+            Ok(admission) => {
+                admission.push(job(run));
+                1
+            }
+            Err(RejectReason::ShutDown) => 0,
+            Err(other) => panic!("refused because {other}"),
+        });
+        pool.shutdown();
+        assert!(pool.await_termination(Deadline::NEVER));
+        let runs = runs.get();
+        assert_eq!(runs, submitter.join().unwrap());
+    });
+}
+
+/// The guest keeps the only turn, so no room is ever made.
+#[test]
+fn a_wait_for_room_races_shutdown() {
+    let config = || {
+        let mut config = config::<1, 0>();
+        config.submission_capacity = Some(1);
+        config
+    };
+    check(2, config, |pool| {
+        start_sleepers(pool);
+        pool.enter(|local| {
+            submit(pool, || ());
+            let submitter = outsider(pool, |pool| pool.admit(true).err());
+            pool.shutdown();
+            assert!(matches!(submitter.join().unwrap(), Some(RejectReason::ShutDown)));
+            assert!(local.run_any_job());
+        });
+    });
+}
+
+/// A shutdown stands in for the end of the keep-alive, since a model has no clock. With no spares,
+/// the retiring thread keeps its successor from starting.
+#[test]
+fn retirement_races_new_work() {
+    check(3, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let ran = Signal::default();
+        let admission = pool.admit(false).unwrap();
+        pool.shutdown();
+        admission.push(job(ran.setter()));
+        ran.wait();
+    });
+}
+
+#[test]
+fn closing_runs_what_no_thread_can() {
+    check(3, without_threads, |pool| {
+        let runs = Tally::default();
+        let run = runs.adder();
+        let closer = pool.enter(|_| {
+            pool.fork(job(run));
+            outsider(pool, move |pool| {
+                pool.close();
+                assert_eq!((pool.state(), runs.get()), (PoolState::Terminated, 1));
+            })
+        });
+        closer.join().unwrap();
+    });
+}
+
+#[test]
+fn a_wait_for_quiescence_races_the_last_job() {
+    check(2, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let runs = Tally::default();
+        let (run, same_pool) = (runs.adder(), pool.share());
+        submit(pool, move || same_pool.fork(job(run)));
+        assert!(pool.await_quiescence(Deadline::NEVER));
+        assert_eq!(runs.get(), 1);
+    });
+}
+
+#[test]
+fn a_wait_for_quiescence_races_the_last_guest() {
+    check(3, without_threads, |pool| {
+        let runs = Tally::default();
+        let onlooker = pool.enter(|_| {
+            let seen = runs.clone();
+            let onlooker = outsider(pool, move |pool| {
+                assert!(pool.await_quiescence(Deadline::NEVER));
+                assert_eq!(seen.get(), 1);
+            });
+            runs.add();
+            onlooker
+        });
+        onlooker.join().unwrap();
+    });
+}
+
+#[test]
+fn quiescence_is_not_early_when_a_guest_takes_the_job() {
+    check(3, without_threads, |pool| {
+        let runs = Tally::default();
+        pool.shelve(job(runs.adder()));
+        let onlooker = outsider(pool, move |pool| {
+            assert!(!pool.is_quiescent() || runs.get() == 1, "quiescent before the job ran");
+        });
+        assert!(pool.enter(|local| local.run_any_job()));
+        onlooker.join().unwrap();
+    });
+}
