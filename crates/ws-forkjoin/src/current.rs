@@ -13,7 +13,10 @@ pub fn with_current_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
 /// Runs `code` inside the current pool, else inside the global one.
 #[inline]
 pub fn in_current_pool<R: Send>(code: impl FnOnce() -> R + Send) -> R {
-    if in_pool() { code() } else { crate::invoke(Scheduler::global(), code) }
+    Local::with_current(|local| match local {
+        Some(local) => crate::probe::as_task(local.scheduler(), code),
+        None => crate::invoke(Scheduler::global(), code),
+    })
 }
 
 /// Whether the calling thread is inside a pool, as a worker or as a guest.

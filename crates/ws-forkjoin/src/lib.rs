@@ -33,6 +33,6 @@ pub use {
     detached::{detached_job, execute, shutdown_now, submit},
     invoke::{close, invoke},
     join::join_context,
-    probe::{Instruments, Stamp, TaskObserver},
+    probe::{Instruments, Stamp, TaskObserver, note_taken_back},
     scope::scope_in,
 };

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tracing::dispatcher::{self, DefaultGuard};
 use tracing::span::EnteredSpan;
 use tracing::{Dispatch, Span};
-use ws_sched::Scheduler;
+use ws_sched::{Local, Scheduler};
 
 /// An observer's mark for a point in the task graph. Of two, the greater is the later.
 pub type Stamp = u64;
@@ -28,6 +28,8 @@ pub trait TaskObserver: Send + Sync + 'static {
     fn wait(&self);
     /// It goes on, after the last of those ended at `joined`.
     fn resume(&self, joined: Stamp);
+    /// It carries on with work that it offered to the join which has just ended.
+    fn take_back(&self);
 }
 
 /// The scheduler extension that says what to carry along. It needs `Config::instrumented`.
@@ -64,6 +66,24 @@ impl Latest {
 #[inline]
 fn instruments(scheduler: &Scheduler) -> Option<&Instruments> {
     if scheduler.config().instrumented { scheduler.extension() } else { None }
+}
+
+/// Says that the caller now does what the second half of its last join declined, so that a
+/// profile does not put that work after the first half.
+#[inline]
+pub fn note_taken_back() {
+    Local::with_current(|local| {
+        instruments(local?.scheduler())?.observer.as_ref().map(|observer| observer.take_back())
+    });
+}
+
+/// Runs `code` here, and has an observer see it as a child task.
+#[inline]
+pub(crate) fn as_task<R>(scheduler: &Scheduler, code: impl FnOnce() -> R) -> R {
+    let probe = Probe::at_fork(scheduler);
+    let probe = probe.as_ref();
+    let ended = || probe.map_or(0, |probe| probe.ended.get());
+    waiting(scheduler, ended, || Probe::run(probe, scheduler, code))
 }
 
 /// Runs `wait`, which ends after the tasks that raise `latest`.

@@ -22,6 +22,8 @@ pub struct PoolBuilder {
     saturation: Saturation,
     instruments: Instruments,
     stall_threshold: Option<Duration>,
+    #[cfg(feature = "trace")]
+    recorder: Option<ws_trace::Recorder>,
 }
 
 impl PoolBuilder {
@@ -178,6 +180,14 @@ impl PoolBuilder {
         self
     }
 
+    /// Reports what the pool's threads and tasks do to `recorder`, which should serve no other
+    /// pool. It needs the `trace` feature, and makes every join read the clock seven times.
+    #[cfg(feature = "trace")]
+    pub fn record(mut self, recorder: &crate::trace::Recorder) -> Self {
+        self.recorder = Some(recorder.clone());
+        self
+    }
+
     /// Builds the pool. It has no threads until it has work.
     ///
     /// # Errors
@@ -195,10 +205,14 @@ impl PoolBuilder {
     }
 
     fn build_with<S: Borrow<Arc<Scheduler>>>(
-        self,
+        #[allow(unused_mut)] mut self,
         build: impl FnOnce(Config) -> Result<S, BuildError>,
     ) -> Result<S, BuildError> {
-        let Self { mut config, saturation, instruments, stall_threshold } = self;
+        #[cfg(feature = "trace")]
+        if let Some(recorder) = &self.recorder {
+            recorder.install(&mut self.config, &mut self.instruments);
+        }
+        let Self { mut config, saturation, instruments, stall_threshold, .. } = self;
         config.instrumented = instruments.propagate_spans || instruments.observer.is_some();
         config.extensions.push(Box::new(instruments));
         config.extensions.push(Box::new(saturation));

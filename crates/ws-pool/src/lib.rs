@@ -56,6 +56,26 @@ pub mod deque {
     };
 }
 
+/// Records a run, for a timeline and for advice on its grain. It needs the `trace` feature.
+///
+/// ```
+/// # fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let recorder = ws_pool::trace::Recorder::new();
+/// let pool = ws_pool::Pool::builder().record(&recorder).build()?;
+/// pool.invoke(|| ws_pool::join(|| 1, || 2));
+///
+/// let recording = recorder.take();
+/// let profile = recording.profile(pool.parallelism());
+/// assert_eq!(profile.tasks, 3);
+/// println!("{profile}");
+/// recording.write_svg(std::io::sink())?;
+/// # Ok(()) }
+/// ```
+#[cfg(feature = "trace")]
+pub mod trace {
+    pub use ws_trace::{Diagnosis, Profile, Recorder, Recording, SizeClass};
+}
+
 /// The traits whose methods you call, for a glob import.
 pub mod prelude {
     pub use crate::{RecursiveAction, RecursiveTask};

@@ -11,7 +11,9 @@ mod run;
 
 use std::marker::PhantomData;
 
-use ws_forkjoin::{cancellation_point, in_current_pool, join, join_context, should_split};
+use ws_forkjoin::{
+    cancellation_point, in_current_pool, join, join_context, note_taken_back, should_split,
+};
 
 use crate::Source;
 use pace::Pace;
@@ -121,7 +123,10 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
                 })
             };
             match join_context(front, |stolen| self.take_offer(rest, stolen)) {
-                (left, Offer::Untouched(rest)) => (acc, piece) = (left, rest),
+                (left, Offer::Untouched(rest)) => {
+                    note_taken_back();
+                    (acc, piece) = (left, rest);
+                }
                 (left, Offer::Done(right)) => return self.sink.merge(left, right),
             }
         }

@@ -1,0 +1,170 @@
+//! The SVG timeline. Lengths are in pixels.
+
+use std::time::Duration;
+
+use svg::node::element::{Group, Path, Rectangle, Text, Title};
+use svg::{Document, Node};
+use ws_sched::Activity;
+
+use super::name_of;
+use crate::Recording;
+use crate::timeline::Timeline;
+
+/// Okabe and Ito's colours, which colour-blind readers can tell apart, and a grey.
+const COLOURS: [(Activity, &str); 5] = [
+    (Activity::Running, "#0072b2"),
+    (Activity::Helping, "#56b4e9"),
+    (Activity::Searching, "#f0e442"),
+    (Activity::Blocked, "#d55e00"),
+    (Activity::Parked, "#dddddd"),
+];
+const INK: &str = "#222222";
+
+const LEFT: usize = 160;
+const COLUMNS: usize = 720;
+const WIDTH: usize = LEFT + COLUMNS + 30;
+const TOP: usize = 44;
+const LANE_PITCH: usize = 28;
+const BAR_HEIGHT: usize = 18;
+const LONGEST_LABEL: usize = 20;
+
+pub(crate) fn draw(recording: &Recording) -> Document {
+    let bottom = TOP + recording.timelines.len() * LANE_PITCH;
+    let height = bottom + 30;
+    let scale = Scale { duration: (recording.end - recording.start).max(1) };
+    let mut picture = Document::new()
+        .set("viewBox", (0, 0, WIDTH, height))
+        .set("width", WIDTH)
+        .set("height", height)
+        .set("font-family", "DejaVu Sans, Verdana, sans-serif")
+        .set("font-size", 12)
+        .set("fill", INK)
+        .add(Title::new("What each thread of the pool did, over time"))
+        .add(block(0, 0, WIDTH, height, "white"))
+        .add(legend(recording.dropped_events()))
+        .add(axis(scale, bottom));
+    for (row, timeline) in recording.timelines.iter().enumerate() {
+        let place = format!("translate({LEFT} {})", TOP + row * LANE_PITCH);
+        picture.append(lane(recording, timeline, scale).set("transform", place));
+    }
+    picture
+}
+
+#[derive(Clone, Copy)]
+struct Scale {
+    /// In nanoseconds, and not zero.
+    duration: u64,
+}
+
+impl Scale {
+    fn x(self, time: u64) -> f64 {
+        time as f64 / self.duration as f64 * COLUMNS as f64
+    }
+
+    /// A round number of nanoseconds that gives at most eight intervals.
+    fn tick(self) -> u64 {
+        let power = 10_u64.pow((self.duration / 8).max(1).ilog10());
+        let fits = |step: &u64| self.duration / step <= 8;
+        [power, 2 * power, 5 * power].into_iter().find(fits).unwrap_or(10 * power)
+    }
+}
+
+fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
+    // XML cannot hold these at all, even escaped.
+    let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let name = timeline.label().replace(is_unprintable, "\u{fffd}");
+    let label = Text::new(shorten(&name)).set("x", -8).set("y", 13).set("text-anchor", "end");
+    let mut lane = Group::new().add(Title::new(name)).add(label);
+
+    let mut x = 0;
+    for run in column_colours(recording, timeline, scale).chunk_by(PartialEq::eq) {
+        if let Some(colour) = run[0] {
+            lane.append(block(x, 0, run.len(), BAR_HEIGHT, colour));
+        }
+        x += run.len();
+    }
+    let steals = timeline.steals(recording.start).map(|(time, _)| scale.x(time) as usize);
+    let mut steals = Vec::from_iter(steals);
+    steals.dedup();
+    if !steals.is_empty() {
+        lane.append(steal_marks(steals, 0).set("class", "steals"));
+    }
+    lane
+}
+
+/// Keeps both ends, since threads' names tend to differ at the end.
+fn shorten(name: &str) -> String {
+    let (length, half) = (name.chars().count(), LONGEST_LABEL / 2);
+    if length <= LONGEST_LABEL {
+        return name.to_owned();
+    }
+    name.chars().take(half - 1).chain(['…']).chain(name.chars().skip(length - half)).collect()
+}
+
+/// For each column, the colour of the activity that fills most of it.
+fn column_colours(
+    recording: &Recording,
+    timeline: &Timeline,
+    scale: Scale,
+) -> Vec<Option<&'static str>> {
+    let mut columns = vec![[0.0; COLOURS.len()]; COLUMNS];
+    for stretch in timeline.stretches(recording.start, recording.end) {
+        let Some(kind) = COLOURS.iter().position(|&(activity, _)| activity == stretch.activity)
+        else {
+            continue;
+        };
+        let (left, right) = (scale.x(stretch.start), scale.x(stretch.end));
+        for (x, shares) in
+            columns.iter_mut().enumerate().take(right.ceil() as usize).skip(left as usize)
+        {
+            shares[kind] += right.min(x as f64 + 1.0) - left.max(x as f64);
+        }
+    }
+    let largest = |shares: [f64; COLOURS.len()]| {
+        let present = shares.into_iter().zip(COLOURS).filter(|&(share, _)| share > 0.0);
+        present.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, (_, colour))| colour)
+    };
+    columns.into_iter().map(largest).collect()
+}
+
+fn legend(dropped_events: u64) -> Group {
+    const PITCH: usize = 95;
+    let caption = |text: &str, x: usize| Text::new(text).set("x", x).set("y", 22);
+    let mut legend = Group::new();
+    let mut x = LEFT;
+    for (activity, colour) in COLOURS {
+        legend.append(block(x, 12, 12, 12, colour));
+        legend.append(caption(name_of(activity), x + 17));
+        x += PITCH;
+    }
+    legend.append(steal_marks([x + 6], 21));
+    legend.append(caption("steal", x + 17));
+    if dropped_events > 0 {
+        let warning = caption(&format!("{dropped_events} events dropped"), LEFT + COLUMNS);
+        legend.append(warning.set("text-anchor", "end").set("font-weight", "bold"));
+    }
+    legend
+}
+
+fn axis(scale: Scale, y: usize) -> Group {
+    let mut axis = Group::new().set("text-anchor", "middle").add(block(LEFT, y, COLUMNS, 1, INK));
+    let tick = scale.tick();
+    for time in (0..=scale.duration / tick).map(|count| count * tick) {
+        let x = LEFT + scale.x(time) as usize;
+        let label =
+            if time == 0 { "0".into() } else { format!("{:?}", Duration::from_nanos(time)) };
+        axis.append(block(x, y, 1, 5, INK));
+        axis.append(Text::new(label).set("x", x).set("y", y + 19));
+    }
+    axis
+}
+
+fn block(x: usize, y: usize, width: usize, height: usize, colour: &str) -> Rectangle {
+    let placed = Rectangle::new().set("x", x).set("y", y);
+    placed.set("width", width).set("height", height).set("fill", colour)
+}
+
+/// Triangles that point down at these places.
+fn steal_marks(xs: impl IntoIterator<Item = usize>, y: usize) -> Path {
+    Path::new().set("d", String::from_iter(xs.into_iter().map(|x| format!("M{x} {y}l-3-6h6z"))))
+}

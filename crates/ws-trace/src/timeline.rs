@@ -1,0 +1,102 @@
+//! What one thread did, and when. Times are in nanoseconds.
+
+use ws_sched::Activity;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Change(Activity),
+    Steal(Steal),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Steal {
+    /// The victim's worker index, or `None` for a guest.
+    pub(crate) victim: Option<u16>,
+    pub(crate) forced: bool,
+}
+
+/// A time spent in one activity.
+pub(crate) struct Stretch {
+    pub(crate) activity: Activity,
+    pub(crate) start: u64,
+    pub(crate) end: u64,
+}
+
+/// A bounded buffer that keeps the earliest events.
+pub(crate) struct Timeline {
+    pub(crate) thread: String,
+    /// `None` for a guest.
+    pub(crate) worker: Option<usize>,
+    /// The activity before the first event.
+    initial: Activity,
+    events: Vec<(u64, Event)>,
+    capacity: usize,
+    pub(crate) dropped: u64,
+    /// The times of the first and the latest event, kept or not.
+    pub(crate) extent: Option<(u64, u64)>,
+}
+
+impl Timeline {
+    pub(crate) fn new(thread: String, capacity: usize) -> Self {
+        let (worker, initial, events) = (None, Activity::Away, Vec::new());
+        Self { thread, worker, initial, events, capacity, dropped: 0, extent: None }
+    }
+
+    /// An empty one for the same thread, which is now in `activity`.
+    pub(crate) fn sequel(&self, activity: Activity) -> Self {
+        let empty = Self::new(self.thread.clone(), self.capacity);
+        Self { worker: self.worker, initial: activity, ..empty }
+    }
+
+    pub(crate) fn push(&mut self, time: u64, event: Event) {
+        self.extent = Some((self.extent.map_or(time, |(first, _)| first), time));
+        if self.events.len() < self.capacity {
+            self.events.push((time, event));
+        } else {
+            self.dropped += 1;
+        }
+    }
+
+    /// Whether the thread was never inside the pool.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.initial == Activity::Away && self.extent.is_none()
+    }
+
+    /// Those kept and those dropped.
+    pub(crate) fn event_count(&self) -> u64 {
+        self.events.len() as u64 + self.dropped
+    }
+
+    /// The time after which nothing is known, if events were dropped.
+    pub(crate) fn cut_off(&self) -> Option<u64> {
+        let (first, _) = self.extent.filter(|_| self.dropped > 0)?;
+        Some(self.events.last().map_or(first, |&(time, _)| time))
+    }
+
+    pub(crate) fn label(&self) -> String {
+        if self.worker.is_some() { self.thread.clone() } else { format!("{} (guest)", self.thread) }
+    }
+
+    /// The thread's time inside the pool, counted from `start`.
+    pub(crate) fn stretches(&self, start: u64, end: u64) -> impl Iterator<Item = Stretch> {
+        let changes = self.events.iter().filter_map(|&(time, event)| match event {
+            Event::Change(activity) => Some((time, activity)),
+            Event::Steal(_) => None,
+        });
+        let mut open = (start, self.initial);
+        let close = move |next: (u64, Activity)| {
+            let (began, activity) = std::mem::replace(&mut open, next);
+            let stretch = Stretch { activity, start: began - start, end: next.0 - start };
+            (activity != Activity::Away).then_some(stretch)
+        };
+        changes.chain([(self.cut_off().unwrap_or(end), Activity::Away)]).filter_map(close)
+    }
+
+    /// With their times counted from `start`.
+    pub(crate) fn steals(&self, start: u64) -> impl Iterator<Item = (u64, Steal)> {
+        self.events.iter().filter_map(move |&(time, event)| match event {
+            Event::Steal(steal) => Some((time - start, steal)),
+            Event::Change(_) => None,
+        })
+    }
+}
