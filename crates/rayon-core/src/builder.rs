@@ -104,7 +104,7 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Sets each thread's stack, in bytes. The default is the standard library's.
+    /// Sets each thread's stack, in bytes. The default is ws-pool's, or `RUST_MIN_STACK` if larger.
     pub fn stack_size(mut self, stack_size: usize) -> Self {
         self.settings.stack_size = Some(stack_size);
         self

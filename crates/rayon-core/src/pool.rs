@@ -64,6 +64,10 @@ pub(crate) fn install<R: Send>(scheduler: &Scheduler, op: impl FnOnce() -> R + S
     fn invoke(scheduler: &Scheduler, op: &mut (dyn FnMut() + Send)) {
         ws_forkjoin::invoke(scheduler, op);
     }
+    // Nested scopes come here at each level, and `invoke` would add to their stack.
+    if worker::is_at_home() && worker::index_in(scheduler).is_some() {
+        return op();
+    }
     let (mut op, mut result) = (Some(op), None);
     invoke(scheduler, &mut || result = op.take().map(|op| op()));
     result.expect("`invoke` calls its closure once")

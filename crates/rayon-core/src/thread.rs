@@ -1,6 +1,6 @@
 //! Giving each worker a thread.
 
-use std::{io, thread};
+use std::{env, io, thread};
 
 use ws_sched::WorkerThread;
 
@@ -42,7 +42,14 @@ impl ThreadBuilder {
     /// A thread with the name and stack that were asked for.
     pub(crate) fn std_builder(&self) -> thread::Builder {
         let named = self.name.iter().cloned().fold(thread::Builder::new(), thread::Builder::name);
-        self.stack_size.into_iter().fold(named, thread::Builder::stack_size)
+        named.stack_size(self.stack_size.unwrap_or_else(|| self.default_stack_size()))
+    }
+
+    /// A nested scope takes more stack than in rayon, so the standard library's default is too
+    /// small for some programs that fit there.
+    fn default_stack_size(&self) -> usize {
+        let minimum = env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
+        self.worker.stack_size().max(minimum.unwrap_or(0))
     }
 }
 

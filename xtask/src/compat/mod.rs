@@ -49,7 +49,7 @@ impl Compat {
                 let project = rayon_core(sh)?;
                 println!("left out, for using private fields: {}", PRIVATE_TESTS.join(", "));
                 project.test("--tests", 108)?;
-                project.test("--doc", 0)
+                project.test("--doc", 27)
             }
             Suite::Ecosystem => compare_ecosystem(sh),
         })

@@ -89,3 +89,15 @@ fn a_thread_that_waits_in_a_join_runs_unrelated_work() {
         }
     });
 }
+
+#[test]
+fn five_hundred_nested_scopes_fit_the_default_stack() {
+    fn nest(levels: u32) -> u32 {
+        let mut below = 0;
+        if levels > 0 {
+            rayon_core::scope(|scope| scope.spawn(|_| below = 1 + nest(levels - 1)));
+        }
+        below
+    }
+    assert_eq!(watchdog(|| pool_of(1).install(|| nest(500))), 500);
+}
