@@ -1,4 +1,4 @@
-//! Seeing inside a pool: spans, events, statistics, stall detection and recording.
+//! Seeing inside a pool: spans, events, statistics and stall detection.
 
 mod events;
 mod log;

@@ -197,3 +197,16 @@ fn threads_that_come_and_go_cost_their_events_but_not_their_work() {
     assert_eq!((recording.timelines.len(), recording.dropped_events()), (10, 2 * 1024));
     assert_eq!(work_and_span(&recording.profile(2)), (threads * MILLI, MILLI));
 }
+
+#[test]
+#[cfg(all(target_os = "linux", not(miri)))]
+fn the_systems_clock_tells_sleep_from_work() {
+    let nap = 50 * MILLI;
+    let clock = crate::clock::SystemClock;
+    let mut stopwatch = crate::stopwatch::Stopwatch::start(&clock);
+    thread::sleep(Duration::from_nanos(nap));
+    let lap = stopwatch.lap(&clock);
+    assert!(lap.ran < nap / 2 && lap.off_cpu > nap / 2);
+    // A kernel may be built without scheduler statistics.
+    assert_eq!(lap.slept.is_some_and(|slept| slept > 0), clock.waits().is_some());
+}
