@@ -12,6 +12,7 @@ pub mod policy;
 mod pool;
 mod queue;
 mod seat;
+mod seat_set;
 mod stats;
 
 pub use config::{BuildError, MAX_THREADS, Order};

@@ -3,16 +3,18 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::num::NonZero;
 use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use ws_deque::Split;
-use ws_sync::atomic::{AtomicU8, AtomicUsize, Ordering};
+use ws_sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use ws_sync::{Mutex, OnceBox, Parker};
 
 use crate::policy::VictimPolicy;
 use crate::pool::SeatTurn;
 use crate::queue::{ForkLane, Lane, LaneMaker, LaneView};
+use crate::seat_set::{GROUP, SeatSet};
 use crate::stats::LiveCounters;
 use crate::{Scheduler, SeatId};
 
@@ -26,7 +28,8 @@ pub(crate) struct Seat {
     /// Empty while it is being asked, and after it has panicked.
     pub(crate) victim_policy: Cell<Option<Box<dyn VictimPolicy>>>,
     pub(crate) idle_policy_panicked: Cell<bool>,
-    pub(crate) sweeps: Cell<u32>,
+    /// Kept for its allocation.
+    pub(crate) unprobed: Cell<SeatSet>,
 }
 
 impl Seat {
@@ -44,6 +47,11 @@ pub(crate) struct SeatView {
     /// Why the worker was woken, if it has been. Written under the roster's lock.
     pub(crate) alarm: AtomicU8,
     pub(crate) counters: CachePadded<LiveCounters>,
+    /// In the first seat of each group, a bit for each member that is worth a probe: all but those
+    /// of workers that sleep with empty lanes.
+    ///
+    /// Relaxed: a worker sets its bit before it pushes, so the fences in `sleep` show both.
+    listed: CachePadded<AtomicU64>,
 }
 
 impl SeatView {
@@ -92,9 +100,39 @@ impl Seats {
         (0..self.len()).filter_map(|index| self.get(index))
     }
 
+    pub(crate) fn set_listed(&self, seat: &SeatView, is_listed: bool) {
+        let (index, bit) = (seat.id.index, 1 << (seat.id.index % GROUP));
+        if let Some(SeatView { listed, .. }) = self.get(index - index % GROUP) {
+            if is_listed {
+                listed.fetch_or(bit, Ordering::Relaxed)
+            } else {
+                listed.fetch_and(!bit, Ordering::Relaxed)
+            };
+        }
+    }
+
+    /// For each group of seats, the bits of those that may have jobs.
+    #[inline]
+    pub(crate) fn listed_groups(&self) -> impl Iterator<Item = u64> {
+        let listed = |first| self.get(first).map_or(0, |seat| seat.listed.load(Ordering::Relaxed));
+        (0..self.len()).step_by(GROUP).map(listed)
+    }
+
+    /// The seats that may have jobs.
+    pub(crate) fn listed(&self) -> impl Iterator<Item = &SeatView> {
+        self.listed_groups().enumerate().flat_map(move |(group, bits)| {
+            let each = std::iter::successors(NonZero::new(bits), |bits| {
+                NonZero::new(bits.get() & (bits.get() - 1))
+            });
+            each.filter_map(move |bits| self.get(group * GROUP + bits.trailing_zeros() as usize))
+        })
+    }
+
     pub(crate) fn seat_worker(&self, index: usize, scheduler: &Scheduler) -> Box<Seat> {
         let vacant = self.vacant.lock().workers.remove(&index);
-        vacant.unwrap_or_else(|| self.add(Some(index), scheduler))
+        vacant
+            .inspect(|seat| self.set_listed(&seat.view, true))
+            .unwrap_or_else(|| self.add(Some(index), scheduler))
     }
 
     /// Any guest's seat, with its turn taken.
@@ -147,11 +185,13 @@ impl Seats {
             turn: CachePadded::default(),
             alarm: AtomicU8::new(0),
             counters: CachePadded::default(),
+            listed: CachePadded::default(),
         });
         let (chunk, offset) = chunk_and_offset(index);
         let places = self.chunks[chunk]
             .get_or_init(|| (0..1 << chunk).map(|_| OnceBox::default()).collect());
         places[offset].get_or_init(|| Arc::clone(&view));
+        self.set_listed(&view, true);
         // Release: pairs with `len`.
         self.len.store(index + 1, Ordering::Release);
         Box::new(Seat {
@@ -161,7 +201,7 @@ impl Seats {
             parker: Arc::default(),
             victim_policy: Cell::new(victim_policy),
             idle_policy_panicked: Cell::new(false),
-            sweeps: Cell::new(0),
+            unprobed: Cell::default(),
         })
     }
 }

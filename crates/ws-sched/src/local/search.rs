@@ -12,37 +12,31 @@ use crate::policy::{Idle, Probe, VictimPolicy};
 use crate::seat::SeatView;
 use crate::{Activity, Job};
 
-/// One sweep in this many ignores the victim policy.
-const PLAIN_SWEEP_PERIOD: u32 = if cfg!(loom) { 1 } else { 8 };
-
 impl Local<'_> {
-    /// Probes each other seat about once.
+    /// Probes each seat that may have jobs once, in the policy's order, until one gives a job.
     pub(super) fn sweep(&self, wanted: Wanted) -> Steal<Job> {
-        let seat = self.seat;
-        seat.sweeps.set(seat.sweeps.get().wrapping_add(1));
-        let is_plain = seat.sweeps.get().is_multiple_of(PLAIN_SWEEP_PERIOD);
-        let (thief, victims) = (self.seat_id().index, self.scheduler.seats.len());
-        let (mut outcome, mut failures) = (Steal::Empty, 0);
-        for attempt in 0..victims {
-            let choose =
-                |policy: &mut dyn VictimPolicy| policy.choose(Probe { thief, victims, attempt });
-            let chosen = if is_plain { None } else { self.ask_victim_policy(choose) };
-            let index = chosen.unwrap_or(thief + attempt) % victims;
-            let Some(victim) = self.scheduler.seats.get(index).filter(|_| index != thief) else {
-                continue;
-            };
+        let (seats, thief) = (&self.scheduler.seats, self.seat_id().index);
+        let mut unprobed = self.seat.unprobed.take();
+        unprobed.refill(seats.listed_groups(), thief);
+        let (victims, mut attempt, mut outcome) = (seats.len(), 0, Steal::Empty);
+        while !unprobed.is_empty() {
+            let chosen =
+                self.ask_victim_policy(|policy| policy.choose(Probe { thief, victims, attempt }));
+            let index = unprobed.take_from(chosen.unwrap_or(thief) % victims);
+            let Some(victim) = index.and_then(|index| seats.get(index)) else { break };
             match self.probe(victim, wanted) {
                 Steal::Empty => {}
                 Steal::Retry => outcome = Steal::Retry,
                 taken => {
-                    self.ask_victim_policy(|policy| policy.stole_from(index));
+                    self.ask_victim_policy(|policy| policy.stole_from(victim.id.index));
                     outcome = taken;
                     break;
                 }
             }
-            failures += 1;
+            attempt += 1;
         }
-        seat.view.counters.failed_probes.add(failures);
+        self.seat.unprobed.set(unprobed);
+        self.seat.view.counters.failed_probes.add(attempt as u64);
         outcome
     }
 

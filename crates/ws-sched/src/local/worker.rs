@@ -30,6 +30,7 @@ impl Local<'_> {
                 call(&scheduler.config.on_thread_stop);
             });
             local.leave_lanes();
+            local.unlist_if_empty();
             local.set_activity(Activity::Away);
             scheduler.seats.vacate(seat);
         });
@@ -55,12 +56,21 @@ impl Local<'_> {
         self.seat.step_away();
     }
 
+    /// Only a deque that breaks its contract still has jobs after `leave_lanes`.
+    fn unlist_if_empty(&self) {
+        if self.queued() == 0 {
+            self.scheduler.seats.set_listed(&self.seat.view, false);
+        }
+    }
+
     fn work_and_sleep(&self) {
         let mut leaving = Leaving::Start;
         loop {
             self.leave_lanes();
             self.set_activity(Activity::Parked);
+            self.unlist_if_empty();
             let woken = self.scheduler.sleep(&self.seat.view, &self.seat.parker, leaving);
+            self.scheduler.seats.set_listed(&self.seat.view, true);
             if woken == Woken::ToRetire {
                 return;
             }

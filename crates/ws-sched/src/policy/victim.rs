@@ -1,10 +1,10 @@
 /// Chooses whose deque a thief tries next. Each thread has its own clone.
 ///
-/// A sweep is [`victims`](Probe::victims) probes, and ends at the first steal. The pool makes
-/// every eighth sweep in plain order, so no choice can hide work for good.
+/// A sweep probes each other thread once, leaving out sleeping workers, and ends at the first
+/// steal. The policy decides only the order, so no choice can hide work.
 pub trait VictimPolicy: Send + 'static {
-    /// The next victim, which is taken modulo [`victims`](Probe::victims). Naming the thief
-    /// itself skips the probe.
+    /// The next victim, which is taken modulo [`victims`](Probe::victims). If the sweep has no
+    /// use for that one, it takes the next higher that it has, wrapping around.
     fn choose(&mut self, probe: Probe) -> usize;
 
     /// Called when a probe of `victim` gave a job.

@@ -101,7 +101,7 @@ impl Scheduler {
     /// Sums up all lanes, so that one barrier serves them all.
     pub(crate) fn watch_lanes(&self, watch: impl Fn(&LaneView) -> Watch) -> Watch {
         let mut latest = None;
-        for lane in self.seats.iter().flat_map(|seat| &seat.lanes) {
+        for lane in self.seats.listed().flat_map(|seat| &seat.lanes) {
             match watch(lane) {
                 Watch::Quiet => {}
                 Watch::Work => return Watch::Work,
