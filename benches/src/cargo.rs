@@ -16,6 +16,14 @@ struct Metadata {
     target_directory: PathBuf,
 }
 
+impl Metadata {
+    fn read(sh: &Shell, cargo: &str, option: Option<&str>) -> Result<Self> {
+        let host = cmd!(sh, "rustc --print host-tuple").read()?;
+        let list = cmd!(sh, "{cargo} metadata --format-version=1 --filter-platform={host}");
+        Ok(serde_json::from_str(&list.args(option).read()?)?)
+    }
+}
+
 #[derive(Deserialize)]
 struct Package {
     name: String,
@@ -39,14 +47,8 @@ impl<'a> Cargo<'a> {
     /// Fails if rayon would not run on its own core.
     pub(crate) fn new(sh: &'a Shell, forte: bool) -> Result<Self> {
         let program = env::var("CARGO").unwrap_or_else(|_| "cargo".to_owned());
-        let host = cmd!(sh, "rustc --print host-tuple").read()?;
         let features = forte.then_some("--features=ws-bench-contenders/forte");
-        let json = cmd!(
-            sh,
-            "{program} metadata --format-version=1 --filter-platform={host} {features...}"
-        )
-        .read()?;
-        let metadata: Metadata = serde_json::from_str(&json)?;
+        let metadata = Metadata::read(sh, &program, features)?;
         ensure_real_rayon_core(&metadata.packages)?;
         Ok(Self { sh, program, metadata })
     }
@@ -66,20 +68,8 @@ impl<'a> Cargo<'a> {
             }
             _ => &["--no-default-features"],
         };
-        let messages = Command::new(&self.program)
-            .current_dir(self.sh.current_dir())
-            .args(["build", "--release", "--package=ws-bench-contenders"])
-            .arg("--message-format=json-render-diagnostics")
-            .args(bins)
-            .args(features)
-            .stderr(Stdio::inherit())
-            .output()?;
-        ensure!(messages.status.success(), "cannot build {}", names.join(", "));
-        let mut built = Vec::new();
-        for message in serde_json::Deserializer::from_slice(&messages.stdout).into_iter() {
-            let BuildMessage { executable } = message?;
-            built.extend(executable);
-        }
+        let options = ["--package=ws-bench-contenders"].iter().chain(features).map(|&s| s.into());
+        let built = self.release_build(options.chain(bins), &names.join(", "))?;
         let contender = |name: &&str| {
             let stem = format!("contender-{name}");
             let path = built.iter().find(|path| path.file_stem() == Some(stem.as_ref()));
@@ -87,6 +77,41 @@ impl<'a> Cargo<'a> {
             Ok(Contender { version: self.version(name), ..contender })
         };
         names.iter().map(contender).collect()
+    }
+
+    /// Builds rayon's program again, on this repository's `rayon-core`.
+    pub(crate) fn build_patched(&self) -> Result<Contender> {
+        const MANIFEST: &str = "--manifest-path=compat/bench/Cargo.toml";
+        // Both builds must use the same rayon.
+        self.sh.copy_file("Cargo.lock", "compat/bench/Cargo.lock")?;
+        ensure_adapter(&Metadata::read(self.sh, &self.program, Some(MANIFEST))?.packages)?;
+        let target = format!("--target-dir={}", self.scratch().join("patched").display());
+        let program = self.release_build([MANIFEST.to_owned(), target], "patched")?.pop();
+        Ok(Contender {
+            version: Some("patched: that rayon on ws-pool's adapter".to_owned()),
+            ..Contender::new("patched", program.context("Cargo reported no program")?)
+        })
+    }
+
+    /// Returns the programs.
+    fn release_build(
+        &self,
+        options: impl IntoIterator<Item = String>,
+        what: &str,
+    ) -> Result<Vec<PathBuf>> {
+        let messages = Command::new(&self.program)
+            .current_dir(self.sh.current_dir())
+            .args(["build", "--release", "--message-format=json-render-diagnostics"])
+            .args(options)
+            .stderr(Stdio::inherit())
+            .output()?;
+        ensure!(messages.status.success(), "cannot build {what}");
+        let mut built = Vec::new();
+        for message in serde_json::Deserializer::from_slice(&messages.stdout).into_iter() {
+            let BuildMessage { executable } = message?;
+            built.extend(executable);
+        }
+        Ok(built)
     }
 
     fn version(&self, name: &str) -> Option<String> {
@@ -112,9 +137,32 @@ fn ensure_real_rayon_core(packages: &[Package]) -> Result<()> {
     Ok(())
 }
 
+/// If Cargo ignored the patch, the table would compare rayon with itself.
+fn ensure_adapter(packages: &[Package]) -> Result<()> {
+    let cores = packages.iter().filter(|package| package.name == "rayon-core");
+    ensure!(
+        cores.map(|core| core.source.is_none()).eq([true]),
+        "Cargo did not put the adapter under rayon: its version must suit the one in Cargo.lock"
+    );
+    Ok(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_patched_build_has_the_adapter_and_no_other_core() {
+        let core = |source: Option<&str>| Package {
+            name: "rayon-core".to_owned(),
+            version: "1.13.0".to_owned(),
+            source: source.map(Into::into),
+        };
+        let registry = Some("registry+file:///index");
+        assert!(ensure_adapter(&[core(None)]).is_ok());
+        assert!(ensure_adapter(&[core(registry)]).is_err());
+        assert!(ensure_adapter(&[core(None), core(registry)]).is_err());
+    }
 
     #[test]
     fn only_the_registry_supplies_rayon_core() {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-/// The peers, in the table's order.
-pub(crate) const PEERS: [&str; 8] =
-    ["sequential", "rayon", "chili", "forte", "static", "threadpool", "java", "tbb"];
+/// The peers, in the table's order. `patched` is rayon's program on our `rayon-core` adapter.
+pub(crate) const PEERS: [&str; 9] =
+    ["sequential", "rayon", "patched", "chili", "forte", "static", "threadpool", "java", "tbb"];
 
 pub(crate) const DEQUES: [&str; 5] = ["split", "fenced", "chase-lev", "crossbeam", "locked"];
 pub(crate) const VICTIMS: [&str; 3] = ["random-stride", "round-robin", "last-victim"];
@@ -63,5 +63,5 @@ impl Contender {
 
 /// Whether the column is a rival runtime, rather than sequential code or a variant of ws-pool.
 pub(crate) fn is_rival(name: &str) -> bool {
-    name != "sequential" && PEERS.contains(&name)
+    !["sequential", "patched"].contains(&name) && PEERS.contains(&name)
 }

@@ -97,13 +97,14 @@ fn add_peers(
     let peers = options.peers();
     let mut in_rust = vec!["sequential"];
     in_rust.extend(peers.iter().filter(|&&peer| match peer {
-        "sequential" | "java" | "tbb" => false,
+        "sequential" | "patched" | "java" | "tbb" => false,
         "forte" => options.builds_forte(),
         _ => true,
     }));
     let built = cargo.build(&in_rust)?;
     for peer in peers {
         let found = match peer {
+            "patched" => Ok(cargo.build_patched()?),
             "java" => foreign::java(sh, &cargo.scratch())?,
             "tbb" => foreign::tbb(sh, &cargo.scratch())?,
             _ => built.iter().find(|c| c.name == peer).cloned().ok_or("built only with --forte"),

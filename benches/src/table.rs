@@ -19,6 +19,7 @@ pub(crate) fn render(report: &Report, view: View) -> String {
             View::Ratios => {
                 paragraphs.push(ratios(report, measurements));
                 paragraphs.extend(fine_grained_mean(report, measurements));
+                paragraphs.extend(gain_from_patch(report, measurements));
             }
             View::Counters => paragraphs.push(counters(report, measurements)),
             View::Scaling => paragraphs.push(scaling(report, measurements)),
@@ -102,6 +103,19 @@ fn fine_grained_mean(report: &Report, measurements: &[Measurement]) -> Option<St
         .collect::<Option<_>>()?;
     let (mean, rows) = (three_digits(stats::geometric_mean(&ratios)?), ratios.len());
     Some(format!("Geometric mean against rayon over the fine-grained rows ({rows}): {mean}."))
+}
+
+/// The one rayon program on its own core and on the adapter.
+fn gain_from_patch(report: &Report, measurements: &[Measurement]) -> Option<String> {
+    let (rayon, patched) = (report.column("rayon")?, report.column("patched")?);
+    let line = |Measurement { row, outcomes, .. }: &Measurement| {
+        let (figure, both) = (row.figures[0], [&outcomes[rayon], &outcomes[patched]]);
+        let gain = three_digits(both[0].ratio(both[1], figure)?);
+        let [before, after] = both.map(|outcome| cell(outcome, figure, amount(outcome, figure)));
+        Some(vec![row.name.to_owned(), before, after, gain])
+    };
+    let header = vec!["Row", "rayon", "patched", "Gain from the patch"];
+    Some(markdown(header, 1, measurements.iter().filter_map(line).collect()))
 }
 
 fn counters(report: &Report, measurements: &[Measurement]) -> String {
@@ -236,6 +250,14 @@ mod tests {
         assert_shows(&text, "| 2.00 µs | – | 2.00 | FAILED | rayon 2.00 |");
         assert_shows(&text, "fine-grained rows (2): 4.00.");
         assert_shows(&text, "Missing: java: no JDK.");
+    }
+
+    #[test]
+    fn patched_rayon_is_compared_with_rayon_and_is_no_peer() {
+        let times = [0.1, 0.6, 0.2].map(|time| seconds(&[time]));
+        let text = text(View::Ratios, ["ws-pool", "rayon", "patched"], vec![("fib", times)]);
+        assert_shows(&text, "| 100 ms | 6.00 | 2.00 | rayon 6.00 |");
+        assert_shows(&text, "| fib | 600 ms | 200 ms | 3.00 |");
     }
 
     #[test]
