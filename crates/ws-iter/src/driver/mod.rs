@@ -3,17 +3,15 @@
 //! A thread works through its piece of the source from the front, a block at a time. A thief can
 //! take only what `join` has offered, and any item may turn out to be slow, so every block runs as
 //! the first closure of a join whose second is the whole rest of the piece. Only when the thread
-//! has nothing else on offer does it cut the piece in half instead. An offer that nobody took comes
-//! back untouched, so accumulators are started and merged once per theft, not once per block.
+//! has nothing else on offer does it cut the piece in half instead. An offer that nobody took is
+//! left untouched, so accumulators are started and merged once per theft, not once per block.
 
 mod pace;
 mod run;
 
 use std::marker::PhantomData;
 
-use ws_forkjoin::{
-    cancellation_point, in_current_pool, join, join_context, note_taken_back, should_split,
-};
+use ws_forkjoin::{cancellation_point, in_current_pool, join, join_context, should_split};
 
 use crate::Source;
 use pace::Pace;
@@ -73,12 +71,6 @@ impl<S: Source> Piece<S> {
     }
 }
 
-/// What became of a piece that was on offer.
-enum Offer<S, A> {
-    Untouched(Piece<S>),
-    Done(A),
-}
-
 struct Driver<'a, S, K> {
     sink: &'a K,
     run: &'a Run<'a>,
@@ -112,7 +104,7 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
                 block.min(piece.len - self.run.plan.min_len)
             };
             halve = false;
-            let rest = piece.split_off(at);
+            let mut offer = Some(piece.split_off(at));
             let front = || {
                 self.run.stop_on_unwind(|| {
                     if at > block {
@@ -122,22 +114,17 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
                     }
                 })
             };
-            match join_context(front, |stolen| self.take_offer(rest, stolen)) {
-                (left, Offer::Untouched(rest)) => {
-                    note_taken_back();
-                    (acc, piece) = (left, rest);
-                }
-                (left, Offer::Done(right)) => return self.sink.merge(left, right),
+            let back = |stolen| offer.take_if(|_| stolen).map(|piece| self.run_stolen(piece));
+            match join_context(front, back) {
+                (left, Some(right)) => return self.sink.merge(left, right),
+                (left, None) => (acc, piece) = (left, offer.expect("nobody took the offer")),
             }
         }
         acc
     }
 
-    fn take_offer(&self, piece: Piece<S>, stolen: bool) -> Offer<S, K::Acc> {
-        if !stolen {
-            return Offer::Untouched(piece);
-        }
-        Offer::Done(self.run.stop_on_unwind(|| self.begin(piece, self.sink.start())))
+    fn run_stolen(&self, piece: Piece<S>) -> K::Acc {
+        self.run.stop_on_unwind(|| self.begin(piece, self.sink.start()))
     }
 
     /// Splits and merges along a tree whose shape depends on the length alone.

@@ -10,8 +10,8 @@ use crate::driver::{Plan, Run};
 const LEAVES_PER_THREAD: usize = 8;
 /// The pivot is the median of this many items.
 const SAMPLES: usize = 63;
-/// A partition must leave at least one part in this many on each side.
-const WORST_SPLIT: usize = 8;
+/// With less than one part in this many below the pivot, many items probably equal it.
+const LOPSIDED: usize = 8;
 
 pub(super) fn sort<T: Send>(items: &mut [T], compare: &(impl Fn(&T, &T) -> Ordering + Sync)) {
     if items.is_sorted_by(|a, b| compare(a, b).is_le()) {
@@ -21,54 +21,70 @@ pub(super) fn sort<T: Send>(items: &mut [T], compare: &(impl Fn(&T, &T) -> Order
         return items.reverse();
     }
     in_current_pool(|| {
-        let leaf = (items.len() / (LEAVES_PER_THREAD * current_parallelism())).max(MIN_LEAF);
-        quicksort(items, leaf, compare, &Run::new(Plan::ADAPTIVE));
+        let leaves = LEAVES_PER_THREAD * current_parallelism();
+        let leaf = (items.len() / leaves).max(MIN_LEAF);
+        let sorter = Quicksort { compare, leaf, run: Run::new(Plan::ADAPTIVE) };
+        sorter.sort(items, 2 * leaves.ilog2());
     });
 }
 
-fn quicksort<T: Send>(
-    items: &mut [T],
+struct Quicksort<'a, F> {
+    compare: &'a F,
     leaf: usize,
-    compare: &(impl Fn(&T, &T) -> Ordering + Sync),
-    run: &Run<'_>,
-) {
-    if run.has_stopped() {
-        return;
-    }
-    run.stop_on_unwind(|| {
-        cancellation_point();
-        if items.len() <= leaf {
-            return items.sort_unstable_by(compare);
-        }
-        let mut pivot = partition(items, compare);
-        if pivot.min(items.len() - pivot) < items.len() / WORST_SPLIT {
-            // Many equal items, or bad luck. The exact median costs more and bounds the depth.
-            pivot = items.len() / 2;
-            items.select_nth_unstable_by(pivot, compare);
-        }
-        let (low, high) = items.split_at_mut(pivot);
-        join(
-            || quicksort(low, leaf, compare, run),
-            || quicksort(&mut high[1..], leaf, compare, run),
-        );
-    });
+    run: Run<'a>,
 }
 
-/// Moves the items that are less than a pivot in front of it, and returns its position.
-fn partition<T>(items: &mut [T], compare: &impl Fn(&T, &T) -> Ordering) -> usize {
-    let stride = items.len() / SAMPLES;
-    (0..SAMPLES).for_each(|sample| items.swap(sample, sample * stride));
-    items[..SAMPLES].select_nth_unstable_by(SAMPLES / 2, compare);
+impl<F> Quicksort<'_, F> {
+    /// `levels` bounds the time that bad pivots or a contradictory comparator can waste.
+    fn sort<T: Send>(&self, items: &mut [T], levels: u32)
+    where
+        F: Fn(&T, &T) -> Ordering + Sync,
+    {
+        if self.run.has_stopped() {
+            return;
+        }
+        self.run.stop_on_unwind(|| {
+            cancellation_point();
+            if items.len() <= self.leaf || levels == 0 {
+                return items.sort_unstable_by(self.compare);
+            }
+            let (low, high) = partition(items, self.compare);
+            join(|| self.sort(low, levels - 1), || self.sort(high, levels - 1));
+        });
+    }
+}
+
+/// Puts a pivot in its place, and returns what is left to sort on either side.
+fn partition<'a, T>(
+    items: &'a mut [T],
+    compare: &impl Fn(&T, &T) -> Ordering,
+) -> (&'a mut [T], &'a mut [T]) {
+    let len = items.len();
+    (0..SAMPLES).for_each(|sample| items.swap(sample, sample * (len / SAMPLES)));
+    items[..SAMPLES].sort_unstable_by(compare);
     items.swap(0, SAMPLES / 2);
 
-    let (pivot, rest) = items.split_at_mut(1);
-    let mut less = 0;
-    for index in 0..rest.len() {
-        // Always swapping is quicker than a branch that cannot be predicted.
-        let is_less = compare(&rest[index], &pivot[0]).is_lt();
-        rest.swap(less, index);
-        less += usize::from(is_less);
-    }
+    let (pivot, others) = items.split_at_mut(1);
+    let less = move_to_front(others, |item| compare(item, &pivot[0]).is_lt());
     items.swap(0, less);
-    less
+
+    let (low, rest) = items.split_at_mut(less);
+    let (pivot, high) = rest.split_at_mut(1);
+    if less >= len / LOPSIDED {
+        return (low, high);
+    }
+    let equal = move_to_front(high, |item| compare(item, &pivot[0]).is_le());
+    (low, &mut high[equal..])
+}
+
+/// Returns how many items satisfy `predicate`.
+fn move_to_front<T>(items: &mut [T], predicate: impl Fn(&T) -> bool) -> usize {
+    let mut front = 0;
+    for index in 0..items.len() {
+        // Always swapping is quicker than a branch that cannot be predicted.
+        let belongs = predicate(&items[index]);
+        items.swap(front, index);
+        front += usize::from(belongs);
+    }
+    front
 }

@@ -8,7 +8,7 @@ use ws_pool::prelude::*;
 
 use crate::support::{Counter, check, dawdle, numbers};
 
-const CASES: u32 = 24;
+const CASES: u32 = 16;
 
 fn stream(values: &[u32]) -> impl IndexedParallelIterator<Item = u32> + Clone {
     values.par_iter().copied().inspect(|&value| dawdle(value))

@@ -116,9 +116,10 @@ fn an_inconsistent_comparator_loses_and_duplicates_nothing() {
                 lies.into_iter().flat_map(|lie| [(lie, 3), (lie, calls - 3 * LEN / 2)])
             {
                 let order = |call, a: usize, b| if call >= from { lie(call) } else { a.cmp(&b) };
-                survives(order, |items, compare| {
+                let wasted = survives(order, |items, compare| {
                     _ = catch_unwind(AssertUnwindSafe(|| sort(items, compare)));
                 });
+                assert!(wasted < 10 * calls, "{wasted} comparisons, against {calls} honest ones");
             }
         }
     });
