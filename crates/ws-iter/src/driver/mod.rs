@@ -6,14 +6,16 @@
 //! has nothing else on offer does it cut the piece in half instead. An offer that nobody took is
 //! left untouched, so accumulators are started and merged once per theft, not once per block.
 
+mod erased;
 mod pace;
 mod run;
 
 use std::marker::PhantomData;
 
-use ws_forkjoin::{cancellation_point, in_current_pool, join, join_context, should_split};
+use ws_forkjoin::{cancellation_point, note_taken_back, should_split};
 
 use crate::Source;
+use erased::{in_current_pool, join};
 use pace::Pace;
 pub(crate) use run::{Place, Plan, Run, Stop};
 
@@ -115,10 +117,11 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
                 })
             };
             let back = |stolen| offer.take_if(|_| stolen).map(|piece| self.run_stolen(piece));
-            match join_context(front, back) {
+            match join(front, back) {
                 (left, Some(right)) => return self.sink.merge(left, right),
                 (left, None) => (acc, piece) = (left, offer.expect("nobody took the offer")),
             }
+            note_taken_back();
         }
         acc
     }
@@ -138,7 +141,7 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
             }
             let rest = piece.split_off(piece.len / 2);
             let (left, right) =
-                join(|| self.fixed(piece, acc), || self.fixed(rest, self.sink.start()));
+                join(|| self.fixed(piece, acc), |_| self.fixed(rest, self.sink.start()));
             self.sink.merge(left, right)
         })
     }
