@@ -55,6 +55,7 @@ fn build_pool(request: &Request) -> Result<Pool> {
             "parking=spin-then-park" => builder.parking(policy::SpinThenPark::default()),
             "parking=never" => builder.parking(policy::NeverPark::default()),
             "propagate-spans" => builder.propagate_spans(true),
+            "record" => builder.record(&ws_pool::trace::Recorder::new()),
             "detect-blocking" => builder.detect_blocking(Duration::from_millis(10)),
             "start-all" => builder,
             unknown => bail!("unknown setting `{unknown}`"),
