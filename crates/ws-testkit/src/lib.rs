@@ -9,6 +9,8 @@
 //! });
 //! ```
 
+#[cfg(doctest)]
+mod compile_fail;
 mod drops;
 mod gate;
 mod panics;
@@ -17,6 +19,7 @@ mod process;
 #[cfg(target_os = "linux")]
 mod seccomp;
 mod watchdog;
+mod work;
 
 pub use drops::{Drops, Tracked};
 pub use gate::{Gate, Latch, spin_until};
@@ -26,3 +29,4 @@ pub use process::{in_own_process, in_own_process_with};
 #[cfg(target_os = "linux")]
 pub use seccomp::refuse_membarrier;
 pub use watchdog::{watchdog, watchdog_for};
+pub use work::{stolen_join, tree_sum};

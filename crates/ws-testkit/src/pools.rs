@@ -28,6 +28,13 @@ impl DequeKind {
     pub const ALL: [Self; 5] =
         [Self::Split, Self::Fenced, Self::ChaseLev, Self::Crossbeam, Self::Locked];
 
+    /// Every kind, or the one that the environment variable `WS_TEST_DEQUE` names.
+    pub fn selected() -> Vec<Self> {
+        let Ok(name) = std::env::var("WS_TEST_DEQUE") else { return Self::ALL.to_vec() };
+        let named = Self::ALL.into_iter().find(|deque| format!("{deque:?}") == name);
+        vec![named.unwrap_or_else(|| panic!("WS_TEST_DEQUE must be one of {:?}", Self::ALL))]
+    }
+
     /// A builder of pools on this deque.
     pub fn builder(self) -> PoolBuilder {
         let builder = Pool::builder();
@@ -47,14 +54,14 @@ impl DequeKind {
 
 /// Calls `test` with every deque.
 pub fn each_deque(mut test: impl FnMut(DequeKind)) {
-    for deque in DequeKind::ALL {
+    for deque in DequeKind::selected() {
         watchdog_for(&format!("on {deque:?}"), || test(deque));
     }
 }
 
 /// Calls `test` with a builder for every deque and each of `sizes`, and with that size.
 pub fn each_builder(sizes: &[usize], mut test: impl FnMut(PoolBuilder, usize)) {
-    for deque in DequeKind::ALL {
+    for deque in DequeKind::selected() {
         for &workers in sizes {
             watchdog_for(&format!("on {deque:?} with {workers} workers"), || {
                 test(deque.builder().parallelism(workers), workers);

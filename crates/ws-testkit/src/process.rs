@@ -6,7 +6,8 @@ use std::{env, thread};
 
 use crate::watchdog;
 
-const IS_CHILD: &str = "WS_TESTKIT_CHILD";
+/// Holds the name of the test that the child was started for.
+const CHILD_FOR: &str = "WS_TEST_CHILD_FOR";
 
 /// Runs the calling `#[test]` again, alone in a child process, and calls `test` only there.
 pub fn in_own_process(test: impl FnOnce()) {
@@ -14,23 +15,29 @@ pub fn in_own_process(test: impl FnOnce()) {
 }
 
 /// As [`in_own_process`], with these environment variables set in the child.
+/// Returns what it wrote to standard error.
 ///
 /// The child ends in its first call, so a test may call this in a loop, with the same closure.
-pub fn in_own_process_with<V: AsRef<OsStr>>(variables: &[(&str, V)], test: impl FnOnce()) {
+pub fn in_own_process_with<V: AsRef<OsStr>>(
+    variables: &[(&str, V)],
+    test: impl FnOnce(),
+) -> String {
     const PASSED: &str = "the child passed";
-    if env::var_os(IS_CHILD).is_some() {
+    let name = thread::current().name().expect("the harness names the thread").to_owned();
+    if env::var_os(CHILD_FOR).is_some_and(|test| test == *name) {
         watchdog(test);
         println!("{PASSED}");
         std::process::exit(0);
     }
-    let name = thread::current().name().expect("the harness names the thread").to_owned();
     let output = Command::new(env::current_exe().expect("the test has a binary"))
         .args(["--exact", &name, "--nocapture"])
         .envs(variables.iter().map(|(name, value)| (name, value)))
-        .env(IS_CHILD, "1")
+        .env(CHILD_FOR, &name)
         .output()
         .expect("the child starts");
-    eprint!("{}", String::from_utf8_lossy(&output.stderr));
+    let errors = String::from_utf8_lossy(&output.stderr).into_owned();
+    eprint!("{errors}");
     assert!(output.status.success(), "the child ended with {}", output.status);
     assert!(String::from_utf8_lossy(&output.stdout).contains(PASSED), "the child ran no test");
+    errors
 }

@@ -1,0 +1,40 @@
+//! The kernel refuses the process-wide barrier, as a sandbox may.
+
+use std::process::Command;
+
+use ws_sync::barrier;
+use ws_testkit::{DequeKind, in_own_process, refuse_membarrier, stolen_join};
+
+use crate::{check_slow_tree, check_tree, put_to_sleep};
+
+#[test]
+fn every_other_test_passes_without_it() {
+    in_own_process(|| {
+        refuse_membarrier();
+        assert!(!barrier::register());
+        // A child inherits the refusal.
+        let output = Command::new(std::env::current_exe().unwrap())
+            .args(["--skip", "refused_barrier::", "--skip", "settings::"])
+            .env("WS_TEST_DEQUE", "Split")
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        assert!(output.status.success() && report.contains("test stealing::"), "{report}");
+    });
+}
+
+#[test]
+fn a_pool_outlives_its_withdrawal() {
+    in_own_process(|| {
+        let pool = DequeKind::Split.builder().parallelism(4).build().unwrap();
+        pool.invoke(|| ws_pool::join(|| check_slow_tree(500), refuse_membarrier));
+        // The pool learns of it when it next needs a barrier.
+        while barrier::is_ready() {
+            pool.invoke(|| check_slow_tree(100));
+        }
+        for _ in 0..20 {
+            put_to_sleep(&pool);
+            pool.invoke(|| stolen_join(|| check_tree(100), || check_tree(100)));
+        }
+    });
+}
