@@ -9,8 +9,16 @@ use crate::saturation::{self, Saturated, Saturation};
 /// A thread is woken or started only if there is work for it. The caller resumes at once when
 /// `task` returns. Outside every pool this is a plain call.
 ///
+/// ```
+/// # use ws_blocking as ws_pool;
+/// let (sender, receiver) = std::sync::mpsc::channel();
+/// std::thread::spawn(move || sender.send("reply"));
+/// assert_eq!(ws_pool::blocking(|| receiver.recv()), Ok("reply"));
+/// ```
+///
 /// # Panics
 /// If no spare is left and the pool was built with [`Saturation::Fail`].
+#[doc(alias = "block_in_place")]
 #[track_caller]
 pub fn blocking<T>(task: impl FnOnce() -> T) -> T {
     assert!(saturation::check() != Some(Saturation::Fail), "{}", Saturated::new(()));
@@ -28,6 +36,30 @@ pub fn try_blocking<T, F: FnOnce() -> T>(task: F) -> Result<T, Saturated<F>> {
 /// A wait that can often be skipped, such as for a lock or a queue.
 ///
 /// Once either method has returned true, [`managed_block`] calls neither again.
+///
+/// ```
+/// # use ws_blocking as ws_pool;
+/// use std::sync::{Mutex, MutexGuard};
+///
+/// struct Locker<'a>(&'a Mutex<u32>, Option<MutexGuard<'a, u32>>);
+///
+/// impl ws_pool::ManagedBlocker for Locker<'_> {
+///     fn is_releasable(&mut self) -> bool {
+///         self.1 = self.0.try_lock().ok();
+///         self.1.is_some()
+///     }
+///
+///     fn block(&mut self) -> bool {
+///         self.1 = self.0.lock().ok();
+///         true
+///     }
+/// }
+///
+/// let shared = Mutex::new(7);
+/// let mut locker = Locker(&shared, None);
+/// ws_pool::managed_block(&mut locker);
+/// assert_eq!(locker.1.as_deref(), Some(&7));
+/// ```
 pub trait ManagedBlocker {
     /// Whether there is no need to block. It may acquire what it waits for, but must not wait.
     fn is_releasable(&mut self) -> bool;

@@ -8,8 +8,9 @@ mod stress;
 use std::hint::black_box;
 use std::sync::atomic::Ordering::Relaxed;
 
-use stress::{race, with_watchdog};
+use stress::race;
 use ws_deque::{Deque, Split};
+use ws_testkit::watchdog;
 
 #[test]
 fn each_item_comes_out_once_under_forced_steals() {
@@ -18,7 +19,7 @@ fn each_item_comes_out_once_under_forced_steals() {
     }
     let wanted = std::env::var("WS_DEQUE_BARRIERS").map_or(400, |count| count.parse().unwrap());
     for thieves in [1, 3] {
-        with_watchdog(move || {
+        watchdog(move || {
             let progress = race(&Split::new().create(), thieves, |forker| {
                 let mut round = 0_u32;
                 while forker.progress.barriers.load(Relaxed) < wanted {

@@ -6,10 +6,46 @@ use ws_sync::Mutex;
 
 use crate::cancel::Cancelled;
 use crate::error::report;
-use crate::{JoinError, Panic, ScopedJoinHandle, scope, try_scope, with_current_scheduler};
+use crate::{
+    JoinError, Panic, ScopedJoinHandle, in_current_pool, join, scope, try_scope,
+    with_current_scheduler,
+};
 
-/// Runs every closure, and returns their outcomes in order. One's panic does not stop the rest.
-pub fn invoke_all<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
+/// Runs every closure, and returns their results in order. As with [`join`], all run even in a
+/// cancelled task.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// let words = ["fork", "and", "join"];
+/// assert_eq!(ws_pool::invoke_all(words.map(|word| move || word.len())), [4, 3, 4]);
+/// ```
+///
+/// # Panics
+/// If a closure panics, once all have ended. The first in order continues, and the other panics go
+/// to the pool's panic handler.
+pub fn invoke_all<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<T>
+where
+    F: FnOnce() -> T + Send,
+    T: Send,
+{
+    let mut slots = Vec::from_iter(tasks.into_iter().map(|task| (Some(task), None)));
+    in_current_pool(|| {
+        halve(&mut slots, &|(task, output)| *output = task.take().map(|task| task()))
+    });
+    slots.into_iter().filter_map(|(_, output)| output).collect()
+}
+
+fn halve<T: Send>(items: &mut [T], visit: &(impl Fn(&mut T) + Sync)) {
+    if items.len() < 2 {
+        return items.iter_mut().for_each(visit);
+    }
+    let (left, right) = items.split_at_mut(items.len() / 2);
+    join(|| halve(left, visit), || halve(right, visit));
+}
+
+/// Runs the closures as tasks of a [`scope`], and returns their outcomes in order. One's panic does
+/// not stop the rest, and a cancellation skips those that have not started.
+pub fn try_invoke_all<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
 where
     F: FnOnce() -> T + Send,
     T: Send,

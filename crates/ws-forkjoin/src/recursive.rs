@@ -1,6 +1,6 @@
 //! Tasks as types, in the manner of Java.
 
-use crate::{JoinHandle, Scope, ScopedJoinHandle, fork, in_current_pool, join};
+use crate::{JoinHandle, Scope, ScopedJoinHandle, fork, in_current_pool, invoke_all, join};
 
 /// A task that returns a result, and splits itself into more of its kind.
 ///
@@ -47,9 +47,7 @@ pub trait RecursiveTask: Send + Sized {
     /// # Panics
     /// If a task does, once all have ended.
     fn invoke_all(tasks: impl IntoIterator<Item = Self>) -> Vec<Self::Output> {
-        let mut slots = Vec::from_iter(tasks.into_iter().map(|task| (Some(task), None)));
-        halve(&mut slots, &|(task, output)| *output = task.take().map(Self::compute));
-        slots.into_iter().filter_map(|(_, output)| output).collect()
+        invoke_all(tasks.into_iter().map(|task| || task.compute()))
     }
 
     /// Queues it as [`fork`] does.
@@ -70,14 +68,6 @@ pub trait RecursiveTask: Send + Sized {
     {
         scope.fork(|| self.compute())
     }
-}
-
-fn halve<T: Send>(items: &mut [T], visit: &(impl Fn(&mut T) + Sync)) {
-    if items.len() < 2 {
-        return items.iter_mut().for_each(visit);
-    }
-    let (left, right) = items.split_at_mut(items.len() / 2);
-    join(|| halve(left, visit), || halve(right, visit));
 }
 
 /// A [`RecursiveTask`] without a result. The provided methods are that trait's.

@@ -10,9 +10,18 @@ use ws_sched::{Config, Scheduler};
 
 use crate::deque::Deque;
 use crate::policy::{Backoff, Parking, VictimPolicy};
-use crate::{BuildError, Order, Pool, Saturation, WorkerThread};
+use crate::{ConfigError, Order, Pool, Saturation, WorkerThread};
 
 /// A pool's settings. [`build`](Self::build) checks them.
+///
+/// ```
+/// let pool = ws_pool::Pool::builder().parallelism(4).stack_size(16 << 20).build()?;
+/// assert_eq!(pool.invoke(|| ws_pool::join(|| 1, || 2)), (1, 2));
+///
+/// let refused = ws_pool::Pool::builder().parallelism(0).build().unwrap_err();
+/// assert!(refused.to_string().starts_with("`parallelism` is 0"));
+/// # Ok::<(), ws_pool::ConfigError>(())
+/// ```
 ///
 /// A panic in a hook, a policy or a deque goes to the [panic handler](Self::panic_handler).
 #[derive(Debug, Default)]
@@ -28,9 +37,10 @@ pub struct PoolBuilder {
 
 impl PoolBuilder {
     /// How many threads run tasks at once, from 1 to [`MAX_THREADS`](crate::MAX_THREADS). The
-    /// default is the processors available.
+    /// default is the processors available. Only the global pool reads `WS_POOL_THREADS`.
     ///
     /// A guest takes one worker's turn. Further guests each run their own work on top of that.
+    #[doc(alias = "num_threads")]
     pub fn parallelism(mut self, parallelism: usize) -> Self {
         self.config.parallelism = Some(parallelism);
         self
@@ -157,7 +167,7 @@ impl PoolBuilder {
     }
 
     /// Whether each task runs inside the `tracing` span that forked it, on any thread. It is off
-    /// by default, since it makes every join several times dearer.
+    /// by default, since it makes a join cost tens of times more.
     ///
     /// `tracing` cannot enter "no span", so a task forked outside every span is in the span of the
     /// thread that runs it, which may be its joiner.
@@ -192,7 +202,7 @@ impl PoolBuilder {
     ///
     /// # Errors
     /// If a setting is out of range.
-    pub fn build(self) -> Result<Pool, BuildError> {
+    pub fn build(self) -> Result<Pool, ConfigError> {
         self.build_with(Scheduler::new).map(Pool::on)
     }
 
@@ -200,14 +210,14 @@ impl PoolBuilder {
     ///
     /// # Errors
     /// If a setting is out of range, or the global pool has been built or used.
-    pub fn build_global(self) -> Result<&'static Pool, BuildError> {
+    pub fn build_global(self) -> Result<&'static Pool, ConfigError> {
         self.build_with(Scheduler::build_global).map(|_| crate::global())
     }
 
     fn build_with<S: Borrow<Arc<Scheduler>>>(
         #[allow(unused_mut)] mut self,
-        build: impl FnOnce(Config) -> Result<S, BuildError>,
-    ) -> Result<S, BuildError> {
+        build: impl FnOnce(Config) -> Result<S, ConfigError>,
+    ) -> Result<S, ConfigError> {
         #[cfg(feature = "trace")]
         if let Some(recorder) = &self.recorder {
             recorder.install(&mut self.config, &mut self.instruments);

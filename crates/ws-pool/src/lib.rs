@@ -40,12 +40,12 @@ pub use ws_forkjoin::{
     Cancelled, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction, RecursiveTask,
     Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope, cancellation_point,
     current_parallelism, fork, in_pool, invoke_all, invoke_any, is_cancelled, join, scope,
-    should_split, surplus, try_join, try_scope, worker_index,
+    should_split, surplus, try_invoke_all, try_join, try_scope, worker_index,
 };
 #[doc(inline)]
 pub use ws_iter as iter;
 pub use ws_sched::{
-    BuildError, Counters, MAX_THREADS, Order, PoolState, RejectReason, Stats, WorkerStats,
+    ConfigError, Counters, MAX_THREADS, Order, PoolState, RejectReason, Stats, WorkerStats,
     WorkerThread, policy,
 };
 

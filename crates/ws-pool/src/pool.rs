@@ -6,7 +6,7 @@ use std::{fmt, ptr};
 use ws_sched::{Local, Scheduler};
 use ws_sync::clock::Deadline;
 
-use crate::{BuildError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, Stats};
+use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, Stats};
 
 /// A set of worker threads, which start on demand and retire when idle.
 ///
@@ -113,7 +113,7 @@ impl Pool {
     ///
     /// # Errors
     /// Unless it is from 1 to [`MAX_THREADS`](crate::MAX_THREADS).
-    pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, BuildError> {
+    pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, ConfigError> {
         self.scheduler.set_parallelism(parallelism)
     }
 

@@ -33,7 +33,7 @@ pub enum Order {
 /// Why a setting was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-pub enum BuildError {
+pub enum ConfigError {
     /// A number is too small or too large.
     #[error("`{setting}` is {value}, but must be from {min} to {max}")]
     #[non_exhaustive]
@@ -59,7 +59,7 @@ pub enum BuildError {
     GlobalPoolExists,
 }
 
-impl BuildError {
+impl ConfigError {
     pub(crate) fn check_range(
         setting: &'static str,
         value: usize,
@@ -129,7 +129,7 @@ impl Default for Config {
             on_thread_stop: None,
             spawn_handler: None,
             panic_handler: Box::new(log_panic),
-            backoff: Box::new(Exponential::default()),
+            backoff: Box::new(Exponential),
             parking: Box::new(SpinThenPark::default()),
             observers: Vec::new(),
             extensions: Vec::new(),
@@ -151,17 +151,17 @@ impl Config {
     }
 
     /// Checks every setting, and returns the parallelism.
-    pub(crate) fn validate(&self) -> Result<usize, BuildError> {
+    pub(crate) fn validate(&self) -> Result<usize, ConfigError> {
         let parallelism = self.parallelism.unwrap_or_else(|| {
             std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
         });
-        BuildError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
-        BuildError::check_range("max_spares", self.max_spares, 0..=MAX_THREADS)?;
-        BuildError::check_range("min_runnable", self.min_runnable.unwrap_or(0), 0..=MAX_THREADS)?;
+        ConfigError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
+        ConfigError::check_range("max_spares", self.max_spares, 0..=MAX_THREADS)?;
+        ConfigError::check_range("min_runnable", self.min_runnable.unwrap_or(0), 0..=MAX_THREADS)?;
         let capacity = self.submission_capacity.unwrap_or(1);
-        BuildError::check_range("submission_capacity", capacity, 1..=usize::MAX)?;
-        BuildError::check_range("stack_size", self.stack_size, STACK_SIZES)?;
-        BuildError::check_duration("keep_alive", self.keep_alive)?;
+        ConfigError::check_range("submission_capacity", capacity, 1..=usize::MAX)?;
+        ConfigError::check_range("stack_size", self.stack_size, STACK_SIZES)?;
+        ConfigError::check_duration("keep_alive", self.keep_alive)?;
         Ok(parallelism)
     }
 }

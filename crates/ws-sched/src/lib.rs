@@ -15,7 +15,7 @@ mod seat;
 mod seat_set;
 mod stats;
 
-pub use config::{BuildError, MAX_THREADS, Order};
+pub use config::{ConfigError, MAX_THREADS, Order};
 pub use pool::{PoolState, RejectReason, WorkerThread};
 pub use stats::{Counters, Stats, WorkerStats};
 

@@ -44,16 +44,16 @@ const VICTIMS: &[Part] = &[
 ];
 const BACKOFFS: &[Part] = &[
     Part("exponential", |pool| pool),
-    Part("exponential", |pool| pool.backoff(Exponential::default())),
-    Part("spin", |pool| pool.backoff(Spin::default())),
-    Part("no backoff", |pool| pool.backoff(NoBackoff::default())),
+    Part("exponential", |pool| pool.backoff(Exponential)),
+    Part("spin", |pool| pool.backoff(Spin)),
+    Part("no backoff", |pool| pool.backoff(NoBackoff)),
 ];
 const PARKINGS: &[Part] = &[
     Part("spin then park", |pool| pool),
     Part("spin then park", |pool| pool.parking(SpinThenPark::default())),
-    Part("park at once", |pool| pool.parking(ParkAtOnce::default())),
-    Part("park at once", |pool| pool.parking(ParkAtOnce::default())),
-    Part("never park", |pool| pool.parking(NeverPark::default())),
+    Part("park at once", |pool| pool.parking(ParkAtOnce)),
+    Part("park at once", |pool| pool.parking(ParkAtOnce)),
+    Part("never park", |pool| pool.parking(NeverPark)),
 ];
 
 /// How the round's pool ends.

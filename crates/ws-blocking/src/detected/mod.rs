@@ -13,7 +13,7 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use ws_sched::{Activity, BuildError, Observer, Scheduler, SeatId, silently};
+use ws_sched::{Activity, ConfigError, Observer, Scheduler, SeatId, silently};
 
 use monitor::Monitor;
 use os::ThreadProbe;
@@ -52,8 +52,8 @@ struct Occupant {
 
 impl Detector {
     /// One that does nothing until it is among a pool's observers, and told to [`watch`](Self::watch).
-    pub fn new(threshold: Duration) -> Result<Self, BuildError> {
-        BuildError::check_duration("detect_blocking", threshold)?;
+    pub fn new(threshold: Duration) -> Result<Self, ConfigError> {
+        ConfigError::check_duration("detect_blocking", threshold)?;
         if ThreadProbe::current().is_none() {
             silently(|| tracing::warn!(target: "ws_pool", "this system cannot detect blocking"));
         }

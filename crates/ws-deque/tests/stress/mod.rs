@@ -1,21 +1,10 @@
 //! Drives a split deque as `join` does, against thieves, and accounts for every item.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
 
 use ws_deque::{SplitOwner, SplitStealer, Steal, UnfencedOwner};
 use ws_sync::barrier::Redeemed;
-
-/// Fails instead of hanging.
-pub(crate) fn with_watchdog(test: impl FnOnce() + Send + 'static) {
-    let (running, ended) = mpsc::channel::<()>();
-    let tester = thread::spawn(move || (test(), drop(running)));
-    let outcome = ended.recv_timeout(Duration::from_secs(300));
-    assert_ne!(outcome, Err(RecvTimeoutError::Timeout), "the test hangs");
-    tester.join().unwrap();
-}
 
 /// The items that one thread came by, in constant space. Items are numbered from 1.
 #[derive(Debug, Default, PartialEq)]

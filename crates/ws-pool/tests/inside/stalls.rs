@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use tracing::Level;
-use ws_pool::{BuildError, Pool, PoolBuilder, join};
+use ws_pool::{ConfigError, Pool, PoolBuilder, join};
 use ws_testkit::{
     Gate, Latch, each_builder, in_own_process, in_own_process_with, spin_until, watchdog,
 };
@@ -41,7 +41,7 @@ fn monitor() -> Option<PathBuf> {
 #[test]
 fn a_zero_threshold_is_refused() {
     let error = Pool::builder().detect_blocking(Duration::ZERO).build().unwrap_err();
-    assert!(matches!(error, BuildError::ZeroDuration { setting: "detect_blocking", .. }));
+    assert!(matches!(error, ConfigError::ZeroDuration { setting: "detect_blocking", .. }));
 }
 
 #[test]

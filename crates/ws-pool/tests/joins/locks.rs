@@ -62,7 +62,7 @@ fn held_across_a_scope_whose_tasks_fork_more() {
 
 #[test]
 fn held_across_joins_of_scoped_handles() {
-    post_invoices(|| invoke_all([|| tree_sum(0..LINES / 2, &line); 2]).into_iter().flatten().sum());
+    post_invoices(|| invoke_all([|| tree_sum(0..LINES / 2, &line); 2]).into_iter().sum());
 }
 
 #[test]

@@ -4,7 +4,7 @@ use ws_pool::policy::{
     Exponential, LastVictim, NeverPark, NoBackoff, ParkAtOnce, RandomStride, RoundRobin, Spin,
     SpinThenPark,
 };
-use ws_pool::{PoolBuilder, invoke_all};
+use ws_pool::{PoolBuilder, try_invoke_all};
 use ws_testkit::{Gate, each_deque, stolen_join};
 
 use crate::check_tree;
@@ -17,21 +17,21 @@ const VICTIMS: [Choice; 3] = [
     |builder| builder.victim_policy(LastVictim::default()),
 ];
 const BACKOFFS: [Choice; 3] = [
-    |builder| builder.backoff(Spin::default()),
-    |builder| builder.backoff(Exponential::default()),
-    |builder| builder.backoff(NoBackoff::default()),
+    |builder| builder.backoff(Spin),
+    |builder| builder.backoff(Exponential),
+    |builder| builder.backoff(NoBackoff),
 ];
 const PARKINGS: [Choice; 3] = [
-    |builder| builder.parking(ParkAtOnce::default()),
+    |builder| builder.parking(ParkAtOnce),
     |builder| builder.parking(SpinThenPark::default()),
-    |builder| builder.parking(NeverPark::default()),
+    |builder| builder.parking(NeverPark),
 ];
 
 fn exercise(builder: PoolBuilder) {
     let (pool, submitted) = (builder.build().unwrap(), Gate::new());
     pool.invoke(|| {
         stolen_join(|| check_tree(100), || check_tree(100));
-        assert!(invoke_all([|| check_tree(20); 8]).iter().all(Result::is_ok));
+        assert!(try_invoke_all([|| check_tree(20); 8]).iter().all(Result::is_ok));
     });
     let opener = submitted.clone();
     pool.execute(move || opener.open()).unwrap();

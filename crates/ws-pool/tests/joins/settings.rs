@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{env, thread};
 
-use ws_pool::{BuildError, MAX_THREADS, Pool, PoolBuilder, global, scope, worker_index};
+use ws_pool::{ConfigError, MAX_THREADS, Pool, PoolBuilder, global, scope, worker_index};
 use ws_testkit::{in_own_process, in_own_process_with, stolen_join, watchdog};
 
 use crate::check_tree;
@@ -29,7 +29,7 @@ fn a_number_out_of_range_is_named_with_its_limits() {
         for bad in [least.checked_sub(1), most.checked_add(1)].into_iter().flatten() {
             let error = set(Pool::builder(), bad).build().unwrap_err();
             assert!(
-                matches!(error, BuildError::OutOfRange { setting, value, .. } if (setting, value) == (name, bad))
+                matches!(error, ConfigError::OutOfRange { setting, value, .. } if (setting, value) == (name, bad))
             );
             assert_eq!(
                 error.to_string(),
@@ -42,7 +42,7 @@ fn a_number_out_of_range_is_named_with_its_limits() {
 #[test]
 fn a_zero_duration_is_named() {
     let error = Pool::builder().keep_alive(Duration::ZERO).build().unwrap_err();
-    assert!(matches!(error, BuildError::ZeroDuration { setting: "keep_alive", .. }));
+    assert!(matches!(error, ConfigError::ZeroDuration { setting: "keep_alive", .. }));
     assert_eq!(error.to_string(), "`keep_alive` must be longer than zero");
 }
 
@@ -80,7 +80,7 @@ fn a_bad_environment_value_gives_one_warning_and_the_default() {
 fn build_global_overrides_the_environment_and_works_once() {
     in_own_process_with(&[(THREADS, "5")], || {
         let refused = Pool::builder().parallelism(0).build_global();
-        assert!(matches!(refused, Err(BuildError::OutOfRange { .. })));
+        assert!(matches!(refused, Err(ConfigError::OutOfRange { .. })));
 
         let pool =
             Pool::builder().parallelism(3).thread_name(|_| "mine".into()).build_global().unwrap();
@@ -88,7 +88,7 @@ fn build_global_overrides_the_environment_and_works_once() {
         let seen_by_thief =
             || (ws_pool::current_parallelism(), thread::current().name() == Some("mine"));
         assert_eq!(stolen_join(|| (), seen_by_thief).1, (3, true));
-        assert_eq!(Pool::builder().build_global().unwrap_err(), BuildError::GlobalPoolExists);
+        assert_eq!(Pool::builder().build_global().unwrap_err(), ConfigError::GlobalPoolExists);
     });
 }
 
@@ -96,7 +96,7 @@ fn build_global_overrides_the_environment_and_works_once() {
 fn build_global_is_too_late_after_a_join() {
     in_own_process(|| {
         check_tree(2);
-        assert_eq!(Pool::builder().build_global().unwrap_err(), BuildError::GlobalPoolExists);
+        assert_eq!(Pool::builder().build_global().unwrap_err(), ConfigError::GlobalPoolExists);
     });
 }
 

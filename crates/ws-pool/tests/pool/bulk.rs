@@ -1,17 +1,17 @@
 //! `invoke_all` and `invoke_any`.
 
-use ws_pool::{InvokeAnyError, JoinError, invoke_all, invoke_any};
+use ws_pool::{InvokeAnyError, JoinError, invoke_all, invoke_any, try_invoke_all};
 use ws_testkit::{Drops, Gate, Latch, Panics, WORKERS, each_builder, each_pool, each_pool_of};
-use ws_testkit::{raise, watchdog};
+use ws_testkit::{message, payload_of, raise, watchdog};
 
 use crate::support::*;
 
 #[test]
-fn invoke_all_gives_each_outcome_in_order() {
+fn try_invoke_all_gives_each_outcome_in_order() {
     each_pool(|pool| {
         let words = ["a", "", "ccc", "", "eeeee"];
         let measure = |word: &str| if word.is_empty() { raise("empty") } else { word.len() };
-        let outcomes = pool.invoke(|| invoke_all(words.iter().map(|word| || measure(word))));
+        let outcomes = pool.invoke(|| try_invoke_all(words.iter().map(|word| || measure(word))));
         let shown = outcomes.into_iter().map(|outcome| outcome.map_err(|error| error.to_string()));
         let failed = || Err("the task panicked: empty".to_owned());
         assert_eq!(Vec::from_iter(shown), [Ok(1), failed(), Ok(3), failed(), Ok(5)]);
@@ -19,10 +19,33 @@ fn invoke_all_gives_each_outcome_in_order() {
 }
 
 #[test]
+fn invoke_all_runs_everything_then_continues_the_first_panic() {
+    each_builder(&WORKERS, |builder, _| {
+        let (panics, ran) = (Panics::new(), Counter::default());
+        let pool = builder.panic_handler(panics.handler()).build().unwrap();
+        let task = |word| {
+            ran.add();
+            if word != "fine" {
+                raise(word)
+            }
+        };
+        let tasks = ["fine", "first", "fine", "second", "fine"].map(|word| move || task(word));
+        let payload = payload_of(|| pool.invoke(|| invoke_all(tasks)));
+        assert_eq!((message(&payload).as_str(), ran.get()), ("first", 5));
+        assert_eq!(panics.messages(), ["second"]);
+    });
+}
+
+#[test]
 fn invoke_all_uses_the_whole_parallelism() {
     each_pool(|pool| {
         let latch = Latch::new(pool.parallelism());
-        let outcomes = pool.invoke(|| invoke_all((0..pool.parallelism()).map(|_| || latch.meet())));
+        let results = pool.invoke(|| invoke_all((0..pool.parallelism()).map(|_| || latch.meet())));
+        assert_eq!(results.len(), pool.parallelism());
+
+        let latch = Latch::new(pool.parallelism());
+        let tasks = (0..pool.parallelism()).map(|_| || latch.meet());
+        let outcomes = pool.invoke(|| try_invoke_all(tasks));
         assert_eq!(outcomes.iter().flatten().count(), pool.parallelism());
     });
 }
@@ -31,6 +54,7 @@ fn invoke_all_uses_the_whole_parallelism() {
 fn no_tasks_give_no_outcomes_and_no_winner() {
     watchdog(|| {
         assert!(invoke_all::<(), fn()>([]).is_empty());
+        assert!(try_invoke_all::<(), fn()>([]).is_empty());
         let winner = invoke_any::<(), (), fn() -> Result<(), ()>>([]);
         assert!(matches!(winner, Err(InvokeAnyError::Empty)));
     });
@@ -117,7 +141,7 @@ fn a_cancelled_invoke_any_still_reports_an_earlier_panic() {
 }
 
 #[test]
-fn shutdown_now_releases_invoke_all_with_every_task_cancelled() {
+fn shutdown_now_releases_try_invoke_all_with_every_task_cancelled() {
     each_pool(|pool| {
         let started = Counter::default();
         let task = || {
@@ -126,7 +150,7 @@ fn shutdown_now_releases_invoke_all_with_every_task_cancelled() {
             }
             until_cancelled();
         };
-        let outcomes = pool.invoke(|| invoke_all([task; 20]));
+        let outcomes = pool.invoke(|| try_invoke_all([task; 20]));
         assert_eq!(started.get(), pool.parallelism());
         assert_eq!(outcomes.iter().filter(|o| matches!(o, Err(JoinError::Cancelled))).count(), 20);
     });

@@ -1,6 +1,6 @@
 //! The global pool. Each test has its own process, and so its own.
 
-use ws_pool::{BuildError, PoolState, current_parallelism, fork, global};
+use ws_pool::{ConfigError, PoolState, current_parallelism, fork, global};
 use ws_testkit::{Latch, in_own_process, in_own_process_with};
 
 use crate::support::*;
@@ -20,7 +20,7 @@ fn it_ignores_shutdown() {
 fn it_can_be_resized_but_not_built_after_its_first_use() {
     in_own_process(|| {
         assert_eq!(fib(10), 55);
-        assert_eq!(sized(3).build_global().unwrap_err(), BuildError::GlobalPoolExists);
+        assert_eq!(sized(3).build_global().unwrap_err(), ConfigError::GlobalPoolExists);
         for parallelism in [5, 1] {
             global().set_parallelism(parallelism).unwrap();
             assert_eq!([current_parallelism(), global().parallelism()], [parallelism; 2]);

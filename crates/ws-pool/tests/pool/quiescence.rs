@@ -91,7 +91,7 @@ fn a_helper_runs_what_the_busy_workers_wait_for() {
 #[test]
 fn workers_that_never_park_do_not_prevent_it() {
     each_builder(&[2], |builder, _| {
-        let pool = builder.parking(NeverPark::default()).build().unwrap();
+        let pool = builder.parking(NeverPark).build().unwrap();
         assert_eq!(on_worker(&pool, || fib(10)), 55);
         spin_until(|| pool.is_quiescent());
     });

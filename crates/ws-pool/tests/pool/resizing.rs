@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use ws_pool::{BuildError, MAX_THREADS, fork};
+use ws_pool::{ConfigError, MAX_THREADS, fork};
 use ws_testkit::{Gate, Latch, each_builder, each_pool_of, spin_until};
 
 use crate::support::*;
@@ -14,7 +14,7 @@ fn it_returns_the_old_value_and_refuses_nonsense() {
     assert_eq!([3, MAX_THREADS, 1].map(|n| pool.set_parallelism(n).unwrap()), [2, 3, MAX_THREADS]);
     for nonsense in [0, MAX_THREADS + 1, usize::MAX] {
         let error = pool.set_parallelism(nonsense).unwrap_err();
-        assert!(matches!(error, BuildError::OutOfRange { setting: "parallelism", .. }));
+        assert!(matches!(error, ConfigError::OutOfRange { setting: "parallelism", .. }));
         assert_eq!(sized(nonsense).build().unwrap_err(), error);
     }
     assert_eq!((pool.parallelism(), pool.stats().threads), (1, 0));

@@ -127,7 +127,7 @@ fn a_submission_that_races_a_shutdown_is_refused_or_run() {
             pool.shutdown();
             assert!(pool.await_termination(FOR_EVER));
             let at_termination = runs.get();
-            assert_eq!(at_termination, submitters.map(|s| s.join().unwrap()).iter().sum());
+            assert_eq!(at_termination, submitters.map(|s| s.join().unwrap()).iter().sum::<usize>());
         });
     });
 }

@@ -146,7 +146,7 @@ fn live_workers_have_distinct_indices_below_the_bound() {
 }
 
 fn fickle(workers: usize) -> PoolBuilder {
-    sized(workers).max_spares(0).keep_alive(Duration::from_nanos(1)).parking(ParkAtOnce::default())
+    sized(workers).max_spares(0).keep_alive(Duration::from_nanos(1)).parking(ParkAtOnce)
 }
 
 fn assert_no_drift(pool: &Pool) {

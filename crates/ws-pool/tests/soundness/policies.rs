@@ -39,7 +39,7 @@ impl Parking for Answers {
 fn in_each_role(answer: fn() -> usize, check: impl Fn(Vec<String>)) {
     let roles: [fn(PoolBuilder, Answers) -> PoolBuilder; 3] = [
         |builder, answers| builder.victim_policy(answers),
-        |builder, answers| builder.backoff(answers).parking(NeverPark::default()),
+        |builder, answers| builder.backoff(answers).parking(NeverPark),
         |builder, answers| builder.parking(answers),
     ];
     for role in roles {

@@ -57,7 +57,7 @@ fn scratch_state_is_made_once_per_thread_and_never_lent_twice() {
         let item = |state: &mut usize, index: u32| {
             threads.lock().unwrap().insert(thread::current().id());
             assert!(lent.lock().unwrap().insert(*state), "lent twice");
-            if index % 1000 == 0 {
+            if index.is_multiple_of(1000) {
                 // Waiting for a nested stream must not start another item on this thread.
                 (245..255).into_par_iter().for_each(dawdle);
             }
@@ -81,7 +81,11 @@ fn no_scratch_state_is_made_for_no_items() {
 fn a_deterministic_float_sum_has_the_same_bits_on_every_run_and_pool() {
     let value = |n: u32| f64::from(n).sin() * 10_f64.powi(n as i32 % 23 - 11);
     let values: Vec<f64> = (0..20_000).map(value).collect();
-    assert_ne!(values.iter().sum::<f64>(), values.iter().rev().sum(), "the order must matter");
+    assert_ne!(
+        values.iter().sum::<f64>(),
+        values.iter().rev().sum::<f64>(),
+        "the order must matter"
+    );
     let first_sums = Mutex::new(None);
     in_each_pool(|_| {
         for _ in 0..5 {

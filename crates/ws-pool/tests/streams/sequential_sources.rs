@@ -61,10 +61,10 @@ fn the_source_may_itself_use_the_pool() {
     in_each_pool(|_| {
         let nested = |n: u32| (200..300).into_par_iter().inspect(|&x| dawdle(x)).count() as u32 + n;
         let source = || (0..50).map(nested).map(|n| ws_pool::fork(move || n).join());
-        assert_eq!(source().par_bridge().sum::<u32>(), (100..150).sum());
+        assert_eq!(source().par_bridge().sum::<u32>(), (100..150).sum::<u32>());
         assert!(source().par_map_ordered(WINDOW, |n| n).eq(100..150));
         let chained = source().par_map_ordered(WINDOW, |n| n).par_bridge();
-        assert_eq!(chained.sum::<u32>(), (100..150).sum());
+        assert_eq!(chained.sum::<u32>(), (100..150).sum::<u32>());
     });
 }
 
@@ -87,7 +87,9 @@ fn a_bridge_stops_reading_an_endless_source() {
         assert_eq!(endless().find_any(|&n| n == 5000), Some(5000));
         assert_eq!(endless().find_first(|&n| n == 5000), Some(5000));
         assert_eq!(endless().deterministic().find_first(|&n| n >= 5000), Some(5000));
-        assert!(fails(|| endless().for_each(|n| _ = n == 5000 && fail())));
+        assert!(fails(|| endless().for_each(|n| if n == 5000 {
+            fail()
+        })));
     });
 }
 

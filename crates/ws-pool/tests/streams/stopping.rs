@@ -22,7 +22,7 @@ struct Aftermath {
 
 impl Aftermath {
     fn is_bad(&self, index: usize) -> bool {
-        if self.tripped.load(SeqCst) && self.late.bump() % 1000 == 0 {
+        if self.tripped.load(SeqCst) && self.late.bump().is_multiple_of(1000) {
             // The thread with the news may have been preempted: give it the processor.
             thread::sleep(Duration::from_millis(1));
         }
@@ -46,7 +46,15 @@ fn items() -> impl IndexedParallelIterator<Item = usize> {
 
 #[test]
 fn few_items_start_after_a_panic() {
-    stops_soon(|bad| fails(|| items().for_each(|index| _ = bad(index) && fail())));
+    stops_soon(|bad| {
+        fails(|| {
+            items().for_each(|index| {
+                if bad(index) {
+                    fail()
+                }
+            })
+        })
+    });
     stops_soon(|bad| {
         fails(|| items().deterministic().map(|i| bad(i) && fail()).collect::<Vec<_>>())
     });
@@ -73,7 +81,9 @@ fn a_stop_reaches_every_inner_stream_of_flat_map() {
         };
         assert!(endless().any(|pair| pair == (0, 5000)));
         assert_eq!(endless().find_first(|&pair| pair == (0, 5000)), Some((0, 5000)));
-        assert!(fails(|| endless().for_each(|pair| _ = pair == (0, 5000) && fail())));
+        assert!(fails(|| endless().for_each(|pair| if pair == (0, 5000) {
+            fail()
+        })));
     });
 }
 
@@ -83,7 +93,9 @@ fn a_failure_on_a_thief_stops_the_caller() {
         let endless = || (0..usize::MAX).into_par_iter();
         let stolen = |index| index >= usize::MAX / 2;
         assert!(pool.invoke(|| endless().any(stolen)));
-        assert!(fails(|| pool.invoke(|| endless().for_each(|index| _ = stolen(index) && fail()))));
+        assert!(fails(|| pool.invoke(|| endless().for_each(|index| if stolen(index) {
+            fail()
+        }))));
     });
 }
 

@@ -26,8 +26,7 @@ pub trait Backoff: Send + Sync + 'static {
 }
 
 /// Pauses for a few processor cycles, and never gives up the processor.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Spin;
 
 impl Backoff for Spin {
@@ -37,8 +36,7 @@ impl Backoff for Spin {
 }
 
 /// Doubles its pause a few times, then yields the processor to other threads. The default.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Exponential;
 
 impl Backoff for Exponential {
@@ -52,8 +50,7 @@ impl Backoff for Exponential {
 }
 
 /// Sweeps again at once.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct NoBackoff;
 
 impl Backoff for NoBackoff {
@@ -70,8 +67,7 @@ pub trait Parking: Send + Sync + 'static {
 }
 
 /// Sleeps after one fruitless sweep: the least CPU, and the most wake-ups.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct ParkAtOnce;
 
 impl Parking for ParkAtOnce {
@@ -107,8 +103,7 @@ impl Parking for SpinThenPark {
 
 /// Keeps up to half of the pool's threads looking for work: the least latency, at the price of
 /// their cores.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct NeverPark;
 
 impl Parking for NeverPark {

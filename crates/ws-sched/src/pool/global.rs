@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::sync::{Arc, OnceLock};
 
 use crate::contain::silently;
-use crate::{BuildError, Config, MAX_THREADS, Scheduler};
+use crate::{Config, ConfigError, MAX_THREADS, Scheduler};
 
 const THREADS_VARIABLE: &str = "WS_POOL_THREADS";
 
@@ -23,12 +23,12 @@ impl Scheduler {
 
     /// Builds the global pool. The environment sets its parallelism unless `config` does.
     #[cold]
-    pub fn build_global(mut config: Config) -> Result<&'static Arc<Self>, BuildError> {
+    pub fn build_global(mut config: Config) -> Result<&'static Arc<Self>, ConfigError> {
         let setting = std::env::var_os(THREADS_VARIABLE)
             .filter(|text| config.parallelism.is_none() && !text.is_empty());
         let parsed = setting.as_deref().and_then(parse_threads);
         config.parallelism = config.parallelism.or(parsed);
-        GLOBAL.set(Self::new(config)?).map_err(|_| BuildError::GlobalPoolExists)?;
+        GLOBAL.set(Self::new(config)?).map_err(|_| ConfigError::GlobalPoolExists)?;
         if let (Some(text), None) = (setting, parsed) {
             // Not a tracing event: whoever set the variable may have no subscriber.
             silently(|| {

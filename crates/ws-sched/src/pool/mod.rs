@@ -27,7 +27,7 @@ use wait_list::WaitList;
 use crate::queue::{Mail, Shelf, Submissions};
 use crate::seat::Seats;
 use crate::stats::Count;
-use crate::{BuildError, Config, Counters, Job, MAX_THREADS, Stats, WorkerStats};
+use crate::{Config, ConfigError, Counters, Job, MAX_THREADS, Stats, WorkerStats};
 
 /// One pool's queues, threads and turns.
 pub struct Scheduler {
@@ -70,7 +70,7 @@ struct Events {
 
 impl Scheduler {
     /// A pool that has no threads yet.
-    pub fn new(config: Config) -> Result<Arc<Self>, BuildError> {
+    pub fn new(config: Config) -> Result<Arc<Self>, ConfigError> {
         static POOLS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
         let parallelism = config.validate()?;
         Ok(Arc::new_cyclic(|this| Self {
@@ -120,8 +120,8 @@ impl Scheduler {
     }
 
     /// Changes the parallelism, and returns the old value.
-    pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, BuildError> {
-        BuildError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
+    pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, ConfigError> {
+        ConfigError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
         let old = self.parallelism.swap(parallelism, Ordering::Relaxed);
         self.cover_free_turn();
         Ok(old)

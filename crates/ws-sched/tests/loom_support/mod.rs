@@ -34,7 +34,7 @@ pub(crate) fn config<const PARALLELISM: usize, const SPARES: usize>() -> Config 
     config.parallelism = Some(PARALLELISM);
     config.max_spares = SPARES;
     config.stack_size = STACK_SIZE;
-    config.parking = Box::new(ParkAtOnce::default());
+    config.parking = Box::new(ParkAtOnce);
     config.backoff = Box::new(Yield);
     config
 }
