@@ -69,7 +69,9 @@ where
 }
 
 /// [`join`], where `b` is told whether it was stolen.
-#[inline(always)]
+// Out of line, this becomes the recursive function, with the caller's base case inlined into it.
+// Inlined, its frame would be set up for every leaf too.
+#[inline(never)]
 pub fn join_context<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
