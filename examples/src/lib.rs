@@ -108,3 +108,16 @@ mod tests {
         assert_eq!(code(io::ErrorKind::StorageFull), ExitCode::FAILURE);
     }
 }
+
+/// The code in the README and the guides is tested here.
+#[cfg(doctest)]
+mod guides {
+    #[doc = include_str!("../../README.md")]
+    mod readme {}
+    #[doc = include_str!("../../docs/pool.md")]
+    mod pool {}
+    #[doc = include_str!("../../docs/streams.md")]
+    mod streams {}
+    #[doc = include_str!("../../docs/tuning.md")]
+    mod tuning {}
+}
