@@ -68,6 +68,27 @@ fn a_scope_completes_while_its_owner_parks() {
     });
 }
 
+/// The arena has moved on, so the chunk goes to the owner's task or the thief's, whichever is freed
+/// last. The scope count does not order those two.
+#[test]
+fn two_tasks_race_to_free_their_chunk() {
+    check(2, config::<1, 0>, |pool| {
+        start_one_thief(pool);
+        let stolen = StartingGun::load();
+        scope_in(pool, |scope| {
+            let kept = scope.fork(|| ());
+            assert!(kept.cancel());
+            scope.fork(|| stolen.fire());
+            // More than the first chunk holds.
+            for _ in 0..16 {
+                scope.fork(|| ()).join();
+            }
+            stolen.wait();
+            drop(kept);
+        });
+    });
+}
+
 /// The owner counts one task, and a thief the other. The thief is a guest, and moves its fork to
 /// the shelf when it leaves.
 #[test]

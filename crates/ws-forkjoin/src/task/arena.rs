@@ -7,6 +7,7 @@ use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::Cell;
 use std::ptr::NonNull;
 
+use ws_sync::UnsafeCell;
 use ws_sync::atomic::{AtomicUsize, Ordering};
 
 /// Chunks double from the first size to the second, so that a small scope stays cheap.
@@ -22,7 +23,9 @@ const LARGEST_TASK: usize = 256;
 struct Chunk {
     /// It starts with one share for each byte. A task holds one, and the arena all the others.
     shares: AtomicUsize,
-    size: usize,
+    /// Never changed. For loom, which cannot see memory being freed, this cell stands for the
+    /// whole chunk: each holder of shares reads it, and the last one writes it.
+    size: UnsafeCell<usize>,
 }
 
 impl Chunk {
@@ -34,12 +37,13 @@ impl Chunk {
     /// The caller has this many shares.
     #[inline]
     unsafe fn release(this: NonNull<Self>, shares: usize) {
-        // SAFETY: the shares keep it alive.
-        let count = unsafe { &(*this.as_ptr()).shares };
+        // SAFETY: the shares keep it alive, and only the last holder uses the borrow after that.
+        let Self { shares: count, size } = unsafe { this.as_ref() };
+        size.with(|_| ());
         // AcqRel: pairs with itself, so that whoever frees the chunk follows every use of it.
         if count.fetch_sub(shares, Ordering::AcqRel) == shares {
             // SAFETY: those were the last shares.
-            let Self { size, .. } = unsafe { this.read() };
+            let size = size.with_mut(|size| unsafe { *size });
             // SAFETY: `start_chunk` allocated it with this layout.
             unsafe { dealloc(this.as_ptr().cast(), Self::layout(size)) };
         }
@@ -117,7 +121,9 @@ impl Arena {
         let chunk = NonNull::new(unsafe { alloc(layout) }.cast())
             .unwrap_or_else(|| handle_alloc_error(layout));
         // SAFETY: it is fresh, aligned and large enough.
-        unsafe { chunk.write(Chunk { shares: AtomicUsize::new(size), size }) };
+        unsafe {
+            chunk.write(Chunk { shares: AtomicUsize::new(size), size: UnsafeCell::new(size) })
+        };
         self.chunk.set(Some(chunk));
         self.size.set(size);
         self.shares.set(size);
