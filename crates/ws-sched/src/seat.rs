@@ -50,7 +50,8 @@ pub(crate) struct SeatView {
     /// In the first seat of each group, a bit for each member that is worth a probe: all but those
     /// of workers that sleep with empty lanes.
     ///
-    /// Relaxed: a worker sets its bit before it pushes, so the fences in `sleep` show both.
+    /// Relaxed: a worker sets its bit before it pushes, and its first push is announced. So the
+    /// fence in `announce_work`, which pairs with that in `cover`, shows both.
     listed: CachePadded<AtomicU64>,
 }
 

@@ -155,6 +155,10 @@ impl<'a> Local<'a> {
         self.seat.forks.push(job, self.scheduler);
     }
 
+    pub(crate) fn shelve_forks(&self) {
+        self.seat.forks.hand_over(self.scheduler);
+    }
+
     /// Call when a handle has claimed its task, so that tokens with nothing to run do not pile up.
     pub fn drop_spent_forks(&self) {
         self.seat.forks.drop_spent(self.scheduler);

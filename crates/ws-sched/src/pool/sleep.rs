@@ -16,7 +16,7 @@ use ws_sync::{MutexGuard, Parker};
 
 use crate::queue::LaneView;
 use crate::seat::SeatView;
-use crate::{Job, PoolState, Scheduler, TaskId};
+use crate::{Job, Local, PoolState, Scheduler, TaskId};
 
 /// Who is asleep, and how many threads there are.
 #[derive(Default)]
@@ -179,6 +179,9 @@ impl Scheduler {
 
     /// Gives up the worker's turn, and sleeps until it gets another or should retire.
     pub(crate) fn sleep(&self, seat: &Arc<SeatView>, parker: &Arc<Parker>, from: Leaving) -> Woken {
+        // Measuring a user's deque may fork, and nobody looks in this seat now that it is unlisted.
+        let shelve_forks = || Local::with_attached_to(self, |local| local.map(Local::shelve_forks));
+        shelve_forks();
         self.give_up_turn(seat);
         let mut roster = self.roster.lock();
         match from {
@@ -191,6 +194,7 @@ impl Scheduler {
         drop(roster);
         // Waking a sleeper to avoid the barrier would wake this one, for ever.
         self.cover(|| false);
+        shelve_forks();
 
         let deadline = Deadline::after(self.config.keep_alive);
         // Acquire: pairs with the store in `wake_at`.
