@@ -28,7 +28,8 @@ pub(super) fn merge_runs<T: Send>(
     let home = items.as_mut_ptr();
     let mut sides = Sides { home, live: home, spare: buffer.as_mut_ptr(), len };
     while run_len < len {
-        // SAFETY: `live` holds the `len` items, and the slices of the last pass are gone.
+        // SAFETY: `live` holds the `len` items, since `for_each` runs every merge or unwinds, even
+        // when cancelled. The slices of the last pass are gone.
         let live = unsafe { slice::from_raw_parts_mut(sides.live, len) };
         // SAFETY: `spare` is the other allocation of `len` slots, and owns nothing.
         let spare = unsafe { slice::from_raw_parts_mut(sides.spare.cast(), len) };
