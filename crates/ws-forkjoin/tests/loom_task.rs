@@ -110,7 +110,7 @@ fn cancellation_reaches_a_detached_child() {
         let parent = queue(pool, move || {
             start();
             let child = fork(move || {
-                is_cancelled();
+                _ = is_cancelled();
                 awaited.wait();
                 assert!(is_cancelled(), "the child missed it");
             });
