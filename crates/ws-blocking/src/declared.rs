@@ -17,7 +17,8 @@ use crate::saturation::{self, Saturated, Saturation};
 /// ```
 ///
 /// # Panics
-/// If no spare is left and the pool was built with [`Saturation::Fail`].
+/// If no spare is left and the pool was built with [`Saturation::Fail`]. Only a worker needs a
+/// spare: an outside thread that runs the task itself can always block.
 #[doc(alias = "block_in_place")]
 #[track_caller]
 pub fn blocking<T>(task: impl FnOnce() -> T) -> T {

@@ -45,7 +45,8 @@ fn halve<T: Send>(items: &mut [T], visit: &(impl Fn(&mut T) + Sync)) {
 
 /// Runs the closures as tasks of a [`scope`], and returns their outcomes in order. One's panic does
 /// not stop the rest, and a cancellation skips those that have not started.
-pub fn try_invoke_all<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
+#[must_use = "the outcomes hold the panics"]
+pub fn invoke_all_settled<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
 where
     F: FnOnce() -> T + Send,
     T: Send,
@@ -77,6 +78,9 @@ pub enum InvokeAnyError<E> {
 
 /// Runs the closures until one succeeds, and returns its value. The others are cancelled, and
 /// those that have started are waited for.
+///
+/// No more run at once than the pool's parallelism, so a closure that computes until it is
+/// cancelled can keep the winner from starting.
 ///
 /// A panic that is not returned goes to the pool's panic handler.
 ///

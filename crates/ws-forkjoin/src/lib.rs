@@ -15,7 +15,7 @@ mod recursive;
 mod scope;
 mod task;
 
-pub use bulk::{InvokeAnyError, invoke_all, invoke_any, try_invoke_all};
+pub use bulk::{InvokeAnyError, invoke_all, invoke_all_settled, invoke_any};
 pub use cancel::{Cancelled, cancellation_point, is_cancelled};
 pub use current::{current_parallelism, in_pool, should_split, surplus, worker_index};
 pub use detached::fork;

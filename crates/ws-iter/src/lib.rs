@@ -1,7 +1,8 @@
 //! Parallel streams and sorts that need no thresholds, under rayon's names.
 //!
 //! ```
-//! use ws_iter::prelude::*;
+//! # use ws_iter as ws_pool;
+//! use ws_pool::prelude::*;
 //!
 //! let mut squares: Vec<u64> = (1..=100_u64).into_par_iter().map(|n| n * n).collect();
 //! squares.par_sort_by_key(|square| square % 10);
@@ -39,6 +40,14 @@ pub use source::bridge::ParallelBridge;
 pub use source::lines::ParallelString;
 pub use source::slice::{ParallelSlice, ParallelSliceMut};
 pub use stream::ParallelIterator;
+
+/// Lets the traits on slices and strings gain methods.
+mod sealed {
+    pub trait Sealed {}
+
+    impl<T> Sealed for [T] {}
+    impl Sealed for str {}
+}
 
 /// The traits that provide `par_iter`, `par_sort` and the rest: `use prelude::*`.
 pub mod prelude {

@@ -14,8 +14,11 @@ pub trait ParallelMapOrdered: Iterator + Sized {
     /// The source is read by whoever calls `next`, which fills the window before it yields and
     /// resumes a panic of `f` in its turn. Dropping the iterator cancels the items in the window.
     ///
+    /// Tasks go to the pool that is current at each `next`, so consume it inside `invoke`.
+    ///
     /// ```
-    /// use ws_iter::prelude::*;
+    /// # use ws_iter as ws_pool;
+    /// use ws_pool::prelude::*;
     ///
     /// let squares = (1_u64..).par_map_ordered(16, |n| n * n);
     /// assert!(squares.take(4).eq([1, 4, 9, 16]));

@@ -39,8 +39,8 @@ pub use ws_blocking::{
 pub use ws_forkjoin::{
     Cancelled, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction, RecursiveTask,
     Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope, cancellation_point,
-    current_parallelism, fork, in_pool, invoke_all, invoke_any, is_cancelled, join, scope,
-    should_split, surplus, try_invoke_all, try_join, try_scope, worker_index,
+    current_parallelism, fork, in_pool, invoke_all, invoke_all_settled, invoke_any, is_cancelled,
+    join, scope, should_split, surplus, try_join, try_scope, worker_index,
 };
 #[doc(inline)]
 pub use ws_iter as iter;

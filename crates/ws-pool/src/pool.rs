@@ -143,6 +143,7 @@ impl Pool {
     /// that deadline, the caller runs nothing.
     ///
     /// A task that calls this does not wait for itself, nor for the tasks that are joining it.
+    #[must_use = "the wait may have timed out"]
     pub fn await_quiescence(&self, timeout: Duration) -> bool {
         self.scheduler.await_quiescence(Deadline::after(timeout))
     }
@@ -166,6 +167,7 @@ impl Pool {
 
     /// Waits until the pool has been shut down and has [terminated](PoolState::Terminated), and
     /// returns false if `timeout` passes first.
+    #[must_use = "the wait may have timed out"]
     pub fn await_termination(&self, timeout: Duration) -> bool {
         self.scheduler.await_termination(Deadline::after(timeout))
     }

@@ -1,9 +1,10 @@
 //! Tests a [`Deque`] against what a pool relies on.
 //!
 //! ```
-//! use ws_deque::conformance::Kit;
+//! # mod ws_pool { pub use ws_deque as deque; }
+//! use ws_pool::deque::{Locked, conformance::Kit};
 //!
-//! Kit::new().check(ws_deque::Locked)?;
+//! Kit::new().check(Locked)?;
 //! # Ok::<(), ws_deque::conformance::Violation>(())
 //! ```
 //!

@@ -43,6 +43,7 @@ pub struct Cancelled;
 ///
 /// The result of a cancelled task is dropped, so it may return anything.
 #[inline]
+#[must_use = "to stop here, call `cancellation_point`"]
 pub fn is_cancelled() -> bool {
     Region::with_current(|region| region.is_some_and(Region::is_cancelled))
 }

@@ -31,6 +31,7 @@ impl<T> SharedHandle<T> {
     }
 
     /// Waits as [`JoinHandle::join_timeout`] does, and gives `None` after `timeout`.
+    #[must_use = "the wait may have timed out"]
     pub fn join_timeout(&self, timeout: Duration) -> Option<Result<&T, &JoinError>> {
         let JoinHandle { task, scheduler } = &self.0.handle;
         task.wait_until(Deadline::after(timeout), scheduler).then(|| self.outcome())

@@ -50,6 +50,9 @@ where
 
 /// [`join`] for closures that can fail. If `a` fails before `b` has started, `b` is dropped
 /// uncalled. If both fail, the error is `a`'s.
+///
+/// A closure that has started is not told of the other's failure, as it is in a
+/// [`try_scope`](crate::try_scope).
 #[inline]
 pub fn try_join<A, B, RA, RB, E>(a: A, b: B) -> Result<(RA, RB), E>
 where

@@ -1,5 +1,6 @@
 //! The streams that adapter methods return. They seldom need to be named:
-//! `impl ParallelIterator<Item = T>` covers them all.
+//! `impl ParallelIterator<Item = T>` covers them all. Type arguments that cannot be imported are
+//! not part of the interface.
 
 mod flat_map;
 mod partials;

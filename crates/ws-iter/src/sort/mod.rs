@@ -9,6 +9,8 @@ use std::cmp::Ordering;
 
 use ws_forkjoin::{cancellation_point, current_parallelism};
 
+use crate::sealed::Sealed;
+
 /// Below this many items, a leaf is too quick to be worth another thread.
 const MIN_LEAF: usize = 2048;
 
@@ -17,7 +19,7 @@ const MIN_LEAF: usize = 2048;
 /// If a comparison panics, or the enclosing task is cancelled, the slice holds all of its items in
 /// some order. The same goes for an order that is not total, which may also cause a panic, as it
 /// may in the standard sorts.
-pub trait ParallelSort<T: Send> {
+pub trait ParallelSort<T: Send>: Sealed {
     /// Sorts stably by `compare`. Allocates as much memory as the slice takes.
     fn par_sort_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F);
 

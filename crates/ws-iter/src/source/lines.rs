@@ -5,9 +5,10 @@ use std::ops::Range;
 use super::Source;
 use crate::ParallelIterator;
 use crate::driver::{Run, Sink, drive};
+use crate::sealed::Sealed;
 
 /// Provides `par_lines` on strings.
-pub trait ParallelString {
+pub trait ParallelString: Sealed {
     /// Streams the lines that [`str::lines`] yields: `\n` or `\r\n` ends one, and is left out.
     fn par_lines(&self) -> Lines<'_>;
 }

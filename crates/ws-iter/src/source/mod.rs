@@ -23,7 +23,8 @@ use crate::{IndexedParallelIterator, ParallelIterator};
 /// disagree with each other causes wrong results or a panic, never undefined behaviour.
 ///
 /// ```
-/// use ws_iter::{Source, prelude::*};
+/// # mod ws_pool { pub use ws_iter::{self as iter, prelude}; }
+/// use ws_pool::{iter::Source, prelude::*};
 ///
 /// /// `len` evenly spaced values.
 /// struct Steps { first: u64, step: u64, len: usize }

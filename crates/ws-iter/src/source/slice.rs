@@ -4,9 +4,10 @@ use std::mem;
 
 use super::{Source, Stream};
 use crate::IntoParallelIterator;
+use crate::sealed::Sealed;
 
 /// Provides `par_chunks` on slices.
-pub trait ParallelSlice<T: Sync> {
+pub trait ParallelSlice<T: Sync>: Sealed {
     /// Streams chunks of `size` items; the last may be shorter.
     ///
     /// # Panics
@@ -15,7 +16,7 @@ pub trait ParallelSlice<T: Sync> {
 }
 
 /// Provides `par_chunks_mut` on slices.
-pub trait ParallelSliceMut<T: Send> {
+pub trait ParallelSliceMut<T: Send>: Sealed {
     /// Streams mutable chunks of `size` items; the last may be shorter.
     ///
     /// # Panics

@@ -5,7 +5,7 @@ use std::thread;
 
 use tracing::{Dispatch, Id, Span, dispatcher, info_span};
 use ws_pool::prelude::*;
-use ws_pool::{Pool, blocking, fork, join, scope, try_invoke_all};
+use ws_pool::{Pool, blocking, fork, invoke_all_settled, join, scope};
 use ws_testkit::{Gate, Latch, each_builder, in_own_process, payload_of, raise, watchdog};
 
 fn current() -> Option<Id> {
@@ -69,7 +69,7 @@ fn scopes_and_bulk_calls() {
                 s.fork(|| leaf.meet(&both));
                 s.fork(|| drop(s.fork(|| leaf.meet(&both))));
             });
-            try_invoke_all([|| leaf.meet(&again); 2]);
+            _ = invoke_all_settled([|| leaf.meet(&again); 2]);
         });
     });
 }

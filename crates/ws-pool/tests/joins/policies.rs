@@ -4,7 +4,7 @@ use ws_pool::policy::{
     Exponential, LastVictim, NeverPark, NoBackoff, ParkAtOnce, RandomStride, RoundRobin, Spin,
     SpinThenPark,
 };
-use ws_pool::{PoolBuilder, try_invoke_all};
+use ws_pool::{PoolBuilder, invoke_all_settled};
 use ws_testkit::{Gate, each_deque, stolen_join};
 
 use crate::check_tree;
@@ -31,7 +31,7 @@ fn exercise(builder: PoolBuilder) {
     let (pool, submitted) = (builder.build().unwrap(), Gate::new());
     pool.invoke(|| {
         stolen_join(|| check_tree(100), || check_tree(100));
-        assert!(try_invoke_all([|| check_tree(20); 8]).iter().all(Result::is_ok));
+        assert!(invoke_all_settled([|| check_tree(20); 8]).iter().all(Result::is_ok));
     });
     let opener = submitted.clone();
     pool.execute(move || opener.open()).unwrap();

@@ -1,17 +1,18 @@
 //! `invoke_all` and `invoke_any`.
 
-use ws_pool::{InvokeAnyError, JoinError, invoke_all, invoke_any, try_invoke_all};
+use ws_pool::{InvokeAnyError, JoinError, invoke_all, invoke_all_settled, invoke_any};
 use ws_testkit::{Drops, Gate, Latch, Panics, WORKERS, each_builder, each_pool, each_pool_of};
 use ws_testkit::{message, payload_of, raise, watchdog};
 
 use crate::support::*;
 
 #[test]
-fn try_invoke_all_gives_each_outcome_in_order() {
+fn invoke_all_settled_gives_each_outcome_in_order() {
     each_pool(|pool| {
         let words = ["a", "", "ccc", "", "eeeee"];
         let measure = |word: &str| if word.is_empty() { raise("empty") } else { word.len() };
-        let outcomes = pool.invoke(|| try_invoke_all(words.iter().map(|word| || measure(word))));
+        let outcomes =
+            pool.invoke(|| invoke_all_settled(words.iter().map(|word| || measure(word))));
         let shown = outcomes.into_iter().map(|outcome| outcome.map_err(|error| error.to_string()));
         let failed = || Err("the task panicked: empty".to_owned());
         assert_eq!(Vec::from_iter(shown), [Ok(1), failed(), Ok(3), failed(), Ok(5)]);
@@ -45,7 +46,7 @@ fn invoke_all_uses_the_whole_parallelism() {
 
         let latch = Latch::new(pool.parallelism());
         let tasks = (0..pool.parallelism()).map(|_| || latch.meet());
-        let outcomes = pool.invoke(|| try_invoke_all(tasks));
+        let outcomes = pool.invoke(|| invoke_all_settled(tasks));
         assert_eq!(outcomes.iter().flatten().count(), pool.parallelism());
     });
 }
@@ -54,7 +55,7 @@ fn invoke_all_uses_the_whole_parallelism() {
 fn no_tasks_give_no_outcomes_and_no_winner() {
     watchdog(|| {
         assert!(invoke_all::<(), fn()>([]).is_empty());
-        assert!(try_invoke_all::<(), fn()>([]).is_empty());
+        assert!(invoke_all_settled::<(), fn()>([]).is_empty());
         let winner = invoke_any::<(), (), fn() -> Result<(), ()>>([]);
         assert!(matches!(winner, Err(InvokeAnyError::Empty)));
     });
@@ -141,7 +142,7 @@ fn a_cancelled_invoke_any_still_reports_an_earlier_panic() {
 }
 
 #[test]
-fn shutdown_now_releases_try_invoke_all_with_every_task_cancelled() {
+fn shutdown_now_releases_invoke_all_settled_with_every_task_cancelled() {
     each_pool(|pool| {
         let started = Counter::default();
         let task = || {
@@ -150,7 +151,7 @@ fn shutdown_now_releases_try_invoke_all_with_every_task_cancelled() {
             }
             until_cancelled();
         };
-        let outcomes = pool.invoke(|| try_invoke_all([task; 20]));
+        let outcomes = pool.invoke(|| invoke_all_settled([task; 20]));
         assert_eq!(started.get(), pool.parallelism());
         assert_eq!(outcomes.iter().filter(|o| matches!(o, Err(JoinError::Cancelled))).count(), 20);
     });

@@ -53,7 +53,7 @@ type Body = Box<dyn FnOnce() + Send>;
 const LINKS: [fn(Body); 6] = [
     |child| _ = join(|| (), child),
     |child| scope(|scope| drop(scope.fork(child))),
-    |child| _ = ws_pool::try_invoke_all([child]),
+    |child| _ = ws_pool::invoke_all_settled([child]),
     |child| fork(child).join(),
     |child| drop(fork(child)),
     |child| ws_pool::global().invoke(child),

@@ -8,7 +8,7 @@ mod deques;
 mod handles;
 mod policies;
 
-use ws_pool::{Pool, fork, try_invoke_all};
+use ws_pool::{Pool, fork, invoke_all_settled};
 use ws_testkit::{stolen_join, tree_sum};
 
 /// Joins over borrowed heap memory, which is freed as soon as they return.
@@ -27,7 +27,7 @@ fn sum_borrowed(count: u64) {
 fn exercise(pool: &Pool) {
     pool.invoke(|| {
         stolen_join(|| sum_borrowed(64), || sum_borrowed(64));
-        assert!(try_invoke_all([|| sum_borrowed(8); 8]).iter().all(Result::is_ok));
+        assert!(invoke_all_settled([|| sum_borrowed(8); 8]).iter().all(Result::is_ok));
         fork(|| sum_borrowed(8)).join();
     });
 }
