@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use stack_job::Draft;
 pub(crate) use stack_job::StackJob;
 use ws_sched::{AbortOnUnwind, FastLane, Local, Mark, Payload, Scheduler};
 
@@ -72,9 +73,7 @@ where
 }
 
 /// [`join`], where `b` is told whether it was stolen.
-// Out of line, this becomes the recursive function, with the caller's base case inlined into it.
-// Inlined, its frame would be set up for every leaf too.
-#[inline(never)]
+#[inline(always)]
 pub fn join_context<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
@@ -82,21 +81,71 @@ where
     RA: Send,
     RB: Send,
 {
+    // Out of line, either callee becomes the recursive function, with the caller's base case
+    // inlined into it. Inlined, its frame would be set up for every leaf too.
+    if const { size_of::<B>() <= 2 * size_of::<usize>() } {
+        join_in_registers(a, b)
+    } else {
+        // SAFETY: the draft is new.
+        unsafe { join_in_place(a, &mut Draft::new(b)) }
+    }
+}
+
+#[inline(never)]
+fn join_in_registers<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
     let Some(lane) = FastLane::current() else { return join_off_the_fast_lane(a, b) };
-    let job = StackJob::new(b);
+    // SAFETY: the lane is current, and the job is new.
+    unsafe { join_on(lane, a, &StackJob::new(b)) }
+}
+
+/// # Safety
+/// The draft has not been used.
+#[inline(never)]
+unsafe fn join_in_place<A, B, RA, RB>(a: A, b: &mut Draft<B, RB>) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let job = b.complete();
+    match FastLane::current() {
+        // SAFETY: the lane is current, and the job is new.
+        Some(lane) => unsafe { join_on(lane, a, job) },
+        // SAFETY: no token has been made.
+        None => join_off_the_fast_lane(a, unsafe { job.take_closure() }),
+    }
+}
+
+/// # Safety
+/// The lane is the current one. The job was made under the current frame, and has not been used.
+#[inline(always)]
+unsafe fn join_on<A, B, RA, RB>(lane: FastLane, a: A, job: &StackJob<B, RB>) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
     // SAFETY: a fast lane implies a frame. Every path below retracts the token or waits.
     let token = unsafe { job.token() };
     // SAFETY: as above, and the joins inside `a` end before ours.
     let mark = unsafe { lane.push(token) };
-    let from_a = match catch_unwind(AssertUnwindSafe(a)) {
+    let from_a = match contain(a) {
         Ok(from_a) => from_a,
         // SAFETY: this is the push's one retraction.
-        Err(payload) => unsafe { finish_then_resume(&job, lane, mark, payload) },
+        Err(payload) => unsafe { finish_then_resume(job, lane, mark, payload) },
     };
     // SAFETY: as above.
     if !unsafe { lane.retract(mark) } {
         // SAFETY: the retraction has just failed.
-        if let Some(from_b) = unsafe { retract_or_wait(&job, lane, mark) } {
+        if let Some(from_b) = unsafe { retract_or_wait(job, lane, mark) } {
             return merge(Ok(from_a), from_b);
         }
     }
@@ -157,7 +206,15 @@ where
 
 #[inline]
 fn call_contained<R>(closure: impl FnOnce(bool) -> R) -> thread::Result<R> {
-    catch_unwind(AssertUnwindSafe(|| closure(false)))
+    contain(|| closure(false))
+}
+
+/// `catch_unwind` moves its argument through a union, in whole words. Loading a word that was just
+/// stored in smaller fields stalls the processor for longer than a join takes, so it gets a borrow.
+#[inline(always)]
+fn contain<R>(closure: impl FnOnce() -> R) -> thread::Result<R> {
+    let mut closure = Some(closure);
+    catch_unwind(AssertUnwindSafe(|| closure.take().expect("it is called once")()))
 }
 
 #[inline]

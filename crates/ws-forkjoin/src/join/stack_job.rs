@@ -1,6 +1,6 @@
 //! A job that lives on the stack of the thread that waits for it.
 
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
@@ -31,10 +31,15 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
     #[inline(always)]
     pub(crate) fn new(closure: F) -> Self {
         Self {
-            header: Header::new(&Self::VTABLE, Frame::current()),
+            header: Self::header(),
             closure: UnsafeCell::new(ManuallyDrop::new(closure)),
             result: UnsafeCell::new(MaybeUninit::uninit()),
         }
+    }
+
+    #[inline(always)]
+    fn header() -> Header {
+        Header::new(&Self::VTABLE, Frame::current())
     }
 
     #[inline(always)]
@@ -93,6 +98,43 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
         }
         // SAFETY: we have the token, and no borrow of the job is left.
         unsafe { release(header, FINISHED) };
+    }
+}
+
+/// A job that has only its closure so far, which lets a caller write that in its final place.
+///
+/// A callee would copy it with wide loads, which stall on the narrower stores just before them.
+pub(super) struct Draft<F, R>(MaybeUninit<StackJob<F, R>>);
+
+impl<F: FnOnce(bool) -> R + Send, R: Send> Draft<F, R> {
+    #[inline(always)]
+    pub(super) fn new(closure: F) -> Self {
+        let mut draft = Self(MaybeUninit::uninit());
+        let closure = UnsafeCell::new(ManuallyDrop::new(closure));
+        // SAFETY: this is that field's offset and type.
+        unsafe { draft.write(offset_of!(StackJob<F, R>, closure), closure) };
+        draft
+    }
+
+    /// Does the rest of [`StackJob::new`].
+    #[inline(always)]
+    pub(super) fn complete(&mut self) -> &StackJob<F, R> {
+        let result = UnsafeCell::new(MaybeUninit::<thread::Result<R>>::uninit());
+        // SAFETY: this is that field's offset and type.
+        unsafe { self.write(offset_of!(StackJob<F, R>, header), StackJob::<F, R>::header()) };
+        // SAFETY: as above.
+        unsafe { self.write(offset_of!(StackJob<F, R>, result), result) };
+        // SAFETY: all three fields have been written.
+        unsafe { self.0.assume_init_ref() }
+    }
+
+    /// # Safety
+    /// The job has a field of type `T` at `offset`.
+    #[inline(always)]
+    unsafe fn write<T>(&mut self, offset: usize, value: T) {
+        let field = self.0.as_mut_ptr().wrapping_byte_add(offset).cast::<T>();
+        // SAFETY: as the caller says.
+        unsafe { field.write(value) };
     }
 }
 
