@@ -36,7 +36,8 @@ pub(crate) fn move_out() {
 /// Whether the thread works for a rayon pool, and has not entered a native one from there.
 #[inline(always)]
 pub(crate) fn is_at_home() -> bool {
-    HOME.with(Cell::get) == current_attachment()
+    // `with` is not always inlined.
+    HOME.try_with(Cell::get).is_ok_and(|home| home == current_attachment())
 }
 
 /// Runs `code` with the thread's attachment to its rayon pool, if it has one.

@@ -39,7 +39,9 @@ ws_sync::const_thread_local! {
 
 #[inline(always)]
 pub(crate) fn with_here<R>(read: impl FnOnce(&Here) -> R) -> R {
-    HERE.with(read)
+    // Unlike `with`, this is marked for inlining. Otherwise the access may remain a call, depending
+    // on how the user's crate is cut into codegen units.
+    HERE.try_with(read).expect("it has no destructor")
 }
 
 struct Defer<F: FnMut()>(F);
