@@ -18,19 +18,23 @@ const BLOCKS_PER_READING: usize = 8;
 
 /// Cheap items say nothing about those after them, so even they are cut this finely.
 const BLOCKS_PER_THREAD: usize = 8;
-/// The same for a deterministic stream, which must not depend on the number of threads.
+/// Shorter blocks of cheap items would be mostly overhead, so a short source gets fewer.
+const WORTHWHILE_BLOCK: usize = 256;
+const FEWEST_BLOCKS_PER_THREAD: usize = 2;
+/// For a deterministic stream, which must not depend on the number of threads.
 const DETERMINISTIC_BLOCKS: usize = 256;
 const MAX_BLOCK: usize = 16_384;
 
 /// The longest block for a source of `len` items.
 #[inline]
 pub(super) fn max_block(len: usize, plan: &Plan) -> usize {
-    let blocks = if plan.deterministic {
-        DETERMINISTIC_BLOCKS
+    let block = if plan.deterministic {
+        len / DETERMINISTIC_BLOCKS
     } else {
-        BLOCKS_PER_THREAD * current_parallelism()
+        let share = len / current_parallelism();
+        (share / BLOCKS_PER_THREAD).max(WORTHWHILE_BLOCK).min(share / FEWEST_BLOCKS_PER_THREAD)
     };
-    (len / blocks).min(MAX_BLOCK).min(plan.max_len).max(plan.min_len)
+    block.min(MAX_BLOCK).min(plan.max_len).max(plan.min_len)
 }
 
 /// One thread's block length, fitted to what its latest items cost.
@@ -71,9 +75,13 @@ impl Pace {
 
     fn refit(&mut self, elapsed: Duration) {
         let items = std::mem::take(&mut self.items_since_reading);
-        let fitting = items as f64 * BLOCK_TIME.div_duration_f64(elapsed);
         let trusted = self.block.saturating_mul(MAX_GROWTH);
-        self.block = (fitting as usize).min(trusted).clamp(self.min, self.max);
+        let longest = trusted.min(self.max);
+        let (budget, nanos) = (items as u128 * BLOCK_TIME.as_nanos(), elapsed.as_nanos());
+        // With cheap items the next block need not wait for the clock's answer, nor for a division.
+        let fitting =
+            if longest as u128 * nanos <= budget { longest } else { (budget / nanos) as usize };
+        self.block = fitting.max(self.min);
         let blocks = if self.block == trusted { 1 } else { BLOCKS_PER_READING };
         self.items_per_reading = self.block.saturating_mul(blocks);
     }

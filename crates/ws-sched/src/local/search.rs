@@ -12,6 +12,8 @@ use crate::policy::{Idle, Probe, VictimPolicy};
 use crate::seat::SeatView;
 use crate::{Activity, Job};
 
+const LONGEST_HOLD_OFF: Duration = Duration::from_micros(8);
+
 impl Local<'_> {
     /// Probes each seat that may have jobs once, in the policy's order, until one gives a job.
     pub(super) fn sweep(&self, wanted: Wanted) -> Steal<Job> {
@@ -137,17 +139,34 @@ impl Local<'_> {
 pub(super) struct IdleSpell<'a> {
     local: &'a Local<'a>,
     began: Duration,
+    /// How far into the spell the thread last missed a job that was there.
+    last_miss: Duration,
     pub(super) idle: Idle,
 }
 
 impl<'a> IdleSpell<'a> {
     pub(super) fn begin(local: &'a Local<'a>) -> Self {
         local.set_activity(Activity::Searching);
-        Self { local, began: clock::now(), idle: Idle::new(0, Duration::ZERO) }
+        let idle = Idle::new(0, Duration::ZERO);
+        Self { local, began: clock::now(), last_miss: Duration::ZERO, idle }
     }
 
     pub(super) fn should_park(&self) -> bool {
-        self.ask(|| self.local.scheduler.config.parking.should_park(self.idle)).unwrap_or(true)
+        let idle = Idle::new(self.idle.rounds, self.idle.elapsed.saturating_sub(self.last_miss));
+        self.ask(|| self.local.scheduler.config.parking.should_park(idle)).unwrap_or(true)
+    }
+
+    /// Pauses after missing a job, for longer the longer that has gone on.
+    ///
+    /// An owner whose jobs end before they can be stolen pays for each request, and far more for
+    /// waking a thief that has gone to sleep. So the thief asks seldom, and stays awake.
+    pub(super) fn hold_off(&mut self) {
+        let until = self.idle.elapsed + (self.idle.elapsed / 2).min(LONGEST_HOLD_OFF);
+        self.pause();
+        while self.idle.elapsed < until && !self.local.scheduler.has_shared_job() {
+            self.pause();
+        }
+        self.last_miss = self.idle.elapsed;
     }
 
     pub(super) fn pause(&mut self) {

@@ -172,7 +172,8 @@ impl Local<'_> {
             match self.look_elsewhere(Wanted::Anything) {
                 Steal::Taken(job) => return Some(job),
                 Steal::Empty if self.scheduler.wants_rest() || spell.should_park() => break,
-                Steal::Empty | Steal::Retry => spell.pause(),
+                Steal::Empty => spell.pause(),
+                Steal::Retry => spell.hold_off(),
             }
         }
         None

@@ -8,7 +8,7 @@ use ws_sync::{spin_loop, thread};
 pub struct Idle {
     /// The pauses made so far.
     pub rounds: u32,
-    /// The time since it began to look.
+    /// The time since it began to look. For [`Parking`], since it last saw a job, if that is later.
     pub elapsed: Duration,
 }
 

@@ -160,6 +160,11 @@ impl Scheduler {
         self.seats.iter().fold(elsewhere, |sum, seat| sum.saturating_add(seat.queued(self)))
     }
 
+    /// Whether a job waits in a queue that all threads share.
+    pub(crate) fn has_shared_job(&self) -> bool {
+        self.submissions.has_ready_job() || self.shelf.len() > 0
+    }
+
     /// How many jobs the threads in this seat have started.
     pub fn tasks_started(&self, seat: usize) -> u64 {
         self.seats.get(seat).map_or(0, |seat| seat.counters.tasks.get())

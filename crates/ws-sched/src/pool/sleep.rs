@@ -86,7 +86,7 @@ impl Scheduler {
             self.onlookers.wake_all();
         }
         while self.wants_searcher() {
-            if self.submissions.has_ready_job() || self.shelf.len() > 0 {
+            if self.has_shared_job() {
                 return self.add_searcher();
             }
             match self.watch_lanes(|lane| lane.watch(self)) {
