@@ -9,8 +9,9 @@ use ws_forkjoin::current_parallelism;
 
 use super::Plan;
 
-/// What a block should take: about a hundred times its overhead.
-const BLOCK_TIME: Duration = Duration::from_micros(2);
+/// What a block should take. The end of a loop over main memory costs about 300 ns, and a thief
+/// waits 20 µs for an answer before it issues a barrier.
+const BLOCK_TIME: Duration = Duration::from_micros(8);
 /// How far one measurement is trusted.
 const MAX_GROWTH: usize = 16;
 /// Blocks between readings of the clock, once their length has settled.
@@ -23,7 +24,7 @@ const WORTHWHILE_BLOCK: usize = 256;
 const FEWEST_BLOCKS_PER_THREAD: usize = 2;
 /// For a deterministic stream, which must not depend on the number of threads.
 const DETERMINISTIC_BLOCKS: usize = 256;
-const MAX_BLOCK: usize = 16_384;
+const MAX_BLOCK: usize = 65_536;
 
 /// The longest block for a source of `len` items.
 #[inline]

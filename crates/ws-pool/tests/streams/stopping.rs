@@ -10,8 +10,8 @@ use ws_testkit::Latch;
 use crate::support::{Counter, fail, fails, in_each_pool, with_pools};
 
 const ITEMS: usize = 1_000_000;
-/// The longest block, as the manual states it.
-const MAX_BLOCK: usize = 16_384;
+/// The manual allows a block an eighth of a thread's share.
+const BLOCKS_PER_THREAD: usize = 8;
 
 /// Counts the items that start after the bad one.
 #[derive(Default)]
@@ -36,7 +36,8 @@ fn stops_soon(stream: fn(&(dyn Fn(usize) -> bool + Sync)) -> bool) {
         let aftermath = Aftermath::default();
         assert!(stream(&|index| aftermath.is_bad(index)));
         let late = aftermath.late.get();
-        assert!(late <= (workers - 1) * MAX_BLOCK, "{late} late items on {workers} workers");
+        let block = ITEMS / workers / BLOCKS_PER_THREAD;
+        assert!(late <= (workers - 1) * block, "{late} late items on {workers} workers");
     });
 }
 
