@@ -145,12 +145,23 @@ impl Probe {
         scheduler: &Scheduler,
         body: impl FnOnce() -> R,
     ) -> R {
-        let _entered = probe.map(|probe| probe.enter(scheduler));
+        Self::run_half(probe, scheduler, true, body)
+    }
+
+    /// Runs half of a join. Unless it was stolen, it is in its forker's span already.
+    #[inline]
+    pub(crate) fn run_half<R>(
+        probe: Option<&Self>,
+        scheduler: &Scheduler,
+        stolen: bool,
+        body: impl FnOnce() -> R,
+    ) -> R {
+        let _entered = probe.map(|probe| probe.enter(scheduler, stolen));
         body()
     }
 
-    fn enter<'a>(&'a self, scheduler: &'a Scheduler) -> Entered<'a> {
-        let span = self.span.as_ref().map(|(dispatch, span)| {
+    fn enter<'a>(&'a self, scheduler: &'a Scheduler, needs_span: bool) -> Entered<'a> {
+        let span = self.span.as_ref().filter(|_| needs_span).map(|(dispatch, span)| {
             let subscriber = dispatcher::set_default(dispatch);
             (span.clone().entered(), subscriber)
         });

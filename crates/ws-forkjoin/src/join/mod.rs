@@ -251,12 +251,13 @@ where
         let probe = probe.as_ref();
         let _waiting = Waiting::begin(scheduler, || probe.map_or(0, |probe| probe.ended.get()));
 
-        let job = StackJob::new(move |stolen| Probe::run(probe, scheduler, || b(stolen)));
+        let job =
+            StackJob::new(move |stolen| Probe::run_half(probe, scheduler, stolen, || b(stolen)));
         // SAFETY: an attachment implies a frame, and we retract the token or wait.
         let token = unsafe { job.token() };
         // SAFETY: as above, and the joins inside `a` end before ours.
         AbortOnUnwind::run(|| unsafe { local.push_join(token) });
-        let from_a = catch_unwind(AssertUnwindSafe(|| Probe::run(probe, scheduler, a)));
+        let from_a = catch_unwind(AssertUnwindSafe(|| Probe::run_half(probe, scheduler, false, a)));
         // SAFETY: this is the push's one retraction.
         let is_back = AbortOnUnwind::run(|| unsafe { local.retract_join(job.id()) });
         // SAFETY: someone else has the token.

@@ -57,7 +57,7 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
     }
 
     /// # Safety
-    /// The caller has the token, or has had it back, and takes the closure once.
+    /// Nobody else has a token for the job, and the closure is taken once.
     #[inline(always)]
     pub(crate) unsafe fn take_closure(&self) -> F {
         // SAFETY: as the caller says.
