@@ -5,6 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
+/// It overflows the sanitizer's own record of the call stack, which has a fixed size.
+const TOO_DEEP_FOR_THREAD_SANITIZER: &str = "a_chain_of_a_hundred_thousand_joins";
+
 /// Run the tests under AddressSanitizer, with stack-use-after-return and leak detection.
 #[derive(clap::Args)]
 pub(crate) struct Sanitize {
@@ -45,7 +48,9 @@ impl Sanitize {
             test = test.args(["--workspace", "--exclude", "xtask"]);
         }
         let packages = self.package.iter().flat_map(|package| ["--package", package]);
-        Ok(test.env("RUSTFLAGS", flags).args(packages).arg("--").args(&self.test_args).run()?)
+        let skipped = self.thread.then_some(["--skip", TOO_DEEP_FOR_THREAD_SANITIZER]);
+        let test = test.env("RUSTFLAGS", flags).args(packages).arg("--");
+        Ok(test.args(skipped.into_iter().flatten()).args(&self.test_args).run()?)
     }
 }
 

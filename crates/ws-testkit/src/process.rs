@@ -14,6 +14,11 @@ pub fn in_own_process(test: impl FnOnce()) {
     in_own_process_with::<&str>(&[], test);
 }
 
+/// As [`in_own_process`], for a test that must leak. A sanitizer checks all but that.
+pub fn in_own_leaking_process(test: impl FnOnce()) {
+    in_own_process_with(&[("LSAN_OPTIONS", "detect_leaks=0")], test);
+}
+
 /// As [`in_own_process`], with these environment variables set in the child.
 /// Returns what it wrote to standard error.
 ///

@@ -46,7 +46,8 @@ fn a_refused_thread_ends_the_others_and_is_the_errors_source() {
 
 #[test]
 fn an_adopted_thread_runs_jobs_only_when_it_waits_or_yields() {
-    in_own_process(|| {
+    // A pool with an adopted thread is never freed, as rayon documents.
+    ws_testkit::in_own_leaking_process(|| {
         let pool = ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().unwrap();
         let (sender, ran) = mpsc::channel();
         pool.spawn(move || sender.send(current_thread_index()).unwrap());

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::{fs, io, mem};
 
 use ws_pool::{Pool, RejectReason, fork, global};
-use ws_testkit::{Gate, Latch, in_own_process, spin_until};
+use ws_testkit::{Gate, Latch, in_own_leaking_process, in_own_process, spin_until};
 
 use crate::support::*;
 
@@ -60,7 +60,8 @@ fn in_forked_child(work: impl FnOnce()) {
 
 #[test]
 fn the_child_of_a_fork_joins_drops_the_pool_and_exits() {
-    in_own_process(|| {
+    // What the parent's workers own is lost to the child.
+    in_own_leaking_process(|| {
         for guests in [true, false] {
             let mut pool = Some(sized(4).guests(guests).build().unwrap());
             for pool in [pool.as_ref().unwrap(), global()] {
@@ -79,13 +80,22 @@ fn the_child_of_a_fork_joins_drops_the_pool_and_exits() {
     });
 }
 
+/// Terabytes, under a sanitizer.
+#[cfg(target_pointer_width = "64")]
+fn address_space_in_use() -> u64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let size = status.lines().find_map(|line| line.strip_prefix("VmSize:")).unwrap();
+    size.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
+}
+
 #[test]
 #[cfg(target_pointer_width = "64")]
 fn a_thread_that_the_kernel_refuses_is_reported_with_its_error() {
     in_own_process(|| {
         const STACK: usize = 1 << 40;
         let pool = sized(2).stack_size(STACK).build().unwrap();
-        let limit = libc::rlimit { rlim_cur: STACK as u64 / 2, rlim_max: STACK as u64 / 2 };
+        let bytes = address_space_in_use() + STACK as u64 / 2;
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
         // SAFETY: it only reads the limit.
         check(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) });
         let refused = pool.execute(|| ()).unwrap_err();
