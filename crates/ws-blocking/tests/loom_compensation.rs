@@ -40,6 +40,21 @@ fn a_spare_runs_the_fork_of_a_blocked_worker() {
     });
 }
 
+/// The worker may take the job, and block in it, before the submitter announces it.
+#[test]
+fn a_late_announcement_starts_no_spare() {
+    check(2, config::<1, 1>, |pool| {
+        let ran = Signal::default();
+        let finish = ran.setter();
+        submit(pool, move || {
+            blocking(|| ());
+            finish();
+        });
+        ran.wait();
+        assert_eq!(pool.stats().threads, 1);
+    });
+}
+
 /// A monitor gives the turn away just as the task ends. The census must come out even.
 #[test]
 fn lending_a_turn_races_the_end_of_the_task() {

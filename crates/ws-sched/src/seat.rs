@@ -51,7 +51,7 @@ pub(crate) struct SeatView {
     /// of workers that sleep with empty lanes.
     ///
     /// Relaxed: a worker sets its bit before it pushes, and its first push is announced. So the
-    /// fence in `announce_work`, which pairs with that in `cover`, shows both.
+    /// fence in `announce`, which pairs with that in `cover`, shows both.
     listed: CachePadded<AtomicU64>,
 }
 

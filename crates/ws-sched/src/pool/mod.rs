@@ -136,7 +136,7 @@ impl Scheduler {
     /// Queues a job from any thread, whatever the pool's state and capacity.
     pub fn shelve(&self, job: Job) {
         self.shelf.put(job, true);
-        self.announce_work();
+        self.announce_shared_work();
     }
 
     /// As [`shelve`](Self::shelve), for any number of scoped or detached forks.
@@ -146,7 +146,7 @@ impl Scheduler {
             added += 1;
             if job.is_spent() { job.discard(self) } else { self.shelf.put(job, false) }
         }
-        self.announce_work();
+        self.announce_shared_work();
         self.shelf.sift(added).into_iter().for_each(|job| job.discard(self));
     }
 

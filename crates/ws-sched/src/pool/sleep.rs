@@ -1,7 +1,7 @@
 //! Sleep and wake. `docs/protocols/sleep.md` explains why no wake-up is lost.
 //!
 //! While a turn is free, either a worker is searching, or every queue is empty and will announce
-//! its next job. Whoever adds a job calls `announce_work`. Whoever frees a turn or stops searching
+//! its next job. Whoever adds a job calls `announce`. Whoever frees a turn or stops searching
 //! calls `cover_free_turn`. Each has a `SeqCst` fence between its own change and its look at the
 //! other's, so at least one of them wakes a worker.
 
@@ -55,16 +55,34 @@ pub(crate) enum Woken {
     ToRetire,
 }
 
+/// Where a job was seen.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Queue {
+    Lane,
+    Shared,
+}
+
 const NOT_WOKEN: u8 = 0;
 
 impl Scheduler {
     /// Call after making a job visible, unless its deque says that nobody asked.
     #[inline]
     pub(crate) fn announce_work(&self) {
+        self.announce(Queue::Lane);
+    }
+
+    /// Call after adding a job to the submissions or the shelf.
+    #[inline]
+    pub(super) fn announce_shared_work(&self) {
+        self.announce(Queue::Shared);
+    }
+
+    #[inline]
+    fn announce(&self, queue: Queue) {
         // Pairs with the fence in `cover`.
         fence(Ordering::SeqCst);
         if self.wants_searcher() {
-            self.add_searcher();
+            self.add_searcher(queue);
         }
     }
 
@@ -80,18 +98,21 @@ impl Scheduler {
     }
 
     fn cover(&self, avoid_barrier: impl Fn() -> bool) {
-        // Pairs with the fences in `announce_work` and `WaitList::wait_for`.
+        // Pairs with the fences in `announce` and `WaitList::wait_for`.
         fence(Ordering::SeqCst);
         if self.turns.load().awake() == 0 {
             self.onlookers.wake_all();
         }
         while self.wants_searcher() {
-            if self.has_shared_job() {
-                return self.add_searcher();
+            if self.has_shared_job() && self.add_searcher(Queue::Shared) {
+                return;
             }
             match self.watch_lanes(|lane| lane.watch(self)) {
                 Watch::Quiet => return,
-                Watch::Work => return self.add_searcher(),
+                Watch::Work => {
+                    self.add_searcher(Queue::Lane);
+                    return;
+                }
                 Watch::Unsure(ticket) if avoid_barrier() || !self.redeem(ticket) => return,
                 Watch::Unsure(_) => {}
             }
@@ -121,12 +142,17 @@ impl Scheduler {
         redeemed != Redeemed::Refused
     }
 
+    /// False if that would take a new thread, and the job has gone meanwhile.
     #[cold]
-    fn add_searcher(&self) {
+    fn add_searcher(&self, queue: Queue) -> bool {
         let mut roster = self.roster.lock();
         // A thread that is starting will cover the turn when it first sleeps.
         if self.wake_sleeper(&mut roster) || roster.starting > 0 || !self.wants_searcher() {
-            return;
+            return true;
+        }
+        // An emptied lane still needs a searcher, since it may not announce its next job.
+        if queue == Queue::Shared && !self.has_shared_job() {
+            return false;
         }
         if self.may_start_thread(&roster) {
             // A failure has been counted and logged.
@@ -134,6 +160,7 @@ impl Scheduler {
         } else {
             self.go_short_handed(roster);
         }
+        true
     }
 
     /// False if there is no sleeper.

@@ -38,7 +38,7 @@ impl Admission<'_> {
             return self.scheduler.fork(job);
         }
         self.scheduler.submissions.push(job);
-        self.scheduler.announce_work();
+        self.scheduler.announce_shared_work();
     }
 }
 

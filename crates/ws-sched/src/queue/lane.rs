@@ -113,7 +113,7 @@ pub(crate) struct LaneView {
     /// Held from before a waiter's steal until it has placed the job, so an owner whose pop
     /// fails either finds the job here or knows that it is being run.
     front: Mutex<Option<Job>>,
-    /// Relaxed: written under the lock, and ordered for sleepers by `announce_work`.
+    /// Relaxed: written under the lock, and ordered for sleepers by `announce`.
     has_front: AtomicBool,
 }
 

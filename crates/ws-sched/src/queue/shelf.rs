@@ -12,7 +12,7 @@ use crate::job::Wanted;
 pub(crate) struct Shelf {
     /// Non-empty queues of one family each, so that a search looks at one job of each.
     families: Mutex<VecDeque<VecDeque<Job>>>,
-    /// Relaxed: written under the lock, and ordered by `announce_work` for sleepers and by the
+    /// Relaxed: written under the lock, and ordered by `announce` for sleepers and by the
     /// parker for waiters.
     len: AtomicUsize,
     /// The jobs put since the last sifting. Relaxed: used under the lock.
