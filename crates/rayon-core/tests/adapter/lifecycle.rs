@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use std::{env, io, thread};
 
 use rayon_core::{ThreadPoolBuilder, Yield, current_thread_index};
-use ws_testkit::{Gate, in_own_process, in_own_process_with, watchdog};
+use ws_testkit::{Gate, in_own_leaking_process, in_own_process_with, watchdog};
 
 #[test]
 fn a_spawned_task_keeps_every_thread_of_a_dropped_pool() {
@@ -47,7 +47,7 @@ fn a_refused_thread_ends_the_others_and_is_the_errors_source() {
 #[test]
 fn an_adopted_thread_runs_jobs_only_when_it_waits_or_yields() {
     // A pool with an adopted thread is never freed, as rayon documents.
-    ws_testkit::in_own_leaking_process(|| {
+    in_own_leaking_process(|| {
         let pool = ThreadPoolBuilder::new().num_threads(1).use_current_thread().build().unwrap();
         let (sender, ran) = mpsc::channel();
         pool.spawn(move || sender.send(current_thread_index()).unwrap());
