@@ -114,7 +114,7 @@ impl Local<'_> {
         }
         // The rest of the segment is of the same family.
         self.push_fork(job);
-        self.seat.forks.hand_over(self.scheduler);
+        self.shelve_forks();
         None
     }
 

@@ -52,7 +52,7 @@ impl Local<'_> {
     }
 
     fn leave_lanes(&self) {
-        self.seat.forks.hand_over(self.scheduler);
+        self.shelve_forks();
         self.seat.step_away();
     }
 
