@@ -3,9 +3,10 @@
 //! A block cannot be shared or interrupted, so it should be short; it costs a join and the start of
 //! a loop, so it should not be tiny. Only a clock can tell which length is both.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ws_forkjoin::current_parallelism;
+use ws_sync::clock;
 
 use super::Plan;
 
@@ -44,7 +45,7 @@ pub(super) struct Pace {
     min: usize,
     max: usize,
     /// `None` if the limits leave no choice, which spares short streams the clock.
-    last_reading: Option<Instant>,
+    last_reading: Option<Duration>,
     items_since_reading: usize,
     items_per_reading: usize,
 }
@@ -52,7 +53,7 @@ pub(super) struct Pace {
 impl Pace {
     #[inline]
     pub(super) fn new(min: usize, max: usize) -> Self {
-        let last_reading = (min < max).then(Instant::now);
+        let last_reading = (min < max).then(clock::now);
         Pace { block: min, min, max, last_reading, items_since_reading: 0, items_per_reading: min }
     }
 
@@ -68,9 +69,9 @@ impl Pace {
         if self.items_since_reading >= self.items_per_reading
             && let Some(last_reading) = self.last_reading
         {
-            let now = Instant::now();
+            let now = clock::now();
             self.last_reading = Some(now);
-            self.refit(now - last_reading);
+            self.refit(now.saturating_sub(last_reading));
         }
     }
 
