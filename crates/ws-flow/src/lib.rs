@@ -1,0 +1,4 @@
+//! Tasks that wait without a thread. Use them through the `ws-pool` crate.
+//!
+//! Only what that crate re-exports is stable.
+#![forbid(unsafe_code)]
