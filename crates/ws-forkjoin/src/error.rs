@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 use ws_sched::{Payload, RejectReason, Scheduler, log_panic, panic_message};
 
 use crate::cancel::{Cancelled, unwind_cancelled};
-use crate::unwinding::unwind;
+use crate::unwinding::{catch, unwind};
 
 /// Why a task has no result.
 #[derive(Debug)]
@@ -39,6 +39,15 @@ impl JoinError {
             Self::Panicked(panic) => panic.resume(),
         }
     }
+}
+
+/// Runs `code` here as a task would be run, and gives a panic or a cancellation as an error.
+#[inline]
+pub fn attempt<R>(code: impl FnOnce() -> R) -> Result<R, JoinError> {
+    catch(code).map_err(|payload| match payload.is::<Cancelled>() {
+        true => JoinError::Cancelled,
+        false => JoinError::Panicked(Panic::new(payload)),
+    })
 }
 
 /// A task's panic, as an error that threads can share.

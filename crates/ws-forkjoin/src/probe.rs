@@ -32,6 +32,15 @@ pub trait TaskObserver: Send + Sync + 'static {
     fn take_back(&self);
 }
 
+/// Hears of stretches of work that have a name, on the thread concerned, where they nest. It must not
+/// unwind or use the pool.
+pub trait NameObserver: Send + Sync + 'static {
+    /// A stretch begins.
+    fn begin(&self, name: &str);
+    /// The innermost one ends.
+    fn end(&self);
+}
+
 /// The scheduler extension that says what to carry along. `Config::instrumented` must be [`need`](Self::need).
 #[derive(Clone, Default)]
 pub struct Instruments {
@@ -39,9 +48,18 @@ pub struct Instruments {
     pub propagate_spans: bool,
     /// Who hears of the task graph.
     pub observer: Option<Arc<dyn TaskObserver>>,
+    /// Who hears of named work. Joins take no part in that.
+    pub names: Option<Arc<dyn NameObserver>>,
 }
 
 impl Instruments {
+    /// Those of the current pool.
+    pub fn current() -> Self {
+        crate::with_current_scheduler(|scheduler| {
+            scheduler.extension().cloned().unwrap_or_default()
+        })
+    }
+
     /// When joins must take the general path.
     pub fn need(&self) -> Instrumented {
         match self {
