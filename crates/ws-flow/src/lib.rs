@@ -2,3 +2,9 @@
 //!
 //! Only what that crate re-exports is stable.
 #![forbid(unsafe_code)]
+
+mod completer;
+pub mod graph;
+
+pub use completer::Completer;
+pub use graph::Graph;

@@ -17,6 +17,7 @@
 //! | Split work in two | [`join`], [`try_join`], [`RecursiveTask`], [`RecursiveAction`] |
 //! | Fork many tasks that borrow | [`scope`], [`try_scope`], [`invoke_all`], [`invoke_any`] |
 //! | Start a task and go on | [`fork`], [`Pool::submit`], [`Pool::execute`] |
+//! | Run tasks that depend on one another | [`Graph`], [`Completer`] |
 //! | Process a collection | the streams and sorts of the [`prelude`] |
 //! | Block inside a task | [`blocking`], [`managed_block`] |
 //! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`cancellation_point`], [`Pool::shutdown_now`] |
@@ -37,6 +38,8 @@ pub use pool::{Pool, global};
 pub use ws_blocking::{
     ManagedBlocker, Saturated, Saturation, blocking, managed_block, try_blocking, try_managed_block,
 };
+#[doc(inline)]
+pub use ws_flow::{Completer, Graph, graph};
 pub use ws_forkjoin::{
     Cancelled, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction, RecursiveTask,
     Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope, cancellation_point,

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::{fmt, mem, ptr, thread};
 
-use ws_forkjoin::{Instruments, Stamp, TaskObserver};
+use ws_forkjoin::{Instruments, NameObserver, Stamp, TaskObserver};
 use ws_sched::{Activity, Config, Observer, SeatId};
 
 use crate::Recording;
@@ -20,7 +20,8 @@ pub(crate) const MOST_TRACKS: usize = 1024;
 /// Records what the threads and tasks of one pool do. Give it to the pool's builder.
 ///
 /// Clones share one recording. Memory is bounded: a thread keeps its earliest events, at 16 bytes
-/// each, and beyond 1,024 threads the events of those that have ended are dropped. The
+/// each, and beyond 1,024 threads the events of those that have ended are dropped. A graph's node is
+/// two events, and up to 100 characters of its name. The
 /// [profile](Recording::profile) needs no events, and always covers the whole run.
 #[derive(Clone)]
 pub struct Recorder(Arc<Hub>);
@@ -130,6 +131,7 @@ impl Recorder {
 /// Has the pool that is built from these report to `recorder`.
 pub fn install(recorder: &Recorder, config: &mut Config, instruments: &mut Instruments) {
     config.observers.push(recorder.0.clone());
+    instruments.names = Some(recorder.0.clone());
     if recorder.0.follows_tasks {
         instruments.observer = Some(recorder.0.clone());
     }
@@ -221,6 +223,16 @@ impl Observer for Hub {
         // Worker indices are below `MAX_THREADS`.
         let steal = Steal { victim: victim.worker.map(|index| index as u16), forced };
         self.report(|track| track.timeline.push(track.stopwatch.now(), Event::Steal(steal)));
+    }
+}
+
+impl NameObserver for Hub {
+    fn begin(&self, name: &str) {
+        self.report(|track| track.timeline.begin(track.stopwatch.now(), name));
+    }
+
+    fn end(&self) {
+        self.report(|track| track.timeline.push(track.stopwatch.now(), Event::End));
     }
 }
 

@@ -53,7 +53,8 @@ impl Recording {
     }
 
     /// Writes the timeline as a picture, with a lane for each thread. Each pixel shows the
-    /// activity that took most of its time, so a long run makes no larger file.
+    /// activity that took most of its time, so a long run makes no larger file. A graph's nodes are
+    /// framed and named where they are at least three pixels wide.
     ///
     /// # Errors
     /// If `out` fails.

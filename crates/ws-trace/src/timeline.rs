@@ -2,10 +2,16 @@
 
 use ws_sched::Activity;
 
+/// In characters.
+const LONGEST_NAME: usize = 100;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
     Change(Activity),
     Steal(Steal),
+    /// Named work begins. The timeline has the names, in the same order.
+    Begin,
+    End,
 }
 
 #[derive(Clone, Copy)]
@@ -22,6 +28,15 @@ pub(crate) struct Stretch {
     pub(crate) end: u64,
 }
 
+/// A time spent on work that has a name, such as a graph's node.
+pub(crate) struct Named<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) start: u64,
+    pub(crate) end: u64,
+    /// How many others are around it.
+    pub(crate) depth: usize,
+}
+
 /// A bounded buffer that keeps the earliest events.
 pub(crate) struct Timeline {
     pub(crate) thread: String,
@@ -30,6 +45,7 @@ pub(crate) struct Timeline {
     /// The activity before the first event.
     initial: Activity,
     events: Vec<(u64, Event)>,
+    names: Vec<Box<str>>,
     capacity: usize,
     pub(crate) dropped: u64,
     /// The times of the first and the latest event, kept or not.
@@ -39,7 +55,16 @@ pub(crate) struct Timeline {
 impl Timeline {
     pub(crate) fn new(thread: String, capacity: usize) -> Self {
         let (worker, initial, events) = (None, Activity::Away, Vec::new());
-        Self { thread, worker, initial, events, capacity, dropped: 0, extent: None }
+        Self {
+            thread,
+            worker,
+            initial,
+            events,
+            names: Vec::new(),
+            capacity,
+            dropped: 0,
+            extent: None,
+        }
     }
 
     /// An empty one for the same thread, which is now in `activity`.
@@ -55,6 +80,13 @@ impl Timeline {
         } else {
             self.dropped += 1;
         }
+    }
+
+    pub(crate) fn begin(&mut self, time: u64, name: &str) {
+        if self.events.len() < self.capacity {
+            self.names.push(name.chars().take(LONGEST_NAME).collect::<String>().into());
+        }
+        self.push(time, Event::Begin);
     }
 
     /// Whether the thread was never inside the pool.
@@ -81,7 +113,7 @@ impl Timeline {
     pub(crate) fn stretches(&self, start: u64, end: u64) -> impl Iterator<Item = Stretch> {
         let changes = self.events.iter().filter_map(|&(time, event)| match event {
             Event::Change(activity) => Some((time, activity)),
-            Event::Steal(_) => None,
+            _ => None,
         });
         let mut open = (start, self.initial);
         let close = move |next: (u64, Activity)| {
@@ -96,7 +128,26 @@ impl Timeline {
     pub(crate) fn steals(&self, start: u64) -> impl Iterator<Item = (u64, Steal)> {
         self.events.iter().filter_map(move |&(time, event)| match event {
             Event::Steal(steal) => Some((time - start, steal)),
-            Event::Change(_) => None,
+            _ => None,
         })
+    }
+
+    /// In the order of beginning, counted from `start`. Work whose end is unknown lasts as far as is known.
+    pub(crate) fn named(&self, start: u64, end: u64) -> Vec<Named<'_>> {
+        let (mut named, mut open) = (Vec::new(), Vec::new());
+        let end = self.cut_off().unwrap_or(end) - start;
+        for &(time, event) in &self.events {
+            match event {
+                Event::Begin => {
+                    let (name, depth) = (&self.names[named.len()], open.len());
+                    open.push(named.len());
+                    named.push(Named { name, start: time - start, end, depth });
+                }
+                // It may have begun in an earlier recording.
+                Event::End => open.pop().into_iter().for_each(|it| named[it].end = time - start),
+                _ => {}
+            }
+        }
+        named
     }
 }

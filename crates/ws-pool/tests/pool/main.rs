@@ -7,9 +7,11 @@ mod blocking;
 mod bulk;
 mod cancellation;
 mod cliffs;
+mod completers;
 mod destructors;
 mod futures;
 mod global;
+mod graph;
 mod guest_hooks;
 mod handles;
 #[cfg(target_os = "linux")]

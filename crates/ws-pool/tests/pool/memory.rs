@@ -162,3 +162,17 @@ fn failures_and_dropped_pools_are_freed() {
         });
     });
 }
+
+#[test]
+fn a_waiting_node_of_a_graph_takes_under_200_bytes() {
+    in_own_process(|| {
+        // Just past a doubling, where vectors have the most to spare.
+        const NODES: usize = (1 << 15) + 2;
+        let before = live_bytes();
+        let mut graph = ws_pool::Graph::new();
+        let first = graph.add("first", (), |()| Ok(0_u64));
+        (1..NODES).fold(first, |last, _| graph.add("next", last, |n| Ok(n + 1)));
+        let each = (live_bytes() - before) / NODES;
+        assert!((50..200).contains(&each), "{each} bytes a node");
+    });
+}

@@ -27,6 +27,11 @@ pub(crate) fn write(recording: &Recording, out: &mut dyn Write) -> io::Result<()
         write_thread(recording, timeline, |phase, members| {
             write!(out, ",\n{}", event(phase, Some(thread), members))
         })?;
+        // On a track of their own, since a viewer needs the events of one to nest.
+        let beside = thread + recording.timelines.len();
+        write_named(recording, timeline, |phase, members| {
+            write!(out, ",\n{}", event(phase, Some(beside), members))
+        })?;
     }
     writeln!(out, "\n]}}")
 }
@@ -36,7 +41,6 @@ fn write_thread(
     timeline: &Timeline,
     mut write: impl FnMut(&str, Members<'_>) -> io::Result<()>,
 ) -> io::Result<()> {
-    let micros = |nanos: u64| nanos as f64 / 1e3;
     let label = object(|args| args.member("name", timeline.label()));
     write("M", &[("name", &"thread_name"), ("args", &label)])?;
     for stretch in timeline.stretches(recording.start, recording.end) {
@@ -56,6 +60,26 @@ fn write_thread(
         instant("buffer full", time - recording.start, &[("dropped_events", &timeline.dropped)])?;
     }
     Ok(())
+}
+
+fn write_named(
+    recording: &Recording,
+    timeline: &Timeline,
+    mut write: impl FnMut(&str, Members<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let named = timeline.named(recording.start, recording.end);
+    if !named.is_empty() {
+        let label = object(|args| args.member("name", format!("{}: nodes", timeline.label())));
+        write("M", &[("name", &"thread_name"), ("args", &label)])?;
+    }
+    named.iter().try_for_each(|work| {
+        let (start, length) = (micros(work.start), micros(work.end - work.start));
+        write("X", &[("name", &work.name), ("cat", &"node"), ("ts", &start), ("dur", &length)])
+    })
+}
+
+fn micros(nanos: u64) -> f64 {
+    nanos as f64 / 1e3
 }
 
 fn event(phase: &str, thread: Option<usize>, members: Members<'_>) -> impl Display {

@@ -27,6 +27,9 @@ const TOP: usize = 44;
 const LANE_PITCH: usize = 28;
 const BAR_HEIGHT: usize = 18;
 const LONGEST_LABEL: usize = 20;
+const NARROWEST_NODE: usize = 3;
+/// Enough for most characters of a node's name.
+const CHARACTER_WIDTH: usize = 7;
 
 pub(crate) fn draw(recording: &Recording) -> Document {
     let bottom = TOP + recording.timelines.len() * LANE_PITCH;
@@ -70,10 +73,11 @@ impl Scale {
 }
 
 fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
-    // XML cannot hold these at all, even escaped.
-    let is_unprintable = |c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}');
-    let name = timeline.label().replace(is_unprintable, "\u{fffd}");
-    let label = Text::new(shorten(&name)).set("x", -8).set("y", 13).set("text-anchor", "end");
+    let name = printable(&timeline.label());
+    let label = Text::new(shorten(&name, LONGEST_LABEL))
+        .set("x", -8)
+        .set("y", 13)
+        .set("text-anchor", "end");
     let mut lane = Group::new().add(Title::new(name)).add(label);
 
     let mut x = 0;
@@ -82,6 +86,12 @@ fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
             lane.append(block(x, 0, run.len(), BAR_HEIGHT, colour));
         }
         x += run.len();
+    }
+    for work in timeline.named(recording.start, recording.end) {
+        let (left, right) = (scale.x(work.start) as usize, scale.x(work.end) as usize);
+        if work.depth == 0 && right - left >= NARROWEST_NODE {
+            lane.append(node(work.name, left, right - left));
+        }
     }
     let steals = timeline.steals(recording.start).map(|(time, _)| scale.x(time) as usize);
     let mut steals = Vec::from_iter(steals);
@@ -92,10 +102,29 @@ fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
     lane
 }
 
+/// A frame over the lane, with as much of the name as fits, and all of it under the pointer.
+fn node(name: &str, x: usize, width: usize) -> Group {
+    let name = printable(name);
+    let frame =
+        block(x, 0, width, BAR_HEIGHT, "white").set("fill-opacity", 0).set("stroke", "white");
+    let mut node = Group::new().set("class", "node").add(Title::new(&name)).add(frame);
+    let room = (width - NARROWEST_NODE) / CHARACTER_WIDTH;
+    if room >= name.chars().count().min(4) {
+        let label = Text::new(shorten(&name, room)).set("x", x + NARROWEST_NODE).set("y", 13);
+        node.append(label.set("font-size", 11).set("fill", "white"));
+    }
+    node
+}
+
+/// Replaces what XML cannot hold at all, even escaped.
+fn printable(name: &str) -> String {
+    name.replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
+}
+
 /// Keeps both ends, since threads' names tend to differ at the end.
-fn shorten(name: &str) -> String {
-    let (length, half) = (name.chars().count(), LONGEST_LABEL / 2);
-    if length <= LONGEST_LABEL {
+fn shorten(name: &str, longest: usize) -> String {
+    let (length, half) = (name.chars().count(), longest / 2);
+    if length <= longest {
         return name.to_owned();
     }
     name.chars().take(half - 1).chain(['…']).chain(name.chars().skip(length - half)).collect()

@@ -7,7 +7,7 @@ use ws_testkit::Gate;
 
 use super::*;
 
-fn events(recording: &Recording, phase: &str) -> Vec<Value> {
+pub(super) fn events(recording: &Recording, phase: &str) -> Vec<Value> {
     let mut text = Vec::new();
     recording.write_chrome_trace(&mut text).unwrap();
     let trace: Value = serde_json::from_slice(&text).unwrap();
@@ -16,13 +16,13 @@ fn events(recording: &Recording, phase: &str) -> Vec<Value> {
     events.iter().filter(|event| event["ph"] == phase).cloned().collect()
 }
 
-fn picture(recording: &Recording) -> String {
+pub(super) fn picture(recording: &Recording) -> String {
     let mut text = Vec::new();
     recording.write_svg(&mut text).unwrap();
     String::from_utf8(text).unwrap()
 }
 
-fn texts(picture: &str) -> Vec<String> {
+pub(super) fn texts(picture: &str) -> Vec<String> {
     let document = roxmltree::Document::parse(picture).unwrap();
     let texts = document.descendants().filter(|node| node.is_text());
     texts.map(|node| node.text().unwrap().trim().to_owned()).collect()

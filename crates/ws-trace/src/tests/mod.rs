@@ -1,6 +1,7 @@
 //! Real pools on a simulated clock, so that every time is known exactly.
 
 mod export;
+mod nodes;
 mod profile;
 
 use std::cell::Cell;

@@ -1,0 +1,99 @@
+//! Adding nodes to a graph that is running.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use super::inputs::{self, Key};
+use super::nodes::{Nodes, Record};
+use super::progress::{NONE, Progress};
+use super::ready::{Entry, Offer};
+use super::run::Run;
+use super::work::{self, Work};
+use super::{Inputs, Node};
+
+const ONCE: &str = "a grown node lasts for one run";
+
+/// Adds nodes to a graph that is running. See [`Graph::add_growing`](super::Graph::add_growing).
+///
+/// Their inputs may be any nodes of the graph, finished or not, including those that others have
+/// grown. Each starts as soon as its inputs allow, and is as urgent as the node that added it.
+pub struct Growth<'run, 'env, E> {
+    run: &'run Run<'run, 'env, E>,
+    offer: Offer<'run>,
+    rank: u32,
+}
+
+impl<'run, 'env, E> Growth<'run, 'env, E> {
+    pub(super) fn new(run: &'run Run<'run, 'env, E>, offer: Offer<'run>, rank: u32) -> Self {
+        Self { run, offer, rank }
+    }
+
+    pub(super) fn nodes(&self) -> &'run Nodes<'env, E> {
+        self.run.nodes
+    }
+
+    /// As [`Graph::add`](super::Graph::add), for this run only.
+    #[track_caller]
+    pub fn add<I: Inputs, T: Send + Sync + 'static>(
+        &self,
+        name: impl Into<Cow<'env, str>>,
+        inputs: I,
+        work: impl FnOnce(I::Values<'_>) -> Result<T, E> + Send + 'env,
+    ) -> Node<T> {
+        let (before, mut work) = (self.indices(&inputs), Some(work));
+        let work = work::plain(inputs, move |values| work.take().expect(ONCE)(values));
+        Node::new(self.start(name.into(), &before, work))
+    }
+
+    /// As [`Graph::add_growing`](super::Graph::add_growing), for this run only.
+    #[track_caller]
+    pub fn add_growing<I: Inputs, T: Send + Sync + 'static>(
+        &self,
+        name: impl Into<Cow<'env, str>>,
+        inputs: I,
+        work: impl FnOnce(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
+    ) -> Node<T> {
+        let (before, mut work) = (self.indices(&inputs), Some(work));
+        let work =
+            work::growing(inputs, move |values, growth| work.take().expect(ONCE)(values, growth));
+        Node::new(self.start(name.into(), &before, work))
+    }
+
+    #[track_caller]
+    fn indices(&self, inputs: &impl Inputs) -> Vec<u32> {
+        if let Some(key) = inputs::find(inputs, |key| !self.nodes().has(key)) {
+            self.nodes().refuse(key);
+        }
+        let mut indices = Vec::new();
+        inputs.for_each(&mut |key| indices.push(key.index));
+        indices
+    }
+
+    fn start(
+        &self,
+        name: Cow<'env, str>,
+        before: &[u32],
+        work: Box<dyn Work<'env, E> + 'env>,
+    ) -> Key {
+        let Self { run, offer, rank } = *self;
+        // One more, so that the node cannot start while its edges are being made.
+        let pending = u32::try_from(before.len() + 1).expect("a node has too many inputs");
+        let progress = Progress::new(pending, NONE);
+        let record = Record { work: Some(work), progress, rank, ..Record::new(name) };
+        let key = run.nodes.add_grown(record);
+        if let Some(watch) = &run.watch {
+            watch.grow(key.index);
+        }
+        let succeeded = before.iter().filter(|&&before| run.depend(before, key.index)).count();
+        if run.nodes[key.index].progress.release(succeeded as u32 + 1) {
+            run.ready.here(offer).share(&mut vec![Entry::new(key.index, rank)]);
+        }
+        key
+    }
+}
+
+impl<E> fmt::Debug for Growth<'_, '_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Growth").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,257 @@
+//! Tasks that depend on one another, as the steps of a build do. See [`Graph`].
+
+mod dot;
+mod error;
+mod growth;
+mod inputs;
+mod nodes;
+mod order;
+mod progress;
+mod ready;
+mod run;
+mod store;
+mod watch;
+mod work;
+
+use std::borrow::Cow;
+use std::error::Error;
+use std::fmt;
+
+pub use error::{Failure, GraphError};
+pub use growth::Growth;
+pub use inputs::{Inputs, Node};
+use nodes::Nodes;
+pub use progress::Outcome;
+use work::Work;
+
+/// Named tasks, each of which runs once those that it depends on have succeeded.
+///
+/// A node's closure may borrow. It gets references to the values of its [`Inputs`], and returns its
+/// own value or an `E`. A node that waits holds no thread.
+///
+/// ```
+/// # use ws_flow as ws_pool;
+/// let source = String::from("3 4 5");
+/// let mut graph = ws_pool::Graph::new();
+/// let numbers = graph.add("parse", (), |()| {
+///     Ok(source.split(' ').map(str::parse).collect::<Result<Vec<u32>, _>>()?)
+/// });
+/// let sum = graph.add("sum", numbers, |numbers| Ok(numbers.iter().sum::<u32>()));
+/// let mean = graph.add("mean", (sum, numbers), |(sum, numbers)| Ok(sum / numbers.len() as u32));
+/// graph.run().unwrap();
+/// assert_eq!(graph.value(mean), Some(&4));
+/// ```
+///
+/// # Panics
+/// Each method that takes a [`Node`] panics if that is another graph's. A [grown](Self::add_growing)
+/// node can only be asked for its result, and only until the next run. A graph holds at most about
+/// four billion nodes, and as many edges.
+pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
+    nodes: Nodes<'env, E>,
+    /// By node, as far as the last that was given one.
+    costs: Vec<u64>,
+    keeps_going: bool,
+    /// Without one, the order of adding proves that there is no cycle.
+    has_backward_edge: bool,
+    /// Whether edges or costs have changed since the order was checked.
+    has_changed: bool,
+}
+
+impl Graph<'_> {
+    /// An empty graph whose nodes may fail with any error. For one type of error, use
+    /// `Graph::<MyError>::default()`.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl<E> Default for Graph<'_, E> {
+    fn default() -> Self {
+        Self {
+            nodes: Nodes::new(),
+            costs: Vec::new(),
+            keeps_going: false,
+            has_backward_edge: false,
+            has_changed: false,
+        }
+    }
+}
+
+impl<'env, E: Send> Graph<'env, E> {
+    /// Adds a node that calls `work` with the values of `inputs`. Names need not be unique.
+    #[track_caller]
+    pub fn add<I: Inputs, T: Send + Sync + 'static>(
+        &mut self,
+        name: impl Into<Cow<'env, str>>,
+        inputs: I,
+        work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
+    ) -> Node<T> {
+        self.check_inputs(&inputs);
+        let node = self.declare(name);
+        self.connect(&inputs, node.index());
+        self.set_work(node.index(), work::plain(inputs, work));
+        node
+    }
+
+    /// Adds a node that adds more while the graph runs, for work that is only discovered then.
+    ///
+    /// `work` returns a node, usually one that it has added. This node ends when that one does, and
+    /// has its value. The added nodes last until the next run, which grows its own.
+    ///
+    /// ```
+    /// # use ws_flow as ws_pool;
+    /// let mut graph = ws_pool::Graph::new();
+    /// let listing = graph.add("list", (), |()| Ok(vec!["a.c", "main.c"]));
+    /// let size = graph.add_growing("build", listing, |files, growth| {
+    ///     let compile = |&file: &&'static str| growth.add(file, (), move |()| Ok(file.len()));
+    ///     let objects = Vec::from_iter(files.iter().map(compile));
+    ///     Ok(growth.add("link", objects, |sizes| Ok(sizes.into_iter().sum::<usize>())))
+    /// });
+    /// graph.run().unwrap();
+    /// assert_eq!(graph.value(size), Some(&9));
+    /// ```
+    #[track_caller]
+    pub fn add_growing<I: Inputs, T: Send + Sync + 'static>(
+        &mut self,
+        name: impl Into<Cow<'env, str>>,
+        inputs: I,
+        work: impl FnMut(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
+    ) -> Node<T> {
+        self.check_inputs(&inputs);
+        let node = self.declare(name);
+        self.connect(&inputs, node.index());
+        self.set_work(node.index(), work::growing(inputs, work));
+        node
+    }
+
+    /// Adds a node to [`define`](Self::define) later, so that nodes can be given in any order.
+    pub fn declare<T>(&mut self, name: impl Into<Cow<'env, str>>) -> Node<T> {
+        self.nodes.add_fixed(name.into())
+    }
+
+    /// Gives a [declared](Self::declare) node its inputs and its work.
+    ///
+    /// # Panics
+    /// If it has them already.
+    #[track_caller]
+    pub fn define<I: Inputs, T: Send + Sync + 'static>(
+        &mut self,
+        node: Node<T>,
+        inputs: I,
+        work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
+    ) {
+        let index = self.nodes.check_fixed(node.key());
+        let record = &self.nodes[index];
+        assert!(record.work.is_none(), "the node {:?} is defined already", record.name);
+        self.check_inputs(&inputs);
+        self.connect(&inputs, index);
+        self.set_work(index, work::plain(inputs, work));
+    }
+
+    /// Makes `after` depend on `before`, without getting its value.
+    #[track_caller]
+    pub fn add_edge<A, B>(&mut self, before: Node<A>, after: Node<B>) {
+        let before = self.nodes.check_fixed(before.key());
+        self.add_fixed_edge(before, self.nodes.check_fixed(after.key()));
+    }
+
+    /// Estimates how long a node takes, in any unit. The default is 0.
+    ///
+    /// Of the nodes that are ready, threads then prefer the one that starts the costliest path.
+    #[track_caller]
+    pub fn set_cost<T>(&mut self, node: Node<T>, cost: u64) {
+        let index = self.nodes.check_fixed(node.key()) as usize;
+        if self.costs.len() <= index {
+            self.costs.resize(index + 1, 0);
+        }
+        self.costs[index] = cost;
+        self.has_changed = true;
+    }
+
+    /// Whether, after a failure, the nodes that do not depend on it still run, as with `make -k`.
+    ///
+    /// By default no more are started. Either way, those that are running finish.
+    pub fn keep_going(&mut self, keep_going: bool) {
+        self.keeps_going = keep_going;
+    }
+
+    /// Drops the values of the last run, and runs every node in the current pool, else in the global
+    /// one. The caller works too, and only on this graph.
+    ///
+    /// # Errors
+    /// If any node fails or panics, with every such failure. If there is a cycle or an undefined
+    /// node, before anything runs. A cycle through grown nodes is reported once all else has run.
+    ///
+    /// # Panics
+    /// If the caller is cancelled, no more nodes start, and it unwinds as a scope does. Nodes'
+    /// panics then go to the pool's panic handler.
+    pub fn run(&mut self) -> Result<(), GraphError<E>> {
+        let roots = self.nodes.restart().map_err(GraphError::Undefined)?;
+        if self.has_changed && (self.has_backward_edge || !self.costs.is_empty()) {
+            let order = order::dependents_first(&self.nodes).map_err(GraphError::Cycle)?;
+            order::rank(&mut self.nodes, &order, &self.costs);
+        }
+        self.has_changed = false;
+        run::run(&self.nodes, roots, self.keeps_going, !self.costs.is_empty())
+    }
+
+    /// What a node returned in the last run, if it succeeded and that has not been taken.
+    ///
+    /// If the graph grew in that run, adding a node or an edge ends its values and outcomes.
+    #[track_caller]
+    pub fn value<T: 'static>(&self, node: Node<T>) -> Option<&T> {
+        self.nodes.value(self.nodes.check(node.key()))?.downcast_ref()
+    }
+
+    /// Moves a node's [`value`](Self::value) out.
+    #[track_caller]
+    pub fn take<T: 'static>(&mut self, node: Node<T>) -> Option<T> {
+        let mut value = None;
+        self.nodes.take_value(self.nodes.check(node.key()), &mut value);
+        value
+    }
+
+    /// How a node ended in the last run.
+    #[track_caller]
+    pub fn outcome<T>(&self, node: Node<T>) -> Outcome {
+        self.nodes[self.nodes.check(node.key())].progress.outcome()
+    }
+
+    /// Each node's name and outcome, in the order of adding. Grown nodes come last, in any order.
+    pub fn outcomes(&self) -> impl Iterator<Item = (&str, Outcome)> {
+        self.nodes.iter().map(|(_, record)| (&*record.name, record.progress.outcome()))
+    }
+
+    /// The graph in Graphviz's DOT language, with the grown nodes and the outcomes of the last run.
+    pub fn dot(&self) -> impl fmt::Display {
+        dot::Dot(&self.nodes)
+    }
+
+    /// Comes before any change, so that a refusal leaves the graph as it was.
+    #[track_caller]
+    fn check_inputs(&self, inputs: &impl Inputs) {
+        if let Some(key) = inputs::find(inputs, |key| !self.nodes.is_fixed(key)) {
+            self.nodes.refuse(key);
+        }
+    }
+
+    fn connect(&mut self, inputs: &impl Inputs, after: u32) {
+        inputs.for_each(&mut |key| self.add_fixed_edge(key.index, after));
+    }
+
+    fn add_fixed_edge(&mut self, before: u32, after: u32) {
+        self.nodes.add_fixed_edge(before, after);
+        self.has_backward_edge |= before >= after;
+        self.has_changed = true;
+    }
+
+    fn set_work(&mut self, index: u32, work: Box<dyn Work<'env, E> + 'env>) {
+        self.nodes.fixed_mut()[index as usize].work = Some(work);
+    }
+}
+
+impl<E> fmt::Debug for Graph<'_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph").field("nodes", &self.nodes.iter().count()).finish_non_exhaustive()
+    }
+}

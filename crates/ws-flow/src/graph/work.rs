@@ -1,0 +1,116 @@
+//! A node's closure and value, behind one trait object.
+
+use std::any::Any;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use ws_sync::Mutex;
+
+use super::progress::NONE;
+use super::{Growth, Inputs, Node};
+
+/// What a node has to show for having been called.
+pub(super) enum Held<'a> {
+    Nothing,
+    Value(&'a dyn Any),
+    /// It stands for this other node.
+    Other(u32),
+}
+
+pub(super) trait Work<'env, E>: Send + Sync {
+    /// Returns the node that this one stands for from now on, if it has no value of its own.
+    fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E>;
+
+    fn held(&self) -> Held<'_>;
+
+    /// Points a node that stands for another straight at the one with the value, so that a long
+    /// line of them is not walked.
+    fn shorten(&self, _holder: u32) {}
+
+    /// Forgets what it holds. A value goes `into` an `Option` of its type, or else is dropped.
+    fn take(&mut self, into: Option<&mut dyn Any>);
+}
+
+pub(super) fn plain<'env, E, I: Inputs, T: Send + Sync + 'static>(
+    inputs: I,
+    work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
+) -> Box<dyn Work<'env, E> + 'env> {
+    Box::new(Plain { inputs, work: Mutex::new(work), value: OnceLock::new() })
+}
+
+pub(super) fn growing<'env, E, I: Inputs, T>(
+    inputs: I,
+    mut work: impl FnMut(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
+) -> Box<dyn Work<'env, E> + 'env> {
+    let work = move |growth: &Growth<'_, 'env, E>| {
+        let nodes = growth.nodes();
+        let other = work(inputs.values(&|index| nodes.value(index)), growth)?;
+        Ok(nodes.check(other.key()))
+    };
+    Box::new(Growing { work: Mutex::new(work), other: AtomicU32::new(NONE) })
+}
+
+struct Plain<I, F, T> {
+    inputs: I,
+    /// Never contended: it lets the one thread that runs the node call an `FnMut`.
+    work: Mutex<F>,
+    value: OnceLock<T>,
+}
+
+impl<'env, E, I, F, T> Work<'env, E> for Plain<I, F, T>
+where
+    I: Inputs,
+    F: FnMut(I::Values<'_>) -> Result<T, E> + Send,
+    T: Send + Sync + 'static,
+{
+    fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E> {
+        let nodes = growth.nodes();
+        let value = self.work.lock()(self.inputs.values(&|index| nodes.value(index)))?;
+        self.value.get_or_init(|| value);
+        Ok(None)
+    }
+
+    fn held(&self) -> Held<'_> {
+        self.value.get().map_or(Held::Nothing, |value| Held::Value(value))
+    }
+
+    fn take(&mut self, into: Option<&mut dyn Any>) {
+        let value = self.value.take();
+        if let Some(into) = into.and_then(<dyn Any>::downcast_mut) {
+            *into = value;
+        }
+    }
+}
+
+struct Growing<F> {
+    /// As in `Plain`.
+    work: Mutex<F>,
+    /// Relaxed: the node's `Progress` orders it.
+    other: AtomicU32,
+}
+
+impl<'env, E, F> Work<'env, E> for Growing<F>
+where
+    F: FnMut(&Growth<'_, 'env, E>) -> Result<u32, E> + Send,
+{
+    fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E> {
+        let other = self.work.lock()(growth)?;
+        self.other.store(other, Ordering::Relaxed);
+        Ok(Some(other))
+    }
+
+    fn held(&self) -> Held<'_> {
+        match self.other.load(Ordering::Relaxed) {
+            NONE => Held::Nothing,
+            other => Held::Other(other),
+        }
+    }
+
+    fn shorten(&self, holder: u32) {
+        self.other.store(holder, Ordering::Relaxed);
+    }
+
+    fn take(&mut self, _: Option<&mut dyn Any>) {
+        *self.other.get_mut() = NONE;
+    }
+}

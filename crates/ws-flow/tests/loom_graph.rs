@@ -1,0 +1,66 @@
+//! Models of the two words through which a graph's nodes meet. See `src/graph/progress.rs`.
+#![cfg(loom)]
+
+#[path = "../src/graph/progress.rs"]
+#[allow(dead_code, reason = "what is used only between runs needs no model")]
+mod progress;
+
+use std::sync::Arc;
+
+use progress::{NONE, Outcome, Progress};
+use ws_sync::atomic::{AtomicU32, Ordering::Relaxed};
+use ws_sync::{loom, thread};
+
+/// Its value is relaxed, so only the protocol makes it visible.
+struct Node {
+    progress: Progress,
+    value: AtomicU32,
+}
+
+fn node(pending: u32) -> Arc<Node> {
+    Arc::new(Node { progress: Progress::new(pending, NONE), value: AtomicU32::new(0) })
+}
+
+#[test]
+fn the_last_prerequisite_alone_runs_a_node_and_sees_every_value() {
+    loom::model(|| {
+        let (dependent, inputs) = (node(4), [node(0), node(0), node(0)]);
+        let finish = |input: usize, count| {
+            let (dependent, inputs) = (Arc::clone(&dependent), inputs.clone());
+            move || {
+                inputs[input].value.store(1, Relaxed);
+                let is_last = dependent.progress.release(count);
+                assert!(!is_last || inputs.iter().all(|input| input.value.load(Relaxed) == 1));
+                u32::from(is_last)
+            }
+        };
+        let others = [thread::spawn(finish(0, 1)), thread::spawn(finish(1, 2))];
+        let runs = finish(2, 1)() + others.map(|other| other.join().unwrap()).iter().sum::<u32>();
+        assert_eq!(runs, 1);
+    });
+}
+
+#[test]
+fn an_edge_that_races_a_nodes_end_is_either_found_or_told() {
+    loom::model(|| {
+        const UNSET: u32 = 9;
+        let (before, links) = (node(0), Arc::new([AtomicU32::new(UNSET), AtomicU32::new(UNSET)]));
+        let adders = [0, 1].map(|edge| {
+            let (before, links) = (Arc::clone(&before), Arc::clone(&links));
+            thread::spawn(move || {
+                let is_told =
+                    before.progress.attach(edge, &links[edge as usize]) == Outcome::Succeeded;
+                assert!(!is_told || before.value.load(Relaxed) == 1);
+                is_told
+            })
+        });
+        before.value.store(1, Relaxed);
+        let (mut edge, mut is_found) = (before.progress.close(Outcome::Succeeded), [false; 2]);
+        while edge != NONE {
+            is_found[edge as usize] = true;
+            edge = links[edge as usize].load(Relaxed);
+            assert_ne!(edge, UNSET);
+        }
+        assert_eq!(adders.map(|adder| !adder.join().unwrap()), is_found);
+    });
+}
