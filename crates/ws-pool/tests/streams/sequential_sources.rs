@@ -1,12 +1,16 @@
 //! `par_bridge` and `par_map_ordered`.
 
-use std::iter;
-use std::sync::mpsc;
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Barrier, mpsc};
+use std::time::Duration;
+use std::{iter, thread};
 
 use ws_pool::prelude::*;
 use ws_testkit::Latch;
 
-use crate::support::{Counter, dawdle, fail, fails, in_each_pool, with_pools};
+use crate::support::{Census, Counter, Token, dawdle, fail, fails, in_each_pool, with_pools};
 
 const WINDOW: usize = 16;
 
@@ -115,5 +119,105 @@ fn an_ordered_map_in_a_scope_may_borrow_and_be_dropped_early() {
         });
         assert_eq!(words, ["one", "two", "three", "one"]);
         assert!(calls.get() < 4 + WINDOW);
+    });
+}
+
+/// Enough cheap items for an ordered map to have begun batching, and a window that allows it.
+const CHEAP: usize = 4000;
+const WIDE: usize = 256;
+
+#[test]
+fn batches_keep_the_order_and_the_window_and_need_no_send_source() {
+    in_each_pool(|_| {
+        let read = Rc::new(Cell::new(0));
+        let source = (0..2 * CHEAP).inspect({
+            let read = Rc::clone(&read);
+            move |index| read.set(index + 1)
+        });
+        let results = source.par_map_ordered(WIDE, |index| index);
+        assert!(results.inspect(|index| assert!(read.get() - index <= WIDE)).eq(0..2 * CHEAP));
+    });
+}
+
+#[test]
+fn panics_in_a_batch_arrive_in_their_turns_and_lose_no_other_item() {
+    in_each_pool(|_| {
+        let is_bad = |id: usize| id > CHEAP && [0, 1, 7].contains(&(id % 500));
+        let census = Census::new(2 * CHEAP);
+        ws_pool::scope(|scope| {
+            let map = move |token: Token<'_>| if is_bad(token.id) { fail() } else { token.id };
+            let mut results = census.tokens().into_iter().par_map_ordered_in(scope, WIDE, map);
+            for id in 0..2 * CHEAP {
+                assert_eq!(fails(|| assert_eq!(results.next(), Some(id))), is_bad(id));
+            }
+            assert_eq!(results.next(), None);
+        });
+        census.assert_each_dropped_once();
+    });
+}
+
+#[test]
+fn a_panic_of_the_source_loses_nothing_that_was_read() {
+    in_each_pool(|_| {
+        let source = (0..2 * CHEAP).inspect(|&index| assert!(index != CHEAP || fail()));
+        let (mut results, mut seen) = (source.par_map_ordered(WIDE, |index| index), Vec::new());
+        assert!(fails(|| results.by_ref().for_each(|index| seen.push(index))));
+        seen.extend(results);
+        assert!(seen.into_iter().eq((0..2 * CHEAP).filter(|&index| index != CHEAP)));
+    });
+}
+
+#[test]
+fn dropping_batches_drops_each_item_and_result_once() {
+    in_each_pool(|_| {
+        let census = Census::new(2 * CHEAP);
+        ws_pool::scope(|scope| {
+            let results = census.tokens().into_iter().par_map_ordered_in(scope, WIDE, |item| item);
+            assert_eq!(results.take(CHEAP).count(), CHEAP);
+        });
+        census.assert_each_dropped_once();
+    });
+}
+
+#[test]
+fn slow_items_fill_the_pool_from_the_start() {
+    with_pools(&[2, 8], |pool, workers| {
+        let all = Barrier::new(workers);
+        let meet = |_| all.wait().is_leader();
+        let leaders = pool.invoke(|| {
+            ws_pool::scope(|scope| {
+                (0..workers).par_map_ordered_in(scope, WIDE, meet).filter(|&leads| leads).count()
+            })
+        });
+        assert_eq!(leaders, 1);
+    });
+}
+
+#[test]
+fn slow_items_that_share_a_batch_are_spread_over_the_pool() {
+    with_pools(&[8], |pool, _| {
+        let (running, have_overlapped) = (AtomicUsize::new(0), AtomicBool::new(false));
+        // The test ends only if two of the slow items run at once.
+        let map = |index| {
+            if index >= CHEAP && !have_overlapped.load(SeqCst) {
+                have_overlapped.fetch_or(running.fetch_add(1, SeqCst) > 0, SeqCst);
+                thread::sleep(Duration::from_millis(5));
+                running.fetch_sub(1, SeqCst);
+            }
+            have_overlapped.load(SeqCst)
+        };
+        pool.invoke(|| {
+            ws_pool::scope(|scope| assert!((0..).par_map_ordered_in(scope, WIDE, map).any(|b| b)))
+        });
+    });
+}
+
+#[test]
+fn the_results_of_a_slow_source_do_not_wait_for_the_window() {
+    in_each_pool(|_| {
+        let read = Counter::default();
+        let source = (0..).inspect(|_| (read.bump(), thread::sleep(Duration::from_millis(2))).1);
+        assert!(source.par_map_ordered(usize::MAX, |n| n).take(5).eq(0..5));
+        assert!(read.get() < 1000);
     });
 }

@@ -1,0 +1,193 @@
+//! Adjacent items that one task maps.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread, vec};
+
+use ws_forkjoin::{JoinError, JoinHandle, ScopedJoinHandle, TaskState, cancellation_point};
+use ws_sync::{Mutex, clock, spin_loop};
+
+/// What a task has mapped, and how long that took.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Timing {
+    pub(super) items: usize,
+    pub(super) time: Duration,
+}
+
+/// What the consumer shares with a batch's task.
+///
+/// The task takes one item at a time, so if one is slow or panics, the consumer can still have the
+/// results before it and the items after it. Until then, nobody contends for the lock.
+pub(super) struct Tray<T, R>(Mutex<Contents<T, R>>);
+
+struct Contents<T, R> {
+    items: vec::IntoIter<T>,
+    results: Vec<R>,
+    /// When the task is to leave the rest of the items.
+    deadline: Option<Duration>,
+}
+
+impl<T, R> Tray<T, R> {
+    /// The task. It maps at least one item, if there is one.
+    pub(super) fn map(&self, f: impl Fn(T) -> R) -> Timing {
+        let (start, mut items) = (clock::now(), 0);
+        let mut next = self.0.lock().items.next();
+        while let Some(item) = next {
+            let result = f(item);
+            // A closure that was cancelled may have returned anything.
+            cancellation_point();
+            items += 1;
+            let mut contents = self.0.lock();
+            contents.results.push(result);
+            let is_late = contents.deadline.is_some_and(|deadline| clock::now() > deadline);
+            next = if is_late { None } else { contents.items.next() };
+        }
+        Timing { items, time: clock::now().saturating_sub(start) }
+    }
+}
+
+/// The consumer's side of a batch. Dropping it cancels the task.
+pub(super) struct Batch<T, R, H: Task> {
+    tray: Arc<Tray<T, R>>,
+    /// The items that have not been taken out again, whether as items or as results.
+    len: usize,
+    /// `None` once it has been joined, which sets `outcome`.
+    task: Option<H>,
+    outcome: thread::Result<Timing>,
+}
+
+impl<T, R, H: Task> Batch<T, R, H> {
+    pub(super) fn start(items: Vec<T>, fork: impl Fn(Arc<Tray<T, R>>) -> H) -> Self {
+        let len = items.len();
+        let (items, results) = (items.into_iter(), Vec::with_capacity(len));
+        let tray = Arc::new(Tray(Mutex::new(Contents { items, results, deadline: None })));
+        Batch { task: Some(fork(Arc::clone(&tray))), tray, len, outcome: Ok(Timing::default()) }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn is_queued(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.state() == TaskState::Queued)
+    }
+
+    pub(super) fn is_finished(&self) -> bool {
+        self.task.as_ref().is_none_or(H::is_finished)
+    }
+
+    /// Waits for the task, and runs it if nobody has begun to. A panic is kept for its turn.
+    pub(super) fn join(&mut self) -> Timing {
+        if let Some(task) = self.task.take() {
+            self.outcome = catch_unwind(AssertUnwindSafe(|| task.join()));
+        }
+        self.outcome.as_ref().copied().unwrap_or_default()
+    }
+
+    /// As `join`, but the task begins no item after `limit`.
+    pub(super) fn join_for(&mut self, limit: Duration) {
+        self.tray.0.lock().deadline = Some(clock::now() + limit);
+        self.join();
+    }
+
+    /// Returns whether the task ends within `limit`.
+    pub(super) fn spin_for(&self, limit: Duration) -> bool {
+        let end = clock::ticks() + limit.as_nanos() as u64;
+        while !self.is_finished() && clock::ticks() < end {
+            spin_loop();
+        }
+        self.is_finished()
+    }
+
+    /// As `spin_for`, but another thread has this one's turn meanwhile.
+    pub(super) fn sleep_for(&mut self, limit: Duration) -> bool {
+        match self.task.take().map(|task| task.join_timeout(limit)) {
+            Some(Ok(outcome)) => self.outcome = outcome.map_err(payload),
+            Some(Err(task)) => self.task = Some(task),
+            None => {}
+        }
+        self.task.is_none()
+    }
+
+    pub(super) fn has_items(&self) -> bool {
+        self.tray.0.lock().items.len() > 0
+    }
+
+    /// Takes the items that the task has not begun.
+    pub(super) fn take_items(&mut self) -> vec::IntoIter<T> {
+        let items = mem::take(&mut self.tray.0.lock().items);
+        self.len -= items.len();
+        items
+    }
+
+    pub(super) fn take_results(&mut self) -> vec::IntoIter<R> {
+        let results = mem::take(&mut self.tray.0.lock().results);
+        self.len -= results.len();
+        results.into_iter()
+    }
+
+    pub(super) fn into_outcome(mut self) -> thread::Result<Timing> {
+        self.join();
+        mem::replace(&mut self.outcome, Ok(Timing::default()))
+    }
+}
+
+impl<T, R, H: Task> Drop for Batch<T, R, H> {
+    fn drop(&mut self) {
+        if let Some(task) = &self.task {
+            task.cancel();
+            // Where panics abort, a cancellation does not end the task.
+            drop(self.take_items());
+        }
+    }
+}
+
+/// What `join` would have unwound with. If the consumer is cancelled too, it unwinds at once.
+fn payload(error: JoinError) -> Box<dyn Any + Send> {
+    match error {
+        JoinError::Panicked(panic) => panic.into_payload(),
+        error => {
+            cancellation_point();
+            panic!("needed the result of an ordered map, but {error}")
+        }
+    }
+}
+
+/// Either kind of handle.
+pub(super) trait Task: Sized {
+    fn join(self) -> Timing;
+    fn join_timeout(self, limit: Duration) -> Result<Result<Timing, JoinError>, Self>;
+    fn state(&self) -> TaskState;
+    fn is_finished(&self) -> bool;
+    fn cancel(&self);
+}
+
+macro_rules! impl_task {
+    ($($handle:ty),*) => {$(
+        impl Task for $handle {
+            fn join(self) -> Timing {
+                self.join()
+            }
+
+            fn join_timeout(self, limit: Duration) -> Result<Result<Timing, JoinError>, Self> {
+                self.join_timeout(limit)
+            }
+
+            fn state(&self) -> TaskState {
+                self.state()
+            }
+
+            fn is_finished(&self) -> bool {
+                self.is_finished()
+            }
+
+            fn cancel(&self) {
+                self.cancel();
+            }
+        }
+    )*};
+}
+
+impl_task!(JoinHandle<Timing>, ScopedJoinHandle<'_, Timing>);

@@ -1,0 +1,207 @@
+//! The items that have been read and not yet yielded, and what the consumer does about them.
+
+use std::collections::VecDeque;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, vec};
+
+use ws_forkjoin::{cancellation_point, current_parallelism, surplus};
+use ws_sync::clock;
+
+use super::batch::{Batch, Task, Tray};
+use super::pace::{BATCH_TIME, Pace, WAIT};
+
+/// A thread that is awake gives a cheap item back within this. Any longer is not the item's cost.
+const ROUND_TRIP: Duration = Duration::from_micros(16);
+/// How long a thread may take to start, and how often a patient consumer looks whether one has.
+const START_TIME: Duration = Duration::from_millis(20);
+const START_STEP: Duration = Duration::from_micros(250);
+/// A batch that holds the consumer up for this long has a slow item.
+const HOLD_UP: Duration = Duration::from_millis(1);
+/// While the pool is at work, the clock is read once for this many items of the source.
+const ITEMS_PER_READING: usize = 16;
+
+pub(super) struct Window<T, R, H: Task, F> {
+    /// How many more items may be read.
+    room: usize,
+    /// From the oldest to the newest: `ready`, `batches` and `reading`.
+    ready: vec::IntoIter<R>,
+    batches: VecDeque<Batch<T, R, H>>,
+    /// Kept here in case the source panics.
+    reading: Vec<T>,
+    /// Whether any item may be waiting behind another in its batch.
+    is_batched: bool,
+    has_ended: bool,
+    pace: Pace,
+    fork: F,
+}
+
+impl<T, R, H: Task, F: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F> {
+    pub(super) fn new(room: usize, pace: Pace, fork: F) -> Self {
+        let (ready, batches, reading) = Default::default();
+        Window { room, ready, batches, reading, is_batched: false, has_ended: false, pace, fork }
+    }
+
+    #[inline]
+    pub(super) fn next(&mut self, source: &mut impl Iterator<Item = T>) -> Option<R> {
+        cancellation_point();
+        // The pool should have work while the caller uses the result.
+        if self.has_room() && self.pace.reads_ahead() {
+            self.read(source);
+        }
+        if self.ready.len() == 0 {
+            self.get_results(source);
+        }
+        self.ready.next().inspect(|_| self.room += 1)
+    }
+
+    #[inline]
+    fn has_room(&self) -> bool {
+        self.room >= self.pace.batch() && !self.has_ended
+    }
+
+    /// Returns with some results ready, or with nothing left.
+    fn get_results(&mut self, source: &mut impl Iterator<Item = T>) {
+        while self.ready.len() == 0 {
+            match self.batches.front() {
+                None if self.has_ended => return,
+                None => self.read(source),
+                Some(front) if front.is_finished() => self.retire_front(),
+                Some(_) if !self.has_room() => self.wait(),
+                Some(_) if self.pace.reads_ahead() => self.read(source),
+                Some(_) => self.wait_patiently(),
+            }
+        }
+    }
+
+    /// Starts a batch, which is cut short if the source waits.
+    fn read(&mut self, source: &mut impl Iterator<Item = T>) {
+        let len = self.pace.batch();
+        self.reading.reserve_exact(len);
+        let (start, mut time) = (clock::now(), Duration::ZERO);
+        while self.reading.len() < len && time < WAIT && !self.has_ended {
+            match source.next() {
+                Some(item) => self.reading.push(item),
+                None => self.has_ended = true,
+            }
+            // The clock costs as much as a cheap item. A wait lets the last batch end, unless it is slow.
+            let may_have_waited = self.batches.back().is_none_or(Batch::is_finished);
+            if may_have_waited || (len - self.reading.len()).is_multiple_of(ITEMS_PER_READING) {
+                time = clock::now().saturating_sub(start);
+            }
+        }
+        self.pace.record_reading(time);
+        if !self.reading.is_empty() {
+            self.room -= self.reading.len();
+            self.is_batched |= self.reading.len() > 1;
+            self.batches.push_back(Batch::start(mem::take(&mut self.reading), &self.fork));
+        }
+    }
+
+    /// Takes the results of the first batch, which has ended, or else resumes its panic.
+    fn retire_front(&mut self) {
+        if self.batches[0].has_items() {
+            self.unbatch();
+        }
+        let front = &mut self.batches[0];
+        self.ready = front.take_results();
+        let has_failed_item = front.len() > 0;
+        if has_failed_item && self.ready.len() > 0 {
+            return;
+        }
+        self.room += front.len();
+        match self.batches.pop_front().map(Batch::into_outcome) {
+            Some(Ok(timing)) => self.pace.record_mapping(timing),
+            Some(Err(payload)) => resume_unwind(payload),
+            None => {}
+        }
+    }
+
+    /// Gives each item that has not been begun a task of its own.
+    #[cold]
+    fn unbatch(&mut self) {
+        for mut batch in mem::take(&mut self.batches) {
+            let is_alone = batch.len() == 1 && !batch.is_finished();
+            let items = if is_alone { Default::default() } else { batch.take_items() };
+            self.batches.push_back(batch);
+            self.batches.extend(items.map(|item| Batch::start(vec![item], &self.fork)));
+        }
+        self.is_batched = false;
+        self.pace.record_slow_item();
+    }
+
+    /// Takes a step towards the first result, when nothing can be read.
+    fn wait(&mut self) {
+        if !self.is_batched {
+            self.ready = self.batches[0].take_results();
+            if self.ready.len() == 0 {
+                self.batches[0].join();
+            }
+            return;
+        }
+        // A later item that is alone in its batch is slow, and would keep the first result waiting.
+        let is_worth_running = |&index: &usize| index == 0 || self.batches[index].len() > 1;
+        if let Some(index) = self.batches.iter().position(Batch::is_queued).filter(is_worth_running)
+        {
+            self.batches[index].join_for(HOLD_UP);
+            if self.batches[index].has_items() {
+                self.unbatch();
+            }
+        } else if !self.batches[0].spin_for(BATCH_TIME) && !self.batches[0].sleep_for(HOLD_UP) {
+            self.unbatch();
+        }
+    }
+
+    /// Waits for the first batch to end, or for the patience to run out.
+    fn wait_patiently(&mut self) {
+        let (start, front) = (clock::now(), &mut self.batches[0]);
+        let elapsed = || clock::now().saturating_sub(start);
+        // An item that runs here and turns out slow keeps the pool empty meanwhile.
+        let is_pool_busy = || surplus() > 0 || current_parallelism() == 1;
+        if self.pace.are_items_cheap() && front.is_queued() && is_pool_busy() {
+            front.join_for(HOLD_UP);
+        } else if !front.spin_for(ROUND_TRIP) {
+            while front.is_queued() && elapsed() < START_TIME {
+                front.sleep_for(START_STEP);
+            }
+            if !front.is_queued() {
+                front.sleep_for(self.pace.patience());
+            } else if self.pace.has_waited() {
+                // No thread is to be had, and reading on may take any time.
+                front.join_for(HOLD_UP);
+            }
+        }
+        let spent = match front.is_finished() {
+            true => front.join().time.max(elapsed().min(ROUND_TRIP)),
+            false => Duration::MAX,
+        };
+        self.pace.spend_patience(spent);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::{iter, thread};
+
+    use ws_forkjoin::fork;
+
+    use super::*;
+
+    /// With patience enough for any load, so that no timing decides the outcome.
+    #[test]
+    fn each_result_of_a_burst_is_yielded_before_the_source_is_asked_again() {
+        let yielded = Cell::new(0);
+        let mut source = (0..200).inspect(|&index| {
+            assert_eq!(index, yielded.get());
+            if index % 100 == 0 {
+                thread::sleep(2 * WAIT);
+            }
+        });
+        let pace = Pace::with_patience(64, Duration::from_secs(60));
+        let mut window = Window::new(64, pace, |tray| fork(move || tray.map(|index| index)));
+        let results = iter::from_fn(|| window.next(&mut source));
+        assert!(results.inspect(|index| yielded.set(index + 1)).eq(0..200));
+    }
+}
