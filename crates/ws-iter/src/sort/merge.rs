@@ -1,20 +1,18 @@
 //! Merging sorted runs, back and forth between a slice and a buffer.
 //!
-//! A pass only *copies* items, each exactly once whatever the comparisons answer, and the copies
-//! become the items when the whole pass has succeeded. If it unwinds, the originals still are the
-//! items. No item is compared after it was copied, so changes made through a `Cell` are kept.
+//! No item is compared after it was copied, so changes made through a `Cell` are kept.
 
 use std::hint::select_unpredictable;
-use std::mem::{self, MaybeUninit};
-use std::{ptr, slice};
+use std::mem::MaybeUninit;
+use std::slice;
 
-use ws_forkjoin::current_parallelism;
+use ws_forkjoin::{cancellation_point, join};
 
-use super::MIN_LEAF;
-use crate::prelude::*;
+use super::piece_len;
+use super::sides::{Sides, copy};
 
-/// Into how many merges a pass is cut, for each thread.
-const MERGES_PER_THREAD: usize = 16;
+/// With this many items in one run for each in the other, a binary search beats a merge.
+const LOPSIDED: usize = 32;
 
 /// Merges the sorted runs of `run_len` items, of which the last may be shorter, into one.
 pub(super) fn merge_runs<T: Send>(
@@ -23,43 +21,36 @@ pub(super) fn merge_runs<T: Send>(
     is_less: &(impl Fn(&T, &T) -> bool + Sync),
 ) {
     let len = items.len();
-    let max_merge = (len / (MERGES_PER_THREAD * current_parallelism())).max(MIN_LEAF);
-    let mut buffer = Vec::<T>::with_capacity(len);
-    let home = items.as_mut_ptr();
-    let mut sides = Sides { home, live: home, spare: buffer.as_mut_ptr(), len };
+    let piece = piece_len(len);
+    let mut sides = Sides::new(items);
     while run_len < len {
-        // SAFETY: `live` holds the `len` items, since `for_each` runs every merge or unwinds, even
-        // when cancelled. The slices of the last pass are gone.
-        let live = unsafe { slice::from_raw_parts_mut(sides.live, len) };
-        // SAFETY: `spare` is the other allocation of `len` slots, and owns nothing.
-        let spare = unsafe { slice::from_raw_parts_mut(sides.spare.cast(), len) };
-        let mut merges = Vec::new();
-        for (pair, out) in live.chunks_mut(2 * run_len).zip(spare.chunks_mut(2 * run_len)) {
-            let (left, right) = pair.split_at_mut(run_len.min(out.len()));
-            Merge { left, right, out }.cut(max_merge, is_less, &mut merges);
-        }
-        merges.into_par_iter().for_each(|merge| merge.run(is_less));
-        mem::swap(&mut sides.live, &mut sides.spare);
+        // SAFETY: each item and slot goes to one `Merge::run`, which copies each of its items once
+        // whatever the comparisons answer. `join` runs both of its closures, or unwinds.
+        unsafe { sides.pass(|items, out| merge_pairs(items, out, run_len, piece, is_less)) };
         run_len *= 2;
     }
+    sides.bring_home();
 }
 
-/// Knows where the items are, and brings them home when the sort ends or unwinds.
-struct Sides<T> {
-    home: *mut T,
-    live: *mut T,
-    spare: *mut T,
-    len: usize,
-}
-
-impl<T> Drop for Sides<T> {
-    fn drop(&mut self) {
-        if self.live != self.home {
-            // SAFETY: `live` is the buffer, which outlives this guard and drops no items itself;
-            // `home` holds only stale copies.
-            unsafe { ptr::copy_nonoverlapping(self.live, self.home, self.len) };
-        }
+/// Merges the first run with the second, the third with the fourth, and so on.
+fn merge_pairs<T: Send>(
+    items: &mut [T],
+    out: &mut [MaybeUninit<T>],
+    run_len: usize,
+    piece: usize,
+    is_less: &(impl Fn(&T, &T) -> bool + Sync),
+) {
+    let pairs = items.len().div_ceil(2 * run_len);
+    if pairs <= 1 {
+        let (left, right) = items.split_at_mut(run_len.min(out.len()));
+        return Merge { left, right, out }.run_in_pieces(piece, is_less);
     }
+    let middle = pairs / 2 * 2 * run_len;
+    let (items, out) = (items.split_at_mut(middle), out.split_at_mut(middle));
+    join(
+        || merge_pairs(items.0, out.0, run_len, piece, is_less),
+        || merge_pairs(items.1, out.1, run_len, piece, is_less),
+    );
 }
 
 /// Two sorted runs, and exactly as many slots. The runs are `&mut` only so as to be `Send`.
@@ -69,11 +60,12 @@ struct Merge<'a, T> {
     out: &'a mut [MaybeUninit<T>],
 }
 
-impl<T> Merge<'_, T> {
-    /// Cuts this into independent merges of at most `max` items.
-    fn cut(self, max: usize, is_less: &impl Fn(&T, &T) -> bool, merges: &mut Vec<Self>) {
-        if self.out.len() <= max {
-            return merges.push(self);
+impl<T: Send> Merge<'_, T> {
+    /// Cuts this into independent merges of at most `piece` items, and runs those in parallel.
+    fn run_in_pieces(self, piece: usize, is_less: &(impl Fn(&T, &T) -> bool + Sync)) {
+        if self.out.len() <= piece {
+            cancellation_point();
+            return self.run(is_less);
         }
         let Merge { left, right, out } = self;
         // Halve the longer run. Of equal items, those from the left stay in front.
@@ -87,16 +79,25 @@ impl<T> Merge<'_, T> {
         let left = left.split_at_mut(in_left);
         let right = right.split_at_mut(in_right);
         let out = out.split_at_mut(in_left + in_right);
-        Merge { left: left.0, right: right.0, out: out.0 }.cut(max, is_less, merges);
-        Merge { left: left.1, right: right.1, out: out.1 }.cut(max, is_less, merges);
+        join(
+            || Merge { left: left.0, right: right.0, out: out.0 }.run_in_pieces(piece, is_less),
+            || Merge { left: left.1, right: right.1, out: out.1 }.run_in_pieces(piece, is_less),
+        );
     }
 
     /// Fills `out` with one copy of each item.
     fn run(self, is_less: &impl Fn(&T, &T) -> bool) {
-        let (mut left, mut right, mut out) = (&*self.left, &*self.right, self.out);
+        let (start, end) = overlap(self.left, self.right, is_less);
+        let ((head, mut left), (mut right, tail)) =
+            (self.left.split_at(start), self.right.split_at(end));
+        let (mut out, last) = fill(self.out, head).split_at_mut(left.len() + right.len());
+        fill(last, tail);
+
         // From both ends at once: two chains of dependent loads overlap in the processor. In this
         // many steps neither end can reach an item that the other has taken.
-        while let steps @ 1.. = left.len().min(right.len()) / 2 {
+        while let steps @ 1.. = left.len().min(right.len()) / 2
+            && 2 * steps > out.len() / LOPSIDED
+        {
             let (front, rest) = out.split_at_mut(steps);
             let (rest, back) = rest.split_at_mut(rest.len() - steps);
             let (mut l, mut r, mut l_end, mut r_end) = (0, 0, left.len(), right.len());
@@ -117,29 +118,35 @@ impl<T> Merge<'_, T> {
             }
             (left, right, out) = (&left[l..l_end], &right[r..r_end], rest);
         }
-        // One run has at most one item left: it goes somewhere into the other.
-        let order = match (left, right) {
-            ([only], _) => {
-                let (before, after) = right.split_at(right.partition_point(|x| is_less(x, only)));
-                [before, left, after]
-            }
-            (_, [only]) => {
-                let (before, after) = left.split_at(left.partition_point(|x| !is_less(only, x)));
-                [before, right, after]
-            }
-            _ => [left, right, &[]],
-        };
-        for items in order {
-            let (slots, rest) = out.split_at_mut(items.len());
-            items.iter().zip(slots).for_each(|(item, slot)| copy(item, slot));
-            out = rest;
+
+        let is_left_short = left.len() <= right.len();
+        let (short, mut long) = if is_left_short { (left, right) } else { (right, left) };
+        for item in short {
+            let precedes = |other: &T| {
+                if is_left_short { is_less(other, item) } else { !is_less(item, other) }
+            };
+            let (before, after) = long.split_at(long.partition_point(precedes));
+            (out, long) = (fill(fill(out, before), slice::from_ref(item)), after);
         }
+        fill(out, long);
     }
 }
 
-fn copy<T>(item: &T, slot: &mut MaybeUninit<T>) {
-    // SAFETY: both are valid for one `T`, and `&mut` rules out overlap. A slot never drops its copy.
-    unsafe { ptr::copy_nonoverlapping(item, slot.as_mut_ptr(), 1) };
+/// Where two sorted runs must be merged: from this far into the left to this far into the right.
+pub(super) fn overlap<T>(
+    left: &[T],
+    right: &[T],
+    is_less: &impl Fn(&T, &T) -> bool,
+) -> (usize, usize) {
+    let (Some(last), Some(first)) = (left.last(), right.first()) else { return (left.len(), 0) };
+    (left.partition_point(|x| !is_less(first, x)), right.partition_point(|x| is_less(x, last)))
+}
+
+/// Copies `items` to the first slots, and returns the others.
+fn fill<'a, T>(slots: &'a mut [MaybeUninit<T>], items: &[T]) -> &'a mut [MaybeUninit<T>] {
+    let (filled, rest) = slots.split_at_mut(items.len());
+    items.iter().zip(filled).for_each(|(item, slot)| copy(item, slot));
+    rest
 }
 
 #[cfg(test)]
@@ -152,7 +159,7 @@ mod tests {
     /// The items are boxed so that a sanitizer sees a lost or doubled item.
     #[test]
     fn items_survive_a_panic_or_a_lie_at_every_comparison() {
-        for (panics, bad) in (0..45).flat_map(|bad| [(true, bad), (false, bad)]) {
+        for (panics, bad) in (0..80).flat_map(|bad| [(true, bad), (false, bad)]) {
             let mut items: Vec<_> = (0..13).map(|n| Box::new(n * 5 % 13)).collect();
             let calls = AtomicUsize::new(0);
             let is_less = |a: &_, b: &_| match calls.fetch_add(1, Relaxed) == bad {

@@ -1,90 +1,76 @@
 //! A quicksort that only ever swaps, down to leaves that the standard sort takes.
 
 use std::cmp::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ws_forkjoin::{cancellation_point, current_parallelism, in_current_pool, join};
+use ws_forkjoin::{cancellation_point, current_parallelism, join};
 
-use super::MIN_LEAF;
-use crate::driver::{Plan, Run};
-
-const LEAVES_PER_THREAD: usize = 8;
-/// The pivot is the median of this many items.
-const SAMPLES: usize = 63;
-/// With less than one part in this many below the pivot, many items probably equal it.
-const LOPSIDED: usize = 8;
+use super::partition::{Ties, partition};
+use super::piece_len;
+use super::presorted::{has_no_descent, mend, reverse, seems_in_order};
 
 pub(super) fn sort<T: Send>(items: &mut [T], compare: &(impl Fn(&T, &T) -> Ordering + Sync)) {
-    if items.is_sorted_by(|a, b| compare(a, b).is_le()) {
+    let is_less = |a: &T, b: &T| compare(a, b).is_lt();
+    if mend(items, &is_less) {
         return;
     }
-    if items.is_sorted_by(|a, b| compare(a, b).is_ge()) {
-        return items.reverse();
+    if seems_in_order(items, &is_less) {
+        reverse(items);
+        if mend(items, &is_less) {
+            return;
+        }
     }
-    in_current_pool(|| {
-        let leaves = LEAVES_PER_THREAD * current_parallelism();
-        let leaf = (items.len() / leaves).max(MIN_LEAF);
-        let sorter = Quicksort { compare, leaf, run: Run::new(Plan::ADAPTIVE) };
-        sorter.sort(items, 2 * leaves.ilog2());
-    });
+    let (share, leaf) = (items.len().div_ceil(current_parallelism()), piece_len(items.len()));
+    let sorter = Quicksort { compare, share, leaf, has_unwound: AtomicBool::new(false) };
+    sorter.split(items, 2 * (items.len() / leaf).ilog2() + 2);
 }
 
 struct Quicksort<'a, F> {
     compare: &'a F,
+    /// The items for each thread.
+    share: usize,
     leaf: usize,
-    run: Run<'a>,
+    /// Relaxed: it only saves work, and the unwinding itself travels through `join`.
+    has_unwound: AtomicBool,
 }
 
 impl<F> Quicksort<'_, F> {
     /// `levels` bounds the time that bad pivots or a contradictory comparator can waste.
+    fn split<T: Send>(&self, items: &mut [T], levels: u32)
+    where
+        F: Fn(&T, &T) -> Ordering + Sync,
+    {
+        // Where nearly all items are equal, this sheds the lesser ones and the greater by turns.
+        let ties = if levels.is_multiple_of(2) { Ties::Low } else { Ties::High };
+        let middle =
+            partition(items, (items.len() + self.share / 2) / self.share, ties, self.compare);
+        let (low, high) = items.split_at_mut(middle);
+        join(|| self.sort(low, levels - 1), || self.sort(high, levels - 1));
+    }
+
     fn sort<T: Send>(&self, items: &mut [T], levels: u32)
     where
         F: Fn(&T, &T) -> Ordering + Sync,
     {
-        if self.run.has_stopped() {
+        if self.has_unwound.load(Relaxed) {
             return;
         }
-        self.run.stop_on_unwind(|| {
-            cancellation_point();
-            if items.len() <= self.leaf || levels == 0 {
-                return items.sort_unstable_by(self.compare);
-            }
-            let (low, high) = partition(items, self.compare);
-            join(|| self.sort(low, levels - 1), || self.sort(high, levels - 1));
-        });
+        let mut guard = SetOnDrop(Some(&self.has_unwound));
+        cancellation_point();
+        if items.len() <= self.leaf || levels == 0 {
+            items.sort_unstable_by(self.compare);
+        } else if !has_no_descent(items, &|a, b| (self.compare)(b, a).is_lt()) {
+            // That test is what ends the splitting of equal items.
+            self.split(items, levels);
+        }
+        guard.0 = None;
     }
 }
 
-/// Puts a pivot in its place, and returns what is left to sort on either side.
-fn partition<'a, T>(
-    items: &'a mut [T],
-    compare: &impl Fn(&T, &T) -> Ordering,
-) -> (&'a mut [T], &'a mut [T]) {
-    let len = items.len();
-    (0..SAMPLES).for_each(|sample| items.swap(sample, sample * (len / SAMPLES)));
-    items[..SAMPLES].sort_unstable_by(compare);
-    items.swap(0, SAMPLES / 2);
+struct SetOnDrop<'a>(Option<&'a AtomicBool>);
 
-    let (pivot, others) = items.split_at_mut(1);
-    let less = move_to_front(others, |item| compare(item, &pivot[0]).is_lt());
-    items.swap(0, less);
-
-    let (low, rest) = items.split_at_mut(less);
-    let (pivot, high) = rest.split_at_mut(1);
-    if less >= len / LOPSIDED {
-        return (low, high);
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.inspect(|flag| flag.store(true, Relaxed));
     }
-    let equal = move_to_front(high, |item| compare(item, &pivot[0]).is_le());
-    (low, &mut high[equal..])
-}
-
-/// Returns how many items satisfy `predicate`.
-fn move_to_front<T>(items: &mut [T], predicate: impl Fn(&T) -> bool) -> usize {
-    let mut front = 0;
-    for index in 0..items.len() {
-        // Always swapping is quicker than a branch that cannot be predicted.
-        let belongs = predicate(&items[index]);
-        items.swap(front, index);
-        front += usize::from(belongs);
-    }
-    front
 }

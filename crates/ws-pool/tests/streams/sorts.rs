@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use proptest::prelude::*;
 use ws_pool::prelude::*;
+use ws_testkit::Latch;
 
 use crate::support::{Census, Counter, Token, check, fail, fails, in_each_pool, with_pools};
 
@@ -19,13 +20,18 @@ fn scramble(n: usize) -> usize {
 fn every_form_matches_the_standard_sort_on_every_pattern() {
     let lens = || prop_oneof![1 => 0..3_usize, 1 => 4090..4100_usize, 3 => 4100..18_000_usize];
     check(3, lens, |len| {
-        let patterns: [fn(usize) -> usize; 7] = [
+        let patterns: [fn(usize) -> usize; 12] = [
             scramble,
             |i| scramble(i) % 3,
             |_| 7,
             |i| i,
             |i| (100_000 - i) / 3,
             |i| i % 1000,
+            |i| 100_000 - i,
+            |i| if i % 2500 == 1 { scramble(i) % 3000 } else { i / 5 },
+            |i| if i % 2500 == 1 { scramble(i) % 3000 } else { (18_000 - i) / 5 },
+            |i| if i < 30 { i * 100 } else { i / 5 },
+            |i| if i % 90 == 0 { scramble(i) % 3 } else { 1 },
             |i| if i % 2500 == 0 { scramble(i) % 9000 } else { i },
         ];
         for pattern in patterns {
@@ -39,6 +45,7 @@ fn every_form_matches_the_standard_sort_on_every_pattern() {
             };
             // The second halves ascend, so a stable sort by the first gives the full order.
             assert!(after(|items| items.par_sort_by_key(|item| item.0)) == expected);
+            assert!(after(|items| items.par_sort_by_cached_key(|item| item.0)) == expected);
             let mut by_key = after(|items| items.par_sort_unstable_by_key(|item| item.0));
             by_key.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::sort_unstable);
             assert!(by_key == expected);
@@ -65,7 +72,9 @@ fn in_pool_of(workers: usize, test: fn()) {
 type Item<'a> = (Token<'a>, Cell<usize>);
 type Compare<'a> = &'a (dyn Fn(&Item, &Item) -> Ordering + Sync);
 
-const SORTS: [fn(&mut [Item], Compare); 2] = [
+type Sort = fn(&mut [Item], Compare);
+
+const SORTS: [Sort; 2] = [
     |items, compare| items.par_sort_by(compare),
     |items, compare| items.par_sort_unstable_by(compare),
 ];
@@ -95,7 +104,7 @@ fn a_panicking_comparator_loses_and_duplicates_nothing() {
     in_pool_of(4, || {
         for sort in SORTS {
             let calls = survives(|_, a, b| a.cmp(&b), sort);
-            // In a leaf, and in each of the last three passes.
+            // In the first look, in a leaf, and in each of the last three passes.
             for bad in [0, calls / 2, calls - 5 * LEN / 2, calls - 3 * LEN / 2, calls - 1] {
                 let order = |call, a: usize, b| if call == bad { fail() } else { a.cmp(&b) };
                 survives(order, |items, compare| assert!(fails(|| sort(items, compare))));
@@ -121,6 +130,127 @@ fn an_inconsistent_comparator_loses_and_duplicates_nothing() {
                 });
                 assert!(wasted < 10 * calls, "{wasted} comparisons, against {calls} honest ones");
             }
+        }
+    });
+}
+
+/// Sorts tokens by `order`, which is told the number of calls so far and two ids.
+fn sort_nearly_sorted(sort: Sort, order: impl Fn(usize, usize, usize) -> Ordering + Sync) -> usize {
+    let (census, calls) = (Census::new(LEN), Counter::default());
+    let mut items: Vec<Item> = census.tokens().into_iter().map(|t| (t, Cell::new(0))).collect();
+    items.swap(1, LEN - 1);
+    items.swap(3000, 7000);
+    _ = catch_unwind(AssertUnwindSafe(|| {
+        sort(&mut items, &|a, b| order(calls.bump(), a.0.id, b.0.id));
+    }));
+    drop(items);
+    census.assert_each_dropped_once();
+    calls.get()
+}
+
+#[test]
+fn a_few_misplaced_items_take_one_pass_which_a_panic_or_a_lie_may_end() {
+    in_pool_of(4, || {
+        for sort in SORTS {
+            let calls = sort_nearly_sorted(sort, |_, a, b| a.cmp(&b));
+            assert!(calls < LEN + LEN / 10, "{calls} comparisons");
+            for from in [calls - 150, calls - 60, calls - 5] {
+                let lie = |call| (scramble(call) % 3).cmp(&1);
+                sort_nearly_sorted(sort, |n, a, b| if n >= from { lie(n) } else { a.cmp(&b) });
+                sort_nearly_sorted(sort, |n, a, b| if n >= from { fail() } else { a.cmp(&b) });
+            }
+        }
+    });
+}
+
+#[test]
+fn a_cancelled_sort_unwinds_and_loses_nothing() {
+    in_pool_of(4, || {
+        for sort in SORTS {
+            let calls = survives(|_, a, b| a.cmp(&b), sort);
+            for last in [0, calls / 2, calls - 3 * LEN / 2] {
+                let (reached, cancelled) = (Latch::new(1), Latch::new(1));
+                let order = |call, a: usize, b| {
+                    if call == last {
+                        reached.count_down();
+                        cancelled.wait();
+                    }
+                    a.cmp(&b)
+                };
+                let made = survives(order, |items, compare| {
+                    ws_pool::scope(|scope| {
+                        let task = scope.fork(|| sort(items, compare));
+                        ws_pool::blocking(|| reached.wait());
+                        task.cancel();
+                        cancelled.count_down();
+                        assert!(matches!(task.try_join(), Err(ws_pool::JoinError::Cancelled)));
+                    });
+                });
+                assert!(last > 0 || made < calls / 2);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_cached_key_is_made_once_and_neither_it_nor_the_item_need_be_sync() {
+    in_each_pool(|_| {
+        for len in [0, 2, 100, LEN] {
+            let mut items: Vec<_> = (0..len).map(|id| (id, Cell::new(0))).collect();
+            items.par_sort_by_cached_key(|(id, calls)| {
+                calls.set(calls.get() + 1);
+                Cell::new(scramble(*id) % 50)
+            });
+            assert!(items.iter().all(|(_, calls)| calls.get() == 1));
+            assert!(items.iter().map(|(id, _)| (scramble(*id) % 50, id)).is_sorted());
+        }
+    });
+}
+
+/// A key that is compared by a closure.
+struct Key<'a>(Item<'a>, Compare<'a>);
+
+impl Ord for Key<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.1(&self.0, &other.0)
+    }
+}
+
+impl PartialOrd for Key<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Key<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Key<'_> {}
+
+#[test]
+fn cached_keys_that_panic_or_lie_lose_no_item_and_no_key() {
+    in_pool_of(4, || {
+        type Order = fn(usize) -> Ordering;
+        let orders: [(usize, Order); 4] = [
+            (LEN / 2, |_| unreachable!()),
+            (LEN, |call| if call == 3 * LEN { fail() } else { (scramble(call) % 3).cmp(&1) }),
+            (LEN, |call| (scramble(call) % 3).cmp(&1)),
+            (LEN, |_| Ordering::Less),
+        ];
+        for (bad_key, order) in orders {
+            let (census, calls) = (Census::new(LEN), Counter::default());
+            let compare = |_: &Item, _: &Item| order(calls.bump());
+            let mut items = census.tokens();
+            let key = |item: &Token| match item.id {
+                id if id == bad_key => fail(),
+                id => Key((census.token(id), Cell::new(0)), &compare),
+            };
+            _ = catch_unwind(AssertUnwindSafe(|| items.par_sort_by_cached_key(key)));
+            drop(items);
+            census.assert_each_dropped_once();
         }
     });
 }

@@ -1,0 +1,177 @@
+//! Slices that are in order already, or would be but for a few items.
+
+use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ws_forkjoin::{cancellation_point, current_parallelism, join};
+
+use super::merge::overlap;
+use super::{is_one_leaf, piece_len};
+
+/// Each descent may cost a rotation of the whole slice, so with more it is quicker to sort.
+const MOST_DESCENTS: usize = 16;
+/// So many items show most slices to be out of order.
+const GLANCE: usize = 64;
+/// A scan branches once for this many items.
+const BLOCK: usize = 16;
+
+/// Whether no item and the next are a descent.
+pub(super) fn has_no_descent<T: Send>(
+    items: &mut [T],
+    is_descent: &(impl Fn(&T, &T) -> bool + Sync),
+) -> bool {
+    descents(items, 0, is_descent).is_some()
+}
+
+/// Whether a few items, from all over the slice, have no descent.
+pub(super) fn seems_in_order<T>(items: &[T], is_descent: &impl Fn(&T, &T) -> bool) -> bool {
+    let stride = items.len().div_ceil(GLANCE);
+    items.iter().skip(stride / 2).step_by(stride).is_sorted_by(|a, b| !is_descent(a, b))
+}
+
+/// Sorts stably and in place if few items are out of order, and returns whether it did.
+pub(super) fn mend<T: Send>(items: &mut [T], is_less: &(impl Fn(&T, &T) -> bool + Sync)) -> bool {
+    let is_descent = |a: &T, b: &T| is_less(b, a);
+    // This rules out long runs that interleave, which are slow to merge in place.
+    seems_in_order(items, &is_descent)
+        && descents(items, MOST_DESCENTS, &is_descent)
+            .map(|seams| merge_at(items, 0, &seams, is_less))
+            .is_some()
+}
+
+/// The positions of the items that end a descent, in order, unless there are more than `most`.
+fn descents<T: Send>(
+    items: &mut [T],
+    most: usize,
+    is_descent: &(impl Fn(&T, &T) -> bool + Sync),
+) -> Option<Vec<usize>> {
+    let (len, glance) = (items.len(), GLANCE.min(items.len()));
+    let search = || Search { is_descent, piece: piece_len(len), most, count: AtomicUsize::new(0) };
+    // New items are mostly added at an end.
+    search().scan(&items[..glance], 0)?;
+    search().scan(&items[len - glance..], 0)?;
+    search().split(items, 0)
+}
+
+struct Search<'a, F> {
+    is_descent: &'a F,
+    piece: usize,
+    most: usize,
+    /// Relaxed: it only ends the search, whose results travel through `join`.
+    count: AtomicUsize,
+}
+
+impl<F> Search<'_, F> {
+    fn split<T: Send>(&self, items: &mut [T], start: usize) -> Option<Vec<usize>>
+    where
+        F: Fn(&T, &T) -> bool + Sync,
+    {
+        cancellation_point();
+        if self.count.load(Relaxed) > self.most {
+            return None;
+        }
+        if items.len() <= self.piece {
+            return self.scan(items, start);
+        }
+        let middle = items.len() / 2;
+        let seam = self.scan(&items[middle - 1..=middle], start + middle - 1)?;
+        let (front, back) = items.split_at_mut(middle);
+        let (front, back) = join(|| self.split(front, start), || self.split(back, start + middle));
+        Some([front?, seam, back?].concat())
+    }
+
+    fn scan<T>(&self, items: &[T], start: usize) -> Option<Vec<usize>>
+    where
+        F: Fn(&T, &T) -> bool,
+    {
+        let is_clean = |block: &[T; BLOCK + 1]| {
+            (0..BLOCK).fold(true, |all, i| all & !(self.is_descent)(&block[i], &block[i + 1]))
+        };
+        let (mut found, mut rest) = (Vec::new(), items);
+        loop {
+            while rest.first_chunk().is_some_and(is_clean) {
+                rest = &rest[BLOCK..];
+            }
+            for _ in 0..BLOCK {
+                let [a, b, ..] = rest else { return Some(found) };
+                rest = &rest[1..];
+                if (self.is_descent)(a, b) {
+                    if self.count.fetch_add(1, Relaxed) >= self.most {
+                        return None;
+                    }
+                    found.push(start + items.len() - rest.len());
+                }
+            }
+        }
+    }
+}
+
+/// Merges the runs that meet at `seams`, where the first item has the position `start`.
+fn merge_at<T: Send>(
+    items: &mut [T],
+    start: usize,
+    seams: &[usize],
+    is_less: &(impl Fn(&T, &T) -> bool + Sync),
+) {
+    let (before, [seam, after @ ..]) = seams.split_at(seams.len() / 2) else { return };
+    let (left, right) = items.split_at_mut(seam - start);
+    join(|| merge_at(left, start, before, is_less), || merge_at(right, *seam, after, is_less));
+    merge_in_place(items, seam - start, is_less);
+}
+
+/// Puts the middle item of the shorter run in its place by a rotation, and so on to either side.
+fn merge_in_place<T: Send>(
+    items: &mut [T],
+    seam: usize,
+    is_less: &(impl Fn(&T, &T) -> bool + Sync),
+) {
+    cancellation_point();
+    let (start, end) = overlap(&items[..seam], &items[seam..], is_less);
+    let (items, seam) = (&mut items[start..seam + end], seam - start);
+    let (left, right) = items.split_at(seam);
+    if left.is_empty() || right.is_empty() {
+        return;
+    }
+    // So many of each run come before that item. Of equal items, the left ones stay in front.
+    let (in_left, in_right, is_from_left) = if left.len() <= right.len() {
+        let middle = left.len() / 2;
+        (middle, right.partition_point(|item| is_less(item, &left[middle])), true)
+    } else {
+        let middle = right.len() / 2;
+        (left.partition_point(|item| !is_less(&right[middle], item)), middle, false)
+    };
+    rotate(&mut items[in_left..seam + in_right + usize::from(!is_from_left)], seam - in_left);
+    let (low, high) = items.split_at_mut(in_left + in_right);
+    let high_seam = seam - in_left - usize::from(is_from_left);
+    join(
+        || merge_in_place(low, in_left, is_less),
+        || merge_in_place(&mut high[1..], high_seam, is_less),
+    );
+}
+
+fn rotate<T: Send>(items: &mut [T], middle: usize) {
+    // Reversing moves each item twice, which takes more than two threads to make up for.
+    if is_one_leaf(items) || current_parallelism() <= 2 {
+        return items.rotate_left(middle);
+    }
+    let (front, back) = items.split_at_mut(middle);
+    join(|| reverse(front), || reverse(back));
+    reverse(items);
+}
+
+pub(super) fn reverse<T: Send>(items: &mut [T]) {
+    let (half, piece) = (items.len() / 2, piece_len(items.len()));
+    let (front, rest) = items.split_at_mut(half);
+    let middle = rest.len() - half;
+    swap_mirrored(front, &mut rest[middle..], piece);
+}
+
+/// Swaps the first of `front` with the last of `back`, which is as long, and so on inwards.
+fn swap_mirrored<T: Send>(front: &mut [T], back: &mut [T], piece: usize) {
+    if front.len() <= piece {
+        return front.iter_mut().zip(back.iter_mut().rev()).for_each(|(a, b)| mem::swap(a, b));
+    }
+    let (outer, inner) = front.split_at_mut(front.len() / 2);
+    let (inner_back, outer_back) = back.split_at_mut(inner.len());
+    join(|| swap_mirrored(outer, outer_back, piece), || swap_mirrored(inner, inner_back, piece));
+}
