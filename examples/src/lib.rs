@@ -122,4 +122,6 @@ mod guides {
     mod streams {}
     #[doc = include_str!("../../docs/tuning.md")]
     mod tuning {}
+    #[doc = include_str!("../../docs/waiting.md")]
+    mod waiting {}
 }

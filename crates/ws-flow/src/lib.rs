@@ -3,8 +3,19 @@
 //! Only what that crate re-exports is stable.
 #![forbid(unsafe_code)]
 
+mod after;
 mod completer;
+mod future;
 pub mod graph;
+mod promise;
+mod timer;
 
+pub use after::{all_of, any_of, fork_after};
 pub use completer::Completer;
+pub use future::fork_async;
 pub use graph::Graph;
+pub use promise::{Promise, promise};
+
+// What the facade makes methods of.
+pub use future::submit_future;
+pub use timer::{Repeat, schedule, schedule_repeatedly};

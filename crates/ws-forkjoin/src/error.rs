@@ -113,7 +113,8 @@ pub struct Rejected<F> {
 }
 
 impl<F> Rejected<F> {
-    pub(crate) fn new(task: F, reason: RejectReason) -> Self {
+    #[doc(hidden)]
+    pub fn new(task: F, reason: RejectReason) -> Self {
         Self { reason, task: Mutex::new(task) }
     }
 

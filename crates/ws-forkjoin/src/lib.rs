@@ -17,6 +17,8 @@ mod cancel;
 #[forbid(unsafe_code)]
 mod current;
 #[forbid(unsafe_code)]
+mod deferred;
+#[forbid(unsafe_code)]
 mod detached;
 #[forbid(unsafe_code)]
 mod error;
@@ -42,6 +44,7 @@ mod unwinding;
 pub use bulk::{InvokeAnyError, invoke_all, invoke_all_settled, invoke_any};
 pub use cancel::{Cancelled, cancellation_point, is_cancelled, uncancellable};
 pub use current::{current_parallelism, in_pool, should_split, surplus, worker_index};
+pub use deferred::Completion;
 pub use detached::fork;
 pub use error::{JoinError, Panic, Rejected};
 pub use handle::{JoinHandle, ScopedJoinHandle, SharedHandle};
@@ -53,10 +56,13 @@ pub use task::{Scope, TaskState, TryScope};
 // The interface to the crates beside this one, which the facade does not export.
 pub use cancel::without_unwinding;
 pub use current::{in_current_pool, waiting_aside, with_current_scheduler};
+pub use deferred::{
+    Needs, Resume, Resumer, after, outcome, promised, resumable, submit_resumable, watch,
+};
 pub use detached::{detached_job, execute, submit};
 pub use error::attempt;
 pub use invoke::{close, invoke};
 pub use join::join_context;
 pub use probe::{Instruments, NameObserver, Stamp, TaskObserver, note_taken_back};
 pub use scope::{fork_on, scope_in};
-pub use task::DetachedArenas;
+pub use task::{DetachedArenas, Fulfiller};

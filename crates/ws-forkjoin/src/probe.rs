@@ -152,7 +152,8 @@ impl<L: Fn() -> Stamp> Drop for Waiting<'_, L> {
 pub(crate) struct Probe {
     /// Taken by the one task that needs it, so that the span closes with that.
     span: Mutex<Option<Carried>>,
-    forked: Stamp,
+    /// The fork, or the end of a prerequisite if that is later.
+    pub(crate) forked: Latest,
     pub(crate) ended: Latest,
 }
 
@@ -173,7 +174,7 @@ impl Probe {
         let capture_span = || Carried::capture(may_outlive_fork);
         Self {
             span: Mutex::new(instruments.propagate_spans.then(capture_span).flatten()),
-            forked: instruments.observer.as_ref().map_or(0, |observer| observer.fork()),
+            forked: Latest(instruments.observer.as_ref().map_or(0, |it| it.fork()).into()),
             ended: Latest::default(),
         }
     }
@@ -203,7 +204,7 @@ impl<'a> Entered<'a> {
         let _span = (has_moved && instruments.propagate_spans).then(visit);
         let observed = probe.zip(instruments.observer.as_deref());
         if let Some((probe, observer)) = observed {
-            observer.enter(probe.forked);
+            observer.enter(probe.forked.get());
         }
         Self { observed, _span }
     }

@@ -21,14 +21,14 @@ impl Switch {
 
     pub(crate) fn cancel(&self) {
         self.is_on.store(true, Ordering::Relaxed);
-        self.settle_token();
+        let token = self.settle_token();
         publish_cancellation();
+        token.inspect(|token| token.release_dormant());
     }
 
-    fn settle_token(&self) {
-        if let Some(token) = &*self.token.lock() {
-            token.settle(self.is_raised());
-        }
+    fn settle_token(&self) -> Option<Arc<Token>> {
+        let slot = self.token.lock();
+        slot.clone().inspect(|token| token.settle(self.is_raised()))
     }
 }
 
@@ -53,7 +53,7 @@ impl Flag for Switch {
 
 impl Drop for Switch {
     fn drop(&mut self) {
-        self.settle_token();
+        self.settle_token().inspect(|token| token.release_dormant());
     }
 }
 

@@ -92,6 +92,14 @@ impl PoolBuilder {
         self
     }
 
+    /// Whether a shutdown, and so a drop, cancels what [`Pool::schedule`] has accepted and is not due
+    /// yet. By default it waits for that, as Java's does.
+    #[doc(alias = "cancelDelayedTasksOnShutdown")]
+    pub fn cancel_timers_on_shutdown(mut self, cancel: bool) -> Self {
+        self.config.cancel_timers_on_shutdown = cancel;
+        self
+    }
+
     /// Whether outside callers run the pool's work themselves, as they do by default.
     ///
     /// Turn it off if tasks need a worker's stack or thread-locals. A [`scope`](crate::scope)'s

@@ -19,6 +19,8 @@
 //! | Start a task and go on | [`fork`], [`Pool::submit`], [`Pool::execute`] |
 //! | Run tasks that depend on one another | [`Graph`], [`Completer`] |
 //! | Process a collection | the streams and sorts of the [`prelude`] |
+//! | Wait without a thread | [`JoinHandle::then`], [`fork_after`], [`all_of`], [`any_of`], [`promise`] |
+//! | Run a future, or run later | [`fork_async`], [`Pool::submit_future`], [`Pool::schedule`] |
 //! | Block inside a task | [`blocking`], [`managed_block`] |
 //! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`cancellation_point`], [`Pool::shutdown_now`] |
 //! | Finish work all the same | [`uncancellable`], [`until_cancelled`](iter::ParallelIterator::until_cancelled) |
@@ -32,6 +34,7 @@
 
 mod builder;
 mod pool;
+mod waiting;
 
 pub use builder::PoolBuilder;
 pub use pool::{Pool, global};
@@ -40,11 +43,13 @@ pub use ws_blocking::{
 };
 #[doc(inline)]
 pub use ws_flow::{Completer, Graph, graph};
+pub use ws_flow::{Promise, all_of, any_of, fork_after, fork_async, promise};
 pub use ws_forkjoin::{
-    Cancelled, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction, RecursiveTask,
-    Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope, cancellation_point,
-    current_parallelism, fork, in_pool, invoke_all, invoke_all_settled, invoke_any, is_cancelled,
-    join, scope, should_split, surplus, try_join, try_scope, uncancellable, worker_index,
+    Cancelled, Completion, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction,
+    RecursiveTask, Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope,
+    cancellation_point, current_parallelism, fork, in_pool, invoke_all, invoke_all_settled,
+    invoke_any, is_cancelled, join, scope, should_split, surplus, try_join, try_scope,
+    uncancellable, worker_index,
 };
 #[doc(inline)]
 pub use ws_iter as iter;

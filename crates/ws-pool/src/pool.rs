@@ -21,9 +21,10 @@ use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, St
 /// ```
 ///
 /// Dropping it shuts it down, waits for its tasks, and joins its threads. Dropped inside one of its
-/// own tasks, it only shuts down. To share a pool, put it in an [`Arc`].
+/// own tasks, it only shuts down. It waits for what [`schedule`](Self::schedule) has accepted too, and
+/// cancels the tasks that are then still waiting for something outside it. To share a pool, put it in an [`Arc`].
 pub struct Pool {
-    scheduler: Arc<Scheduler>,
+    pub(crate) scheduler: Arc<Scheduler>,
 }
 
 /// The pool that free functions use outside every other.
@@ -135,7 +136,8 @@ impl Pool {
         self.scheduler.stats()
     }
 
-    /// Whether no task is queued, running or blocked. It may lag, but is never early.
+    /// Whether no task is queued, running or blocked. It may lag, but is never early. A task that waits
+    /// for a timer, a promise or a wake-up does not count.
     pub fn is_quiescent(&self) -> bool {
         self.scheduler.is_quiescent()
     }
@@ -159,6 +161,9 @@ impl Pool {
     }
 
     /// Refuses new submissions, and returns at once. Accepted tasks still run, and may fork.
+    ///
+    /// Periodic tasks are cancelled at once. Those that wait for something outside the pool, such as a
+    /// promise, are cancelled when nothing else is left.
     pub fn shutdown(&self) {
         self.scheduler.shutdown();
     }

@@ -122,6 +122,7 @@ pub struct Config {
     pub submission_capacity: Option<usize>,
     pub stack_size: usize,
     pub guests: bool,
+    pub cancel_timers_on_shutdown: bool,
     pub barrier: bool,
     /// Lets a waiter run any job, which gives up the promise that a lock may be held across a join.
     pub help_with_anything: bool,
@@ -156,6 +157,7 @@ impl Default for Config {
             // A main thread's usual size, so that recursion which fits the caller fits a thief.
             stack_size: if usize::BITS > 32 { 8 << 20 } else { 2 << 20 },
             guests: true,
+            cancel_timers_on_shutdown: false,
             barrier: true,
             help_with_anything: false,
             instrumented: Instrumented::No,

@@ -47,7 +47,7 @@ unsafe impl Send for Job {}
 impl Job {
     /// # Safety
     /// Until the token is consumed, the header and its origin frame stay alive, no other token
-    /// for them exists, and the vtable's functions may be called from any thread.
+    /// for them exists unless there is no origin, and the vtable's functions may be called from any thread.
     #[inline(always)]
     pub unsafe fn new(header: NonNull<Header>) -> Self {
         Self(header)

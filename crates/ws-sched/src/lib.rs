@@ -8,6 +8,7 @@
 //! | Define a kind of work | [`Job`], [`Header`], [`Vtable`], [`Receipt`], [`Frame`] |
 //! | Cancel it | [`Context`], [`Flag`], [`Token`] |
 //! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`] |
+//! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
 //! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`] |
 //!
 //! `docs/architecture.md` has the vocabulary and a map of the modules.
@@ -48,7 +49,7 @@ pub use local::{
     Awaited, FastLane, Local, Mark, SchedulerRef, park_until, run_then_wait, suspended,
 };
 pub use observer::{Activity, Observer, SeatId};
-pub use pool::{Admission, WorkerThread, adopt_current_thread};
+pub use pool::{Admission, Dormant, Timer, TimerKey, WorkerThread, adopt_current_thread};
 pub use queue::RejectReason;
 pub use scheduler::{PoolState, Scheduler};
 pub use stats::{Counters, Stats, WorkerStats};

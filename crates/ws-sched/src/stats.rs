@@ -168,6 +168,8 @@ pub struct Stats {
     pub queued_tasks: usize,
     /// Submissions from outside that have not started.
     pub queued_submissions: usize,
+    /// Scheduled tasks that are not due yet.
+    pub timers: usize,
     /// Worker threads ever started.
     pub threads_started: u64,
     /// Times the system or the spawn handler refused a thread.
@@ -200,11 +202,9 @@ impl fmt::Display for Stats {
             f,
             "parallelism {parallelism}, threads {threads}, spares {spares}, active {active}, blocked {blocked}"
         )?;
-        writeln!(
-            f,
-            "queued: tasks {}, submissions {}",
-            self.queued_tasks, self.queued_submissions
-        )?;
+        let Self { queued_tasks, queued_submissions, timers, .. } = self;
+        let timers = if *timers == 0 { String::new() } else { format!(", timers {timers}") };
+        writeln!(f, "queued: tasks {queued_tasks}, submissions {queued_submissions}{timers}")?;
         let Self { threads_started, threads_refused, saturations, barriers, .. } = self;
         writeln!(
             f,

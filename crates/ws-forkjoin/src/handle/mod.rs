@@ -8,10 +8,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use shared::SharedHandle;
-use ws_sched::{Scheduler, SchedulerRef};
 use ws_sync::clock::Deadline;
 
-use crate::task::Handle;
+use crate::deferred::note_awaited;
+use crate::task::{Handle, Shared};
 use crate::{JoinError, TaskState};
 
 /// The right to a detached task's result. Dropping it lets the task run on.
@@ -27,19 +27,19 @@ use crate::{JoinError, TaskState};
 /// assert!(matches!(endless.try_join(), Err(ws_pool::JoinError::Cancelled)));
 /// ```
 pub struct JoinHandle<T> {
-    pub(crate) task: Handle<'static, T, SchedulerRef>,
+    pub(crate) task: Handle<'static, T, Shared>,
 }
 
 /// The right to a scoped task's result. Dropping it lets the task run on, until the scope ends.
 pub struct ScopedJoinHandle<'scope, T> {
-    pub(crate) task: Handle<'scope, T, &'scope Scheduler>,
+    pub(crate) task: Handle<'scope, T, ()>,
 }
 
 macro_rules! handle_methods {
     ($name:ident $(, $scope:lifetime)?) => {
         impl<T> $name<$($scope,)? T> {
-            /// Waits for the result. If the task has not started, the caller runs it, so handles
-            /// can be joined in any order, from any thread.
+            /// Waits for the result. If the task has not started, the caller runs it, and first any
+            /// prerequisites. So handles can be joined in any order, from any thread.
             ///
             /// # Panics
             /// If the task panicked, with its payload. Also if it was cancelled, or is waiting
@@ -84,7 +84,7 @@ macro_rules! handle_methods {
                 self.task.is_finished()
             }
 
-            fn take(&self) -> Result<T, JoinError> {
+            pub(crate) fn take(&self) -> Result<T, JoinError> {
                 self.task.take().expect("the handle has given its result already")
             }
         }
@@ -109,6 +109,14 @@ impl<T> JoinHandle<T> {
     pub fn shared(self) -> SharedHandle<T> {
         SharedHandle::new(self)
     }
+
+    fn poll_with_key(&self, key: usize, context: &Context<'_>) -> Poll<()> {
+        let poll = self.task.poll(key, context.waker());
+        if poll.is_pending() {
+            note_awaited(&|| self.task.link());
+        }
+        poll
+    }
 }
 
 impl<T> Future for JoinHandle<T> {
@@ -116,6 +124,6 @@ impl<T> Future for JoinHandle<T> {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         // Other keys are addresses.
-        self.task.poll(0, context.waker()).map(|()| self.take())
+        self.poll_with_key(0, context).map(|()| self.take())
     }
 }

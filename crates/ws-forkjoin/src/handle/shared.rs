@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ws_sync::clock::Deadline;
 
-use crate::{JoinError, JoinHandle, TaskState};
+use crate::{Completion, JoinError, JoinHandle, TaskState};
 
 /// A handle that lends a task's result, or its failure, to any number of waiters.
 ///
@@ -45,9 +45,13 @@ impl<T> SharedHandle<T> {
         }
         let handle = &self.0.handle;
         let watcher = Watcher(handle);
-        poll_fn(|context| handle.task.poll(std::ptr::from_ref(&watcher).addr(), context.waker()))
-            .await;
+        poll_fn(|context| handle.poll_with_key(std::ptr::from_ref(&watcher).addr(), context)).await;
         self.outcome()
+    }
+
+    /// See [`JoinHandle::completion`].
+    pub fn completion(&self) -> Completion {
+        self.0.handle.completion()
     }
 
     /// See [`JoinHandle::cancel`].

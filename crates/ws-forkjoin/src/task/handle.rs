@@ -1,6 +1,5 @@
 //! The handle's share of a task: a safe interface for the public handles to wrap.
 
-use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -11,31 +10,60 @@ use ws_sched::{
 use ws_sync::Parker;
 use ws_sync::clock::Deadline;
 
-use super::{Body, Status, Task, TaskState, bit};
+use super::{Body, Kind, Node, NodeRef, Shared, Status, Task, TaskState, bit};
 use crate::JoinError;
+use crate::deferred;
 use crate::probe::waiting;
 
-/// `S` is how it refers to the task's pool.
-pub(crate) struct Handle<'a, T, S: Deref<Target = Scheduler>> {
-    task: NonNull<Task<T, dyn Body<T> + 'a>>,
-    scheduler: S,
+pub(crate) struct Handle<'a, T, K: Kind> {
+    task: NonNull<Task<T, dyn Body<T> + 'a, K>>,
 }
 
 // SAFETY: the closure and the value are `Send`, and the state word gives each to one thread.
-unsafe impl<T: Send, S: Deref<Target = Scheduler> + Send> Send for Handle<'_, T, S> {}
+unsafe impl<T: Send, K: Kind + Send + Sync> Send for Handle<'_, T, K> {}
 // SAFETY: the state word gives the closure and the value to one thread, and no method lends either.
-unsafe impl<T: Send, S: Deref<Target = Scheduler> + Sync> Sync for Handle<'_, T, S> {}
+unsafe impl<T: Send, K: Kind + Send + Sync> Sync for Handle<'_, T, K> {}
 
-impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
+impl<T> Handle<'static, T, Shared> {
+    #[inline]
+    pub(crate) fn node(&self) -> &Node {
+        self.task()
+    }
+
+    /// A reference through which dependents may be added.
+    #[inline]
+    pub(crate) fn link(&self) -> NodeRef {
+        if self.status().load() & bit::LINKED == 0 {
+            self.status().set(bit::LINKED);
+        }
+        // SAFETY: the task starts with a node, and our share keeps it alive.
+        unsafe { NodeRef::share(self.task.cast()) }
+    }
+}
+
+impl<'a, T, K: Kind> Handle<'a, T, K> {
     /// # Safety
     /// The caller gives up the task's `HANDLE` share.
     #[inline]
-    pub(super) unsafe fn new(task: NonNull<Task<T, impl Body<T> + 'a>>, scheduler: S) -> Self {
-        Self { task, scheduler }
+    pub(super) unsafe fn new(task: NonNull<Task<T, impl Body<T> + 'a, K>>) -> Self {
+        Self { task }
     }
 
     #[inline]
-    fn task(&self) -> &Task<T, dyn Body<T> + 'a> {
+    fn scheduler(&self) -> &Scheduler {
+        let of_scope = || self.task().scope().expect("it is scoped or has a node").scheduler;
+        K::node(self.task()).map_or_else(of_scope, Node::pool)
+    }
+
+    #[inline]
+    fn as_deferred(&self) -> Option<NodeRef> {
+        K::node(self.task()).filter(|node| node.status.load() & bit::DEFERRED != 0)?;
+        // SAFETY: the task starts with a node, and our share keeps it alive.
+        Some(unsafe { NodeRef::share(self.task.cast()) })
+    }
+
+    #[inline]
+    fn task(&self) -> &Task<T, dyn Body<T> + 'a, K> {
         // SAFETY: our share keeps it alive.
         unsafe { self.task.as_ref() }
     }
@@ -58,8 +86,13 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
     pub(crate) fn poll(&self, key: usize, waker: &Waker) -> Poll<()> {
         if !self.is_finished() {
             self.status().watch(key, waker.clone());
+            self.heed_ancestors();
         }
         if self.is_finished() { Poll::Ready(()) } else { Poll::Pending }
+    }
+
+    fn heed_ancestors(&self) {
+        self.as_deferred().inspect(NodeRef::heed_ancestors);
     }
 
     pub(crate) fn stop_polling(&self, key: usize) {
@@ -68,8 +101,11 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
 
     /// Returns once the task is done. Runs it if it has not started, and else helps with it.
     pub(crate) fn finish(&self) {
-        let scheduler = &*self.scheduler;
+        let scheduler = self.scheduler();
         self.observed(scheduler, || {
+            if let Some(node) = self.as_deferred() {
+                return deferred::join(node);
+            }
             let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
             if is_unclaimed()
                 && (!scheduler.keeps_caller_outside() || scheduler.park_unless_stalled(self))
@@ -78,15 +114,7 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
             }
             if !self.status().is_done() {
                 refuse_deadlock(self.id());
-                // In the task's own pool if it can, where its parts are and its quiescence is judged.
-                if Local::is_attached_to(scheduler) {
-                    scheduler.enter_erased(&mut |local| {
-                        local.note_overtaken();
-                        run_then_wait(|| (), self);
-                    });
-                } else {
-                    run_then_wait(|| (), self);
-                }
+                wait_in(scheduler, self);
             }
         });
     }
@@ -95,26 +123,19 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
         let (task, scheduler) = (self.task(), local.scheduler());
         if task.status.claim() {
             AbortOnUnwind::run(|| {
-                self.drop_spent_tokens(scheduler);
+                task.status.drop_spent_tokens(scheduler);
                 // SAFETY: we have claimed it, and an attachment implies a frame.
-                let outcome = local.as_task(|| unsafe { task.run(scheduler, Frame::current()) });
-                task.status.complete(outcome, Some(scheduler));
+                let outcome =
+                    local.as_task(|| unsafe { task.run(scheduler, Frame::current(), None) });
+                task.complete(outcome, Some(scheduler), false);
             });
-        }
-    }
-
-    /// For the handle that has claimed the task, and so left its token with nothing to run.
-    fn drop_spent_tokens(&self, scheduler: &Scheduler) {
-        if self.status().load() & bit::SUBMITTED != 0 {
-            scheduler.drop_spent_submissions();
-        } else {
-            Local::with_attached_to(scheduler, |local| local.map(Local::drop_spent_forks));
         }
     }
 
     /// Waits without running anything. Returns false at the deadline.
     pub(crate) fn wait_until(&self, deadline: Deadline) -> bool {
-        self.observed(&self.scheduler, || {
+        self.heed_ancestors();
+        self.observed(self.scheduler(), || {
             Frame::with_current(|frame| {
                 let is_done = park_until(self, deadline);
                 self.status().unwatch(Arc::as_ptr(frame.parker()).addr());
@@ -129,12 +150,15 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
 
     /// Returns whether the task ends, or has ended, as cancelled.
     pub(crate) fn cancel(&self) -> bool {
-        let (task, scheduler) = (self.task(), &*self.scheduler);
+        if let Some(node) = self.as_deferred() {
+            return node.cancel();
+        }
+        let (task, scheduler) = (self.task(), self.scheduler());
         let is_cancelled = task.status.request_cancel();
         if is_cancelled && task.status.claim() {
             // SAFETY: we have claimed it.
-            task.status.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler));
-            self.drop_spent_tokens(scheduler);
+            task.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler), false);
+            task.status.drop_spent_tokens(scheduler);
         }
         is_cancelled
     }
@@ -149,7 +173,7 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
             .filter(|word| word & bit::TAKEN == 0)?;
         Some(if word & (bit::CANCEL | bit::SKIPPED) != 0 {
             // SAFETY: the bits are final, and we were the first to set `TAKEN`.
-            unsafe { task.abandon(word & !bit::SKIPPED, Some(&self.scheduler)) };
+            unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler())) };
             Err(JoinError::Cancelled)
         } else if word & bit::VALUE != 0 {
             // SAFETY: the outcome is a value, and we were the first to set `TAKEN`.
@@ -160,7 +184,19 @@ impl<'a, T, S: Deref<Target = Scheduler>> Handle<'a, T, S> {
     }
 }
 
-fn refuse_deadlock(task: TaskId) {
+/// Waits in the task's own pool if it can, where its parts are and its quiescence is judged.
+pub(crate) fn wait_in(scheduler: &Scheduler, awaited: &dyn Awaited) {
+    if Local::is_attached_to(scheduler) {
+        scheduler.enter_erased(&mut |local| {
+            local.note_overtaken();
+            run_then_wait(|| (), awaited);
+        });
+    } else {
+        run_then_wait(|| (), awaited);
+    }
+}
+
+pub(crate) fn refuse_deadlock(task: TaskId) {
     let (is_own, is_covered) =
         Frame::with_current(|frame| (frame.is_within(task), frame.covers(task)));
     assert!(!is_own, "a task joined itself, or a task that waits for it");
@@ -171,15 +207,15 @@ fn refuse_deadlock(task: TaskId) {
     );
 }
 
-impl<T, S: Deref<Target = Scheduler>> Drop for Handle<'_, T, S> {
+impl<T, K: Kind> Drop for Handle<'_, T, K> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: we have this share, and no borrow of the task is left.
-        unsafe { Task::disown(self.task, bit::HANDLE, Some(&self.scheduler)) }
+        unsafe { Task::disown(self.task, bit::HANDLE, None) }
     }
 }
 
-impl<T, S: Deref<Target = Scheduler>> Awaited for Handle<'_, T, S> {
+impl<T, K: Kind> Awaited for Handle<'_, T, K> {
     fn id(&self) -> TaskId {
         TaskId::of(self.task.as_ptr())
     }

@@ -6,6 +6,7 @@
 mod arena;
 mod handle;
 mod latch;
+mod node;
 mod scoped;
 mod status;
 
@@ -13,136 +14,163 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::{self, NonNull};
-use std::sync::Arc;
 
 use arena::Arena;
 pub use arena::DetachedArenas;
-pub(crate) use handle::Handle;
+pub(crate) use handle::{Handle, refuse_deadlock, wait_in};
 use latch::ScopeLatch;
+pub use node::Fulfiller;
+pub(crate) use node::{Descent, Node, NodeRef, Shared, new_deferred_task, new_detached_task};
 pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
+use status::Status;
 pub use status::TaskState;
-use status::{Status, bit};
+pub(crate) use status::bit;
 use ws_sched::{
     AbortOnUnwind, Cancellation, Context, Flag, Frame, Header, Job, Local, Payload, Receipt,
-    Scheduler, SchedulerRef, Screen, TaskId, Token, Vtable,
+    Scheduler, Screen, TaskId, Vtable,
 };
-use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;
+use ws_sync::{Mutex, UnsafeCell};
 
 use crate::Panic;
 use crate::cancel::{Cancelled, discard, discard_value, is_cancelled, screen_here};
+use crate::deferred::run_successors;
 use crate::error::report;
 use crate::probe::Probe;
 use crate::unwinding::catch;
 
-/// What a task inherits besides its origin. Scoped tasks need nothing, and stay a word smaller.
-trait Inherited: Send {
-    fn token(&self) -> Option<&Arc<Token>>;
+/// What a task has besides its status: [`Shared`] if it is detached and has a handle, and else nothing.
+pub(crate) trait Kind: Sized {
+    fn node(head: &Head<Self>) -> Option<&Node>;
 }
 
-impl Inherited for () {
-    fn token(&self) -> Option<&Arc<Token>> {
+impl Kind for () {
+    #[inline(always)]
+    fn node(_: &Head<Self>) -> Option<&Node> {
         None
     }
 }
 
-impl Inherited for Option<Arc<Token>> {
-    fn token(&self) -> Option<&Arc<Token>> {
-        self.as_ref()
-    }
+/// What came of calling a task's closure.
+pub(crate) enum Step<T> {
+    Value(T),
+    /// It gave itself up, and ends as cancelled.
+    Skipped,
+    /// It takes over a prerequisite's panic.
+    Failed(Box<Panic>),
+    /// It is to be called again. Only a [`Resumable`] says so.
+    Pending,
 }
 
 /// The part of a task whose type a handle does not know.
-trait Body<T>: Inherited {
-    /// Calls the closure, or only drops it. `None` means that the task gave itself up.
+pub(crate) trait Body<T>: Send {
+    /// A deferred task is given its `own` node.
     ///
     /// # Safety
-    /// It is called once, by the claimer.
-    unsafe fn consume(&self, call: bool) -> Option<T>;
+    /// The caller is the claimer, and every earlier call gave `Pending`.
+    unsafe fn call(&self, own: Option<&NodeRef>) -> Step<T>;
+
+    /// # Safety
+    /// As for `call`, which it ends.
+    unsafe fn discard(&self);
 }
 
-struct Closure<F, I> {
-    closure: UnsafeCell<ManuallyDrop<F>>,
-    inherited: I,
-}
+pub(crate) struct Closure<F>(UnsafeCell<ManuallyDrop<F>>);
 
-impl<F: Send, I: Inherited> Inherited for Closure<F, I> {
-    fn token(&self) -> Option<&Arc<Token>> {
-        self.inherited.token()
-    }
-}
-
-impl<T, F: FnOnce() -> Option<T> + Send, I: Inherited> Body<T> for Closure<F, I> {
+impl<F> Closure<F> {
     #[inline]
-    unsafe fn consume(&self, call: bool) -> Option<T> {
-        // SAFETY: as the caller says.
-        let closure = self.closure.with_mut(|closure| unsafe { closure.cast::<F>().read() });
-        if call { closure() } else { None }
+    pub(crate) fn new(closure: F) -> Self {
+        Self(UnsafeCell::new(ManuallyDrop::new(closure)))
     }
+
+    /// # Safety
+    /// It is called once, by the claimer.
+    #[inline]
+    unsafe fn take(&self) -> F {
+        // SAFETY: as the caller says.
+        self.0.with_mut(|closure| unsafe { closure.cast::<F>().read() })
+    }
+}
+
+impl<T, F: FnOnce() -> Step<T> + Send> Body<T> for Closure<F> {
+    #[inline]
+    unsafe fn call(&self, _: Option<&NodeRef>) -> Step<T> {
+        // SAFETY: as the caller says, since this never gives `Pending`.
+        match unsafe { self.take() }() {
+            Step::Pending => Step::Skipped,
+            step => step,
+        }
+    }
+
+    unsafe fn discard(&self) {
+        // SAFETY: as the caller says.
+        drop(unsafe { self.take() });
+    }
+}
+
+/// A closure that is called until it has an outcome.
+pub(crate) struct Resumable<F>(pub(crate) Mutex<Option<F>>);
+
+impl<T, F: FnMut(&NodeRef) -> Step<T> + Send> Body<T> for Resumable<F> {
+    unsafe fn call(&self, own: Option<&NodeRef>) -> Step<T> {
+        let Some((mut closure, own)) = self.0.lock().take().zip(own) else { return Step::Skipped };
+        let step = closure(own);
+        if matches!(step, Step::Pending) {
+            *self.0.lock() = Some(closure);
+        }
+        step
+    }
+
+    unsafe fn discard(&self) {
+        // Dropped after the lock.
+        let _closure = self.0.lock().take();
+    }
+}
+
+/// The start of a task, which does not depend on its closure or its value.
+#[repr(C)]
+pub(crate) struct Head<K> {
+    header: Header,
+    pub(crate) status: Status,
+    pub(crate) shared: K,
 }
 
 #[repr(C)]
-struct Task<T, B: ?Sized> {
-    header: Header,
-    status: Status,
+struct Task<T, B: ?Sized, K> {
+    head: Head<K>,
     value: UnsafeCell<MaybeUninit<T>>,
     body: B,
+}
+
+impl<T, B: ?Sized, K> Deref for Task<T, B, K> {
+    type Target = Head<K>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Head<K> {
+        &self.head
+    }
 }
 
 /// A new task, counted by its scope but not yet queued.
 ///
 /// # Safety
 /// `scope` has not finished waiting and outlives the handle, and the closure and its value outlive the
-/// scope's body. With no scope they are `'static`.
+/// scope's body. With no scope they are `'static`, and the task is of the [`Shared`] kind.
 #[inline]
-unsafe fn new_task<'a, T: Send + 'a, S: Deref<Target = Scheduler>>(
-    scheduler: S,
+unsafe fn new_task<'a, T: Send + 'a, K: Kind>(
     fixed_bits: u32,
     probe: Option<Box<Probe>>,
     scope: Option<&ScopeLatch<'_>>,
-    inherited: impl Inherited + 'a,
-    closure: impl FnOnce() -> Option<T> + Send + 'a,
-) -> (Job, Handle<'a, T, S>) {
+    shared: K,
+    body: impl Body<T> + 'a,
+) -> (Job, Handle<'a, T, K>) {
     let arena = scope.and_then(ScopeLatch::acquire);
-    let task = Task::allocate(bit::HANDLE | fixed_bits, probe, scope, arena, inherited, closure);
+    let task = Task::allocate(bit::HANDLE | fixed_bits, probe, scope, arena, shared, body);
     // SAFETY: the `QUEUED` share keeps the task alive, and the scope's count keeps its frame alive.
     let job = unsafe { Job::new(task.cast()) };
     // SAFETY: this is the `HANDLE` share.
-    (job, unsafe { Handle::new(task, scheduler) })
-}
-
-/// Where a detached task comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Descent {
-    /// The caller, with which it is cancelled.
-    Fork,
-    /// Nobody. It goes to the submission queue if it is `from_outside`.
-    Submission { from_outside: bool },
-}
-
-/// A new detached task.
-#[inline]
-pub(crate) fn new_detached_task<T: Send + 'static>(
-    scheduler: &Scheduler,
-    descent: Descent,
-    probe: Option<Box<Probe>>,
-    closure: impl FnOnce() -> T + Send + 'static,
-) -> (Job, Handle<'static, T, SchedulerRef>) {
-    let (bits, token) = match descent {
-        Descent::Submission { from_outside } => {
-            (if from_outside { bit::SUBMITTED } else { 0 }, None)
-        }
-        Descent::Fork if screen_here().is_some() => (bit::SHIELDED, None),
-        Descent::Fork => Context::with_current(|context| {
-            let Some(context) = context else { return (0, None) };
-            let (heeds_pool, token) = context.bequest(scheduler);
-            let screened = if context.is_screened() { bit::SOFTENED } else { 0 };
-            (if heeds_pool { screened } else { bit::SHIELDED }, token)
-        }),
-    };
-    // SAFETY: the closure and its value are `'static`.
-    unsafe { new_task(SchedulerRef::new(scheduler), bits, probe, None, token, || Some(closure())) }
+    (job, unsafe { Handle::new(task) })
 }
 
 /// A new detached task that has no handle.
@@ -156,12 +184,13 @@ pub(crate) fn new_unowned_task<T: Send + 'static>(
     let arenas =
         scheduler.extension::<DetachedArenas>().filter(|_| !Local::is_attached_to(scheduler));
     let arena = arenas.and_then(DetachedArenas::try_lock);
-    let task = Task::allocate(0, probe, None, arena.as_deref(), (), || Some(closure()));
+    let body = Closure::new(|| Step::Value(closure()));
+    let task = Task::allocate(0, probe, None, arena.as_deref(), (), body);
     // SAFETY: the `QUEUED` share keeps the task alive, and it borrows nothing.
     unsafe { Job::new(task.cast()) }
 }
 
-impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, I>> {
+impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
     const VTABLE: Vtable =
         Vtable { run: Self::run_job, discard: Self::discard_job, is_spent: Self::is_spent };
 
@@ -171,16 +200,19 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
         probe: Option<Box<Probe>>,
         scope: Option<&ScopeLatch<'_>>,
         arena: Option<&Arena>,
-        inherited: I,
-        closure: F,
+        shared: K,
+        body: B,
     ) -> NonNull<Self> {
         // A scope starts with its frame.
         let origin = scope.map_or(ptr::null(), ptr::from_ref).cast::<Frame>();
         arena::place(arena, |home| Self {
-            header: Header::new(&Self::VTABLE, origin),
-            status: Status::new(bit::QUEUED | bits, probe).at(home),
+            head: Head {
+                header: Header::new(&Self::VTABLE, origin),
+                status: Status::new(bit::QUEUED | bits, probe).at(home),
+                shared,
+            },
             value: UnsafeCell::new(MaybeUninit::uninit()),
-            body: Closure { closure: UnsafeCell::new(ManuallyDrop::new(closure)), inherited },
+            body,
         })
     }
 
@@ -191,19 +223,20 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
 
     unsafe fn run_job(header: NonNull<Header>, scheduler: &Scheduler) -> Option<Receipt> {
         // SAFETY: we have the token. Jobs run under a frame, and the origin outlives the task.
-        let run = |task: &Self| unsafe { task.run(scheduler, task.origin()) };
+        let run = |task: &Self| unsafe { task.run(scheduler, task.origin(), None) };
         // SAFETY: we have the token.
-        unsafe { Self::consume_token(header.cast(), Some(scheduler), run) }
+        unsafe { Self::consume_token(header.cast(), Some(scheduler), true, run) }
     }
 
     unsafe fn discard_job(header: NonNull<Header>, scheduler: Option<&Scheduler>) {
         // SAFETY: `consume_token` calls it as the claimer.
         let skip = |task: &Self| unsafe { task.skip(scheduler) };
         // SAFETY: we have the token.
-        drop(unsafe { Self::consume_token(header.cast(), scheduler, skip) });
+        drop(unsafe { Self::consume_token(header.cast(), scheduler, false, skip) });
     }
 
-    /// Calls `finish` if it can claim the task, and gives up the token's share.
+    /// Calls `finish` if it can claim the task, and gives up the token's share. If it `may_go_on`, it
+    /// then runs a dependent that has become ready.
     ///
     /// # Safety
     /// The caller has the token.
@@ -211,6 +244,7 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
     unsafe fn consume_token(
         this: NonNull<Self>,
         scheduler: Option<&Scheduler>,
+        may_go_on: bool,
         finish: impl FnOnce(&Self) -> u32,
     ) -> Option<Receipt> {
         AbortOnUnwind::run(|| {
@@ -224,11 +258,15 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
                 // SAFETY: ours was the only share.
                 unsafe { Task::free(this, outcome, scheduler) };
             } else {
+                let mut successor = None;
                 if task.status.claim() {
-                    task.status.complete(finish(task), scheduler);
+                    successor = task.complete(finish(task), scheduler, may_go_on);
                 }
                 // SAFETY: we have this share.
                 unsafe { Task::disown(this, bit::QUEUED, scheduler) };
+                if let Some(successor) = successor {
+                    run_successors(successor);
+                }
             }
             // SAFETY: the scope has counted this token.
             unsafe { ScopeLatch::release(scope?) }
@@ -236,7 +274,7 @@ impl<T: Send, F: FnOnce() -> Option<T> + Send, I: Inherited> Task<T, Closure<F, 
     }
 }
 
-impl<T, B: Body<T> + ?Sized> Task<T, B> {
+impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     #[inline]
     fn origin(&self) -> *const Frame {
         // Relaxed: never changed.
@@ -249,12 +287,42 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
         unsafe { self.origin().cast::<ScopeLatch<'_>>().as_ref() }
     }
 
-    /// Calls the closure unless the task is cancelled. Returns the outcome's bits.
+    /// For the claimer of a task that is not deferred: publishes the outcome. If it `may_go_on`, it
+    /// may be given a dependent that is ready, in place of that being queued.
+    #[inline]
+    fn complete(
+        &self,
+        outcome: u32,
+        scheduler: Option<&Scheduler>,
+        may_go_on: bool,
+    ) -> Option<NodeRef> {
+        let Some(node) = K::node(self) else {
+            self.status.complete(outcome, scheduler);
+            return None;
+        };
+        let word = self.status.end(outcome, 0) | outcome;
+        let may_go_on = may_go_on && !Self::needs_disposal(outcome);
+        node.announce_end(word, &|next| may_go_on && next.is_in(node.pool()))
+    }
+
+    /// Whether to [`abandon`](Self::abandon) this outcome would run users' code.
+    #[inline]
+    fn needs_disposal(outcome: u32) -> bool {
+        outcome & bit::PANIC != 0 || outcome & bit::VALUE != 0 && std::mem::needs_drop::<T>()
+    }
+
+    /// Calls the closure unless the task is cancelled. Returns the outcome's bits, of which there are
+    /// none if it is to be called again.
     ///
     /// # Safety
     /// The caller is the claimer, and has a frame. `parent` is null or outlives the call.
     #[inline]
-    unsafe fn run(&self, scheduler: &Scheduler, parent: *const Frame) -> u32 {
+    unsafe fn run(
+        &self,
+        scheduler: &Scheduler,
+        parent: *const Frame,
+        own_node: Option<&NodeRef>,
+    ) -> u32 {
         let word = self.status.load();
         // With its handle gone, nobody can cancel it by itself.
         let flag = (word & (bit::HANDLE | bit::CANCEL) != 0).then_some(&self.status as &dyn Flag);
@@ -272,9 +340,9 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
                 Some(&own)
             }
             None => {
-                own =
-                    Context::detached(scheduler, screen != Screen::Shield, self.body.token(), flag)
-                        .deaf_if(screen != Screen::Open);
+                let token = K::node(self).and_then(|node| node.shared.token.as_ref());
+                own = Context::detached(scheduler, screen != Screen::Shield, token, flag)
+                    .deaf_if(screen != Screen::Open);
                 Some(&own)
             }
         };
@@ -291,13 +359,13 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
         let frame = unsafe { Frame::new(parent, Some(TaskId::of(self)), context) };
         let probe = self.status.probe();
         // SAFETY: as the caller says.
-        let call = || Probe::run(probe, scheduler, true, || unsafe { self.body.consume(true) });
+        let call = || Probe::run(probe, scheduler, true, || unsafe { self.body.call(own_node) });
         let result = frame.enter(|| catch(call));
         if let Some((scope, probe)) = self.scope().zip(probe) {
             scope.latest.raise(probe.ended.get());
         }
         match result {
-            Ok(Some(value)) => {
+            Ok(Step::Value(value)) => {
                 // SAFETY: nobody reads the slot before `DONE`.
                 self.value.with_mut(|slot| unsafe { slot.write(MaybeUninit::new(value)) });
                 // It may have seen the cancellation and returned half a result.
@@ -307,7 +375,14 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
                 self.status.store_panic(Panic::new(payload));
                 bit::PANIC
             }
-            Ok(None) | Err(_) => bit::SKIPPED,
+            Ok(Step::Failed(panic)) => {
+                self.status.store_panic(*panic);
+                bit::PANIC
+            }
+            // SAFETY: as the caller says, and the closure is still there.
+            Ok(Step::Pending) if is_cut_short() => unsafe { self.skip(Some(scheduler)) },
+            Ok(Step::Pending) => 0,
+            Ok(Step::Skipped) | Err(_) => bit::SKIPPED,
         }
     }
 
@@ -318,7 +393,7 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
     #[cold]
     unsafe fn skip(&self, scheduler: Option<&Scheduler>) -> u32 {
         // SAFETY: as the caller says.
-        discard(&mut || drop(unsafe { self.body.consume(false) }))
+        discard(&mut || unsafe { self.body.discard() })
             .unwrap_or_else(|payload| self.pass_on(payload, scheduler));
         bit::SKIPPED
     }
@@ -328,7 +403,7 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
     fn pass_on(&self, payload: Payload, scheduler: Option<&Scheduler>) {
         match self.scope() {
             Some(scope) => scope.record_panic(payload),
-            None => report(payload, scheduler),
+            None => report(payload, K::node(self).map(Node::pool).or(scheduler)),
         }
     }
 
@@ -373,29 +448,38 @@ impl<T, B: Body<T> + ?Sized> Task<T, B> {
     #[inline]
     unsafe fn disown(this: NonNull<Self>, owner: u32, scheduler: Option<&Scheduler>) {
         // SAFETY: the share keeps it alive.
-        let status = unsafe { &raw const (*this.as_ptr()).status };
+        let status = unsafe { &raw const (*this.as_ptr()).head.status };
         // SAFETY: as the caller says.
         let word = unsafe { Status::disown(status, owner) };
         if word & (bit::HANDLE | bit::QUEUED) == owner {
-            // SAFETY: that was the last share, and a claimer completes before it lets go of its own.
+            // SAFETY: that was the last share. A claimer that has one completes before it lets go, and
+            // one that has only a node leaves no outcome in the word until it does.
             unsafe { Self::free(this, word, scheduler) };
         }
     }
 
     /// # Safety
-    /// The caller is the last owner, the closure is gone, and these are the outcome's bits.
+    /// The caller is the last owner, and these are the outcome's bits. The closure is gone, unless there
+    /// is no outcome yet and a [`NodeRef`] has claimed it.
     #[inline]
     unsafe fn free(this: NonNull<Self>, word: u32, scheduler: Option<&Scheduler>) {
-        // SAFETY: it is ours alone.
+        // SAFETY: the last share keeps it alive.
         let task = unsafe { this.as_ref() };
         if word & bit::TAKEN == 0 {
             // SAFETY: as the caller says.
             unsafe { task.abandon(word, scheduler) };
         }
-        let home = task.status.home;
+        if K::node(task).is_some() {
+            // SAFETY: the two shares had one reference between them, and our borrow has ended.
+            return drop(unsafe { NodeRef::from_raw(this.cast()) });
+        }
+        let (home, scope) = (task.status.home, task.origin().cast::<ScopeLatch<'_>>());
         // SAFETY: it was placed there, and our borrow has ended.
         let free = || unsafe { home.free(this) };
         // Its side table can hold users' wakers and spans.
-        catch_unwind(AssertUnwindSafe(free)).unwrap_or_else(|payload| report(payload, scheduler));
+        catch_unwind(AssertUnwindSafe(free)).unwrap_or_else(|payload| {
+            // SAFETY: a task's scope outlives both the token and the handle.
+            report(payload, unsafe { scope.as_ref() }.map(|scope| scope.scheduler).or(scheduler));
+        });
     }
 }

@@ -6,7 +6,7 @@ use std::thread;
 use ws_sched::{AbortOnUnwind, Context, Frame, Job, Scheduler, Screen};
 
 use super::latch::ScopeLatch;
-use super::{Handle, bit, new_task};
+use super::{Closure, Handle, Step, bit, new_task};
 use crate::cancel::screen_here;
 use crate::probe::Probe;
 use crate::switch::FirstError;
@@ -68,7 +68,7 @@ impl<'scope> Scope<'scope, '_> {
         &'scope self,
         task: impl FnOnce() -> Option<T> + Send + 'scope,
         queue: impl FnOnce(&Scheduler, Job),
-    ) -> Handle<'scope, T, &'scope Scheduler> {
+    ) -> Handle<'scope, T, ()> {
         let scheduler = self.latch.scheduler;
         let probe = Probe::at_fork(scheduler);
         let between =
@@ -78,10 +78,10 @@ impl<'scope> Scope<'scope, '_> {
             Screen::Soft => bit::SOFTENED,
             Screen::Shield => bit::SHIELDED,
         };
+        let body = Closure::new(|| task().map_or(Step::Skipped, Step::Value));
         // SAFETY: `'scope` ends only after the scope has waited. A handle cannot leave the body and the
         // tasks, since nothing outside them can name `'scope`.
-        let (job, handle) =
-            unsafe { new_task(scheduler, screen, probe, Some(self.latch), (), task) };
+        let (job, handle) = unsafe { new_task(screen, probe, Some(self.latch), (), body) };
         AbortOnUnwind::run(|| queue(scheduler, job));
         handle
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
-use ws_sched::{Flag, Scheduler, Token, publish_cancellation};
+use ws_sched::{Flag, Local, Scheduler, Token, publish_cancellation};
 use ws_sync::atomic::{AtomicU32, Ordering};
 use ws_sync::{Mutex, OnceBox};
 
@@ -16,9 +16,10 @@ use crate::probe::Probe;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TaskState {
-    /// It has not started.
+    /// It has not started, and may be waiting for a prerequisite, a promise or a timer.
     Queued,
-    /// It has started and not ended. A cancelled task stays here until its closure returns.
+    /// It has started and not ended. A cancelled task stays here until its closure returns, and
+    /// so does a future between polls, or a periodic task between runs.
     Running,
     /// It returned a value.
     Succeeded,
@@ -32,7 +33,7 @@ pub enum TaskState {
 pub(crate) mod bit {
     /// A handle exists. It owns the memory together with `QUEUED`.
     pub(crate) const HANDLE: u32 = 1;
-    /// The job token exists.
+    /// The job token exists, or if the task is `DEFERRED`, it is not `DONE`.
     pub(crate) const QUEUED: u32 = 1 << 1;
     /// Someone has the right to call or drop the closure.
     pub(crate) const CLAIMED: u32 = 1 << 2;
@@ -56,8 +57,32 @@ pub(crate) mod bit {
     pub(crate) const SHIELDED: u32 = 1 << 11;
     /// It was forked behind a soft screen inside its scope, or if detached, behind any screen.
     pub(crate) const SOFTENED: u32 = 1 << 12;
-    /// The bits that are set before the task is queued, and say nothing of its progress.
+    /// The bits that say nothing of a task's progress.
     pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | SOFTENED;
+    /// The node may have edges, which must hear of `DONE`.
+    pub(crate) const LINKED: u32 = 1 << 13;
+    /// The edges have joiners' marks.
+    pub(crate) const MARKED: u32 = 1 << 14;
+    /// It was made `WAITING`. Its jobs are references to its node, and any number may exist.
+    pub(crate) const DEFERRED: u32 = 1 << 15;
+    /// It is not ready. Whoever clears this queues a job.
+    pub(crate) const WAITING: u32 = 1 << 16;
+    /// The first prerequisite to end makes it ready.
+    pub(crate) const NEEDS_ANY: u32 = 1 << 17;
+    /// A prerequisite that fails makes it `DOOMED`.
+    pub(crate) const NEEDS_SUCCESS: u32 = 1 << 18;
+    /// It is to be skipped.
+    pub(crate) const DOOMED: u32 = 1 << 19;
+    /// It is never ready, and gets its value from outside.
+    pub(crate) const PROMISED: u32 = 1 << 20;
+    /// Its closure may ask to be called again.
+    pub(crate) const RESUMABLE: u32 = 1 << 21;
+    /// It has done so.
+    pub(crate) const STARTED: u32 = 1 << 22;
+    /// It was woken while it ran.
+    pub(crate) const WOKEN: u32 = 1 << 23;
+    /// Its ancestors' tokens list it.
+    pub(crate) const LISTED: u32 = 1 << 24;
 }
 
 /// Changes to the word are `AcqRel` and loads `Acquire`. So `DONE` shows the outcome, `WATCHED`
@@ -103,6 +128,29 @@ impl Status {
         self.word.fetch_or(bits, Ordering::AcqRel)
     }
 
+    #[inline]
+    pub(crate) fn update(&self, change: impl FnMut(u32) -> Option<u32>) -> Result<u32, u32> {
+        self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, change)
+    }
+
+    /// For the claimer: sets `DONE` and the outcome, gives up `share`, and returns the word as it was.
+    #[inline]
+    pub(super) fn end(&self, outcome: u32, share: u32) -> u32 {
+        self.word.fetch_add((bit::DONE | outcome) - share, Ordering::AcqRel)
+    }
+
+    /// Call when a joiner or a canceller has claimed the task, and so left its job with nothing to run.
+    pub(crate) fn drop_spent_tokens(&self, scheduler: &Scheduler) {
+        let word = self.load();
+        if word & bit::SUBMITTED != 0 {
+            scheduler.drop_spent_submissions();
+        }
+        // One that has had several jobs may have left them in both places.
+        if word & bit::SUBMITTED == 0 || word & bit::STARTED != 0 {
+            Local::with_attached_to(scheduler, |local| local.map(Local::drop_spent_forks));
+        }
+    }
+
     /// Gives up one owner's share, and returns the word as it was.
     ///
     /// # Safety
@@ -126,7 +174,7 @@ impl Status {
     pub(crate) fn state(&self) -> TaskState {
         let word = self.load();
         match () {
-            () if word & bit::CLAIMED == 0 => TaskState::Queued,
+            () if word & (bit::CLAIMED | bit::STARTED) == 0 => TaskState::Queued,
             () if word & bit::DONE == 0 => TaskState::Running,
             () if word & (bit::CANCEL | bit::SKIPPED) != 0 => TaskState::Cancelled,
             () if word & bit::PANIC != 0 => TaskState::Panicked,
@@ -144,8 +192,8 @@ impl Status {
     }
 
     #[cold]
-    fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
-        self.settle_token(word & bit::CANCEL != 0);
+    pub(crate) fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
+        self.settle_token(word & bit::CANCEL != 0).inspect(|token| token.release_dormant());
         let wakers = std::mem::take(&mut *self.extra().wakers.lock());
         for (_, waker) in wakers {
             let wake = std::panic::AssertUnwindSafe(|| waker.wake());
@@ -159,10 +207,9 @@ impl Status {
         let unless_done = |word| (word & bit::DONE == 0).then_some(word | bit::CANCEL);
         match self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, unless_done) {
             Ok(word) => {
-                if word & bit::WATCHED != 0 {
-                    self.settle_token(true);
-                }
+                let token = if word & bit::WATCHED == 0 { None } else { self.settle_token(true) };
                 publish_cancellation();
+                token.inspect(|token| token.release_dormant());
                 true
             }
             Err(word) => word & (bit::CANCEL | bit::SKIPPED) != 0,
@@ -173,10 +220,9 @@ impl Status {
         self.extra.get_or_init(Extra::default)
     }
 
-    fn settle_token(&self, is_cancelled: bool) {
-        if let Some(token) = &*self.extra().token.lock() {
-            token.settle(is_cancelled);
-        }
+    fn settle_token(&self, is_cancelled: bool) -> Option<Arc<Token>> {
+        let slot = self.extra().token.lock();
+        slot.clone().inspect(|token| token.settle(is_cancelled))
     }
 
     /// Has `waker` woken at completion, in place of any other with this key. The caller looks at

@@ -32,3 +32,4 @@ mod submission;
 mod support;
 mod threads;
 mod unjoined_panics;
+mod waiting;

@@ -8,7 +8,8 @@ use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use super::Cancellation;
-use crate::Scheduler;
+use crate::pool::DormantList;
+use crate::{Dormant, Scheduler};
 
 const LIVE: u8 = 0;
 const CANCELLED: u8 = 1;
@@ -23,6 +24,8 @@ pub struct Token {
     /// An epoch at which it was not cancelled. Relaxed: a cache of what any thread could find.
     clean_at: AtomicU64,
     outer: Mutex<Option<Arc<Token>>>,
+    /// Descendants that are not running, and so cannot ask.
+    dormant: Mutex<DormantList>,
 }
 
 enum Kind {
@@ -61,12 +64,44 @@ impl Token {
 
     fn link(kind: Kind, outer: Option<Arc<Self>>) -> Arc<Self> {
         let (state, clean_at) = (AtomicU8::new(LIVE), AtomicU64::new(0));
-        Arc::new(Self { kind, state, clean_at, outer: Mutex::new(outer) })
+        Arc::new(Self {
+            kind,
+            state,
+            clean_at,
+            outer: Mutex::new(outer),
+            dormant: Mutex::default(),
+        })
     }
 
     /// Says that its flag has been raised, or now never will be.
     pub fn settle(&self, is_cancelled: bool) {
         self.state.store(if is_cancelled { CANCELLED } else { RETIRED }, Ordering::Relaxed);
+    }
+
+    /// Call after [`settle`](Self::settle), with no lock held.
+    pub fn release_dormant(&self) {
+        let listed = std::mem::take(&mut *self.dormant.lock());
+        if self.state() == CANCELLED {
+            listed.0.iter().for_each(|work| work.wake());
+        }
+    }
+
+    /// Has `work` told of each binding cancellation that this token passes on.
+    pub fn list_dormant(self: &Arc<Self>, work: impl Dormant + Clone + 'static) {
+        for token in self.and_outer().take_while(|token| !token.is_soft_screen()) {
+            if let Kind::Pool(pool) = &token.kind {
+                pool.list_dormant(work.clone());
+                continue;
+            }
+            // `release_dormant` takes this lock after the change: it finds the work, or we see that.
+            let mut listed = token.dormant.lock();
+            let state = token.state();
+            let _over = (state == LIVE).then(|| listed.push(Box::new(work.clone())));
+            drop(listed);
+            if state == CANCELLED {
+                return work.wake();
+            }
+        }
     }
 
     fn state(&self) -> u8 {

@@ -8,7 +8,7 @@ use super::sweep::{Aim, Look};
 use crate::here::with_here;
 use crate::places::Place;
 use crate::scheduler::Woken;
-use crate::{AbortOnUnwind, Activity, Frame, Job, Receipt, Scheduler};
+use crate::{AbortOnUnwind, Activity, Frame, Job, Order, Receipt, Scheduler};
 
 /// However much work of its own a worker has, it takes from the shared queues once in this many
 /// tasks, and tries to steal once in that many. Both are prime, so no period in a program hides one.
@@ -117,6 +117,25 @@ impl Local<'_> {
         }
     }
 
+    /// Whether a job that has ended may go on with a task that it made ready. That is so if the worker's
+    /// loop would take the task next, were it queued. It then counts as started.
+    #[inline]
+    pub fn starts_successor(&self) -> bool {
+        let (scheduler, view) = (self.scheduler, &*self.seat.view);
+        let tasks = view.counters.tasks.get() + 1;
+        let is_fair = !(tasks.is_multiple_of(SHARED_PERIOD) && self.may_have_shared_job()
+            || tasks.is_multiple_of(STEAL_PERIOD) && scheduler.places.has_marked());
+        scheduler.reclaim_lent_turn(view);
+        // Every other loop runs its jobs as help.
+        let is_next = self.activity.get() == Activity::Running
+            && is_fair
+            && (scheduler.config.order == Order::Lifo || self.queued() == 0)
+            && !scheduler.has_surplus()
+            && !scheduler.places.inboxes.has_any_for(self.worker_index());
+        view.counters.tasks.add(u64::from(is_next));
+        is_next
+    }
+
     #[inline]
     fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
         let earlier = receipt.take().filter(|receipt| receipt.is_for_family_of(&job));
@@ -144,10 +163,14 @@ impl Local<'_> {
     }
 
     #[inline]
-    fn take_marked_shared(&self) -> Option<Job> {
+    fn may_have_shared_job(&self) -> bool {
         let places = &self.scheduler.places;
-        let may_have_any = places.is_marked(Place::Submissions) || places.is_marked(Place::Shared);
-        may_have_any.then(|| self.take_shared(Aim::ANY_BATCH))?
+        places.is_marked(Place::Submissions) || places.is_marked(Place::Shared)
+    }
+
+    #[inline]
+    fn take_marked_shared(&self) -> Option<Job> {
+        self.may_have_shared_job().then(|| self.take_shared(Aim::ANY_BATCH))?
     }
 
     fn take_for_fairness(&self, tasks: u64) -> Option<Job> {

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use ws_sync::atomic::Ordering;
 use ws_sync::clock::Deadline;
 
 use crate::contain::silently;
@@ -16,11 +17,21 @@ impl Scheduler {
         if !self.life.is_running() {
             // The lock keeps threads from starting.
             let crew = self.crew.lock();
-            if crew.threads() == 0 {
-                self.if_settled(false, &|| _ = self.life.advance(PoolState::Terminated));
+            let has_ended = crew.threads() == 0
+                && !self.timers.has_thread()
+                && self.if_settled(false, &|| _ = self.life.advance(PoolState::Terminated));
+            drop(crew);
+            if has_ended {
+                self.give_up_dormant();
             }
         }
         self.life.state()
+    }
+
+    /// Whether it has been shut down. Unlike [`state`](Self::state), it only looks.
+    #[inline]
+    pub fn is_shut_down(&self) -> bool {
+        !self.life.is_running()
     }
 
     /// Whether [`cancel_all`](Self::cancel_all) has been called.
@@ -46,7 +57,8 @@ impl Scheduler {
     fn discard_submissions(&self) {
         // As a guest, so that the pool does not terminate while a job is in our hand.
         self.enter_erased(&mut |_| {
-            std::iter::from_fn(|| self.take_submission()).for_each(|job| job.discard(self))
+            std::iter::from_fn(|| self.take_submission()).for_each(|job| job.discard(self));
+            self.give_up_dormant();
         });
     }
 
@@ -59,6 +71,7 @@ impl Scheduler {
             let cancelling = state == PoolState::Stopping;
             silently(|| tracing::debug!(target: "ws_pool", cancelling, "shutting down"));
         }
+        self.shut_down_timers();
         // Tries again for a refused thread. Its fence pairs with those of sleepers and submitters.
         self.fill_free_turns();
         self.idlers.unpark_sleepers();
@@ -83,14 +96,29 @@ impl Scheduler {
         suspended(Activity::Blocked, wait) == Some(true)
     }
 
+    /// Shuts down for a caller that cannot wait. The last thread to leave ends the pool.
+    pub fn close_without_waiting(&self) {
+        self.is_forsaken.store(true, Ordering::Relaxed);
+        self.shutdown();
+    }
+
+    /// Call after leaving the pool. Nobody else may be left to ask for its state.
+    #[inline]
+    pub(crate) fn end_if_forsaken(&self) {
+        if self.is_forsaken.load(Ordering::Relaxed) {
+            self.state();
+        }
+    }
+
     /// Shuts down, runs what no worker can, and joins the threads. Inside one of the pool's own
     /// tasks it only shuts down, and in the child of a `fork(2)`, which has none of the threads,
     /// it does nothing.
     pub fn close(&self) {
-        if self.is_forked_copy()
-            || !self.begin_shutdown(PoolState::Draining)
-            || self.includes_current_thread()
-        {
+        if self.is_forked_copy() {
+            return;
+        } else if self.includes_current_thread() {
+            return self.close_without_waiting();
+        } else if !self.begin_shutdown(PoolState::Draining) {
             return;
         }
         while !self.wait_until_terminated(Deadline::NEVER, &|| self.is_stalled()) {
@@ -98,6 +126,7 @@ impl Scheduler {
         }
         suspended(Activity::Blocked, || {
             self.join_threads();
+            self.timers.join_thread();
             self.config.observers.iter().for_each(|observer| observer.closed());
         });
     }

@@ -1,12 +1,18 @@
 //! What is done to a pool as a whole: starting its threads, submitting to it, and ending it.
 
+mod dormant;
 mod global;
 mod lifecycle;
 mod quiescence;
 mod submit;
 mod threads;
+mod timers;
 
+pub use dormant::Dormant;
+pub(crate) use dormant::{DormantList, Dormitory};
 pub(crate) use quiescence::Quiescers;
 pub use submit::Admission;
 pub(crate) use threads::Threads;
 pub use threads::{WorkerThread, adopt_current_thread};
+pub(crate) use timers::Timers;
+pub use timers::{Timer, TimerKey};

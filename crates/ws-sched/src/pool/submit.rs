@@ -6,7 +6,7 @@ use ws_sync::atomic::{Ordering, fence};
 use ws_sync::clock::Deadline;
 
 use crate::places::Place;
-use crate::{Activity, Job, Local, RejectReason, Scheduler, suspended};
+use crate::{Activity, Job, Local, PoolState, RejectReason, Scheduler, suspended};
 
 /// The right and the duty to queue one job. The pool cannot terminate until it is used.
 #[derive(Debug)]
@@ -56,6 +56,26 @@ impl Scheduler {
             outcome => outcome?,
         };
         Ok(Admission { scheduler: self, number: Some(number) })
+    }
+
+    /// Admits the job of a task that was accepted earlier and has become ready. It needs no room, and
+    /// is refused only once the pool has terminated.
+    ///
+    /// A thread inside the pool uses its lane, unless the job `yields` to those that are queued.
+    #[inline]
+    pub fn readmit(&self, yields: bool) -> Option<Admission<'_>> {
+        let is_inside = Local::is_attached_to(self);
+        let number = if is_inside && !yields { None } else { self.admit_until_terminated() };
+        (is_inside || number.is_some()).then_some(Admission { scheduler: self, number })
+    }
+
+    fn admit_until_terminated(&self) -> Option<u64> {
+        let submissions = &self.places.submissions;
+        submissions.admit(None).ok().or_else(|| {
+            // A pool terminates under this lock, and not while it has admitted a job.
+            let _crew = self.crew.lock();
+            (self.life.state() != PoolState::Terminated).then(|| submissions.admit_regardless())
+        })
     }
 
     #[cold]

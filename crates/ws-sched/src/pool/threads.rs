@@ -119,6 +119,7 @@ impl Drop for WorkerThread {
             drop(crew);
             // Work may have come while this thread counted against the cap.
             self.scheduler.fill_free_turns();
+            self.scheduler.end_if_forsaken();
         } else {
             crew.arrived();
             drop(crew);
@@ -244,6 +245,7 @@ impl Scheduler {
     /// worker counts, since it may be running its thread-local destructors.
     pub(super) fn includes_current_thread(&self) -> bool {
         Local::is_attached_to(self)
+            || self.timers.is_on_their_thread()
             || WORKED_FOR.with(Cell::get) == self.number && self.config.spawn_handler.is_none()
     }
 

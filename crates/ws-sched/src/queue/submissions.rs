@@ -31,6 +31,8 @@ pub enum RejectReason {
     Full,
     /// The pool has no thread, and could not start one.
     NoThread(io::Error),
+    /// A periodic task was given a period of zero.
+    ZeroPeriod,
 }
 
 impl fmt::Display for RejectReason {
@@ -38,6 +40,7 @@ impl fmt::Display for RejectReason {
         match self {
             Self::ShutDown => f.write_str("the pool has been shut down"),
             Self::Full => f.write_str("the submission queue is full"),
+            Self::ZeroPeriod => f.write_str("the period must be longer than zero"),
             Self::NoThread(error) => {
                 write!(f, "the pool has no thread, and could not start one: {error}")
             }

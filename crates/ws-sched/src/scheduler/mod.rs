@@ -19,7 +19,7 @@ pub(crate) use sleep::Woken;
 use crate::fork_mode::settle_barrier;
 use crate::idle::{Crew, Idlers, Turns, WaitList, Waiters};
 use crate::places::{Place, Places};
-use crate::pool::{Quiescers, Threads};
+use crate::pool::{Dormitory, Quiescers, Threads, Timers};
 use crate::stats::Count;
 use crate::{
     Config, ConfigError, Counters, ForkMode, Job, MAX_THREADS, Payload, Stats, WorkerStats,
@@ -45,6 +45,10 @@ pub struct Scheduler {
     short_handed: AtomicBool,
     pub(crate) threads: Threads,
     pub(crate) quiescers: Quiescers,
+    pub(crate) dormitory: Dormitory,
+    pub(crate) timers: CachePadded<Timers>,
+    /// Whether it was closed by a thread that could not wait. Relaxed: the shutdown's fence orders it.
+    pub(crate) is_forsaken: AtomicBool,
     /// Callers that have left their task to the workers.
     pub(crate) outsiders: CachePadded<WaitList>,
     /// Those who wait for room in the submission queue.
@@ -88,6 +92,9 @@ impl Scheduler {
             short_handed: AtomicBool::new(false),
             threads: Threads::default(),
             quiescers: Quiescers::default(),
+            dormitory: Dormitory::default(),
+            timers: CachePadded::default(),
+            is_forsaken: AtomicBool::new(false),
             outsiders: CachePadded::default(),
             submitters: CachePadded::default(),
             events: CachePadded::default(),
@@ -222,6 +229,7 @@ impl Scheduler {
             blocked: self.turns.suspended().1,
             queued_tasks: self.places.queued_tasks(),
             queued_submissions: self.places.submissions.len(),
+            timers: self.timers.len(),
             threads_started: self.events.threads_started.get(),
             threads_refused: self.events.threads_refused.get(),
             saturations: self.events.saturations.get(),

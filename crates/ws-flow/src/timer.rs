@@ -1,0 +1,119 @@
+//! Tasks that wait for a time, once or again and again.
+
+use std::task::Poll;
+use std::time::Duration;
+
+use ws_forkjoin::{JoinError, JoinHandle, Rejected, Resumer, resumable};
+use ws_sched::{RejectReason, Scheduler, SchedulerRef, Timer, TimerKey};
+use ws_sync::clock::now;
+
+/// When a periodic task is due again.
+#[derive(Clone, Copy, Debug)]
+pub enum Repeat {
+    /// This long after it was last due.
+    AtRate(Duration),
+    /// This long after its last run ended.
+    WithDelay(Duration),
+}
+
+impl Repeat {
+    fn next(self, was_due: Duration, ended: Duration) -> Duration {
+        match self {
+            Self::AtRate(period) => was_due.saturating_add(period),
+            Self::WithDelay(delay) => ended.saturating_add(delay),
+        }
+    }
+}
+
+/// Submits `task` after `delay`.
+pub fn schedule<T, F>(
+    pool: &Scheduler,
+    delay: Duration,
+    task: F,
+) -> Result<JoinHandle<T>, Rejected<F>>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    let timer = match pool.reserve_timer(now().saturating_add(delay), false) {
+        Ok(timer) => timer,
+        Err(reason) => return Err(Rejected::new(task, reason)),
+    };
+    let mut unfired = Some((Entry::of(pool, &timer), task));
+    let (resumer, handle) = resumable(pool, false, move |_: &dyn Fn() -> Resumer| {
+        let (entry, task) = unfired.take().expect("it is called once");
+        entry.has_fired();
+        Poll::Ready(Ok(task()))
+    });
+    timer.set(Box::new(resumer));
+    Ok(handle)
+}
+
+/// Submits `task` after `first`, and again after each run, until it fails or the pool shuts down.
+pub fn schedule_repeatedly<F: FnMut() + Send + 'static>(
+    pool: &Scheduler,
+    first: Duration,
+    repeat: Repeat,
+    mut task: F,
+) -> Result<JoinHandle<()>, Rejected<F>> {
+    let (Repeat::AtRate(period) | Repeat::WithDelay(period)) = repeat;
+    if period.is_zero() {
+        return Err(Rejected::new(task, RejectReason::ZeroPeriod));
+    }
+    let mut due = now().saturating_add(first);
+    let timer = match pool.reserve_timer(due, true) {
+        Ok(timer) => timer,
+        Err(reason) => return Err(Rejected::new(task, reason)),
+    };
+    let mut entry = Entry::of(pool, &timer);
+    let (resumer, handle) = resumable(pool, false, move |resumer: &dyn Fn() -> Resumer| {
+        let Entry { pool, key } = &mut entry;
+        if pool.is_shut_down() {
+            return Poll::Ready(Err(JoinError::Cancelled));
+        }
+        task();
+        due = repeat.next(due, now());
+        let Ok(timer) = pool.reserve_timer(due, true) else {
+            return Poll::Ready(Err(JoinError::Cancelled));
+        };
+        *key = Some(timer.key());
+        timer.set(Box::new(resumer()));
+        Poll::Pending
+    });
+    timer.set(Box::new(resumer));
+    Ok(handle)
+}
+
+/// A task's timer. The closure holds it, so a cancellation removes the timer at once.
+struct Entry {
+    pool: SchedulerRef,
+    key: Option<TimerKey>,
+}
+
+impl Entry {
+    fn of(pool: &Scheduler, timer: &Timer<'_>) -> Self {
+        Self { pool: SchedulerRef::new(pool), key: Some(timer.key()) }
+    }
+
+    fn has_fired(mut self) {
+        self.key = None;
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.key.inspect(|&key| self.pool.remove_timer(key));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_overrun_leaves_a_rate_behind_and_moves_a_delay() {
+        let [period, was_due, ended] = [10, 100, 135].map(Duration::from_secs);
+        assert_eq!(Repeat::AtRate(period).next(was_due, ended).as_secs(), 110);
+        assert_eq!(Repeat::WithDelay(period).next(was_due, ended).as_secs(), 145);
+    }
+}

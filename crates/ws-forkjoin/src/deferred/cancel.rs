@@ -1,0 +1,81 @@
+//! How a cancellation reaches a task that is not running, and so cannot ask.
+
+use ws_sched::{Dormant, Scheduler};
+
+use crate::task::{NodeRef, bit};
+
+impl NodeRef {
+    /// Returns whether the task ends, or has ended, as cancelled.
+    pub(crate) fn cancel(&self) -> bool {
+        let (was_ready, is_cancelled) = (self.is_ready(), self.status.request_cancel());
+        if is_cancelled && let Some(claim) = self.claim() {
+            claim.skip();
+            if was_ready {
+                self.status.drop_spent_tokens(self.pool());
+            }
+        }
+        is_cancelled
+    }
+
+    /// Has an ancestor's cancellation end it at once, rather than when it is next ready. That has a
+    /// price, so it is kept for futures, and for tasks that somebody is about to sleep on.
+    pub(crate) fn heed_ancestors(&self) {
+        // Where panics abort, no task is skipped for an ancestor.
+        if cfg!(panic = "unwind")
+            && let Some(token) = &self.shared.token
+            && self.status.load() & (bit::LISTED | bit::PROMISED | bit::DONE) == 0
+            && self.status.set(bit::LISTED) & bit::LISTED == 0
+        {
+            token.list_dormant(Descendant(self.clone()));
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Descendant(NodeRef);
+
+impl Dormant for Descendant {
+    fn is_over(&self) -> bool {
+        self.0.status.is_done()
+    }
+
+    fn wake(&self) {
+        self.0.status.set(bit::DOOMED);
+        if self.0.rouse() {
+            self.0.clone().queue();
+        }
+    }
+
+    fn give_up(&self, pool: &Scheduler, _: bool) {
+        if pool.is_cancelled() {
+            self.wake();
+        }
+    }
+}
+
+/// A task that a pool cannot see through by itself: a promise, a future, or another pool's.
+pub(super) struct Outside(pub(super) NodeRef);
+
+impl Dormant for Outside {
+    fn is_over(&self) -> bool {
+        self.0.status.is_done()
+    }
+
+    fn wake(&self) {
+        self.0.wake();
+    }
+
+    fn give_up(&self, pool: &Scheduler, is_final: bool) {
+        let is_reached = |node: &NodeRef| {
+            let word = node.status.load();
+            // A promise needs no thread, so only a cancellation concerns it.
+            let is_ended = is_final && word & bit::PROMISED == 0;
+            node.is_in(pool) && (is_ended || pool.is_cancelled() && word & bit::SHIELDED == 0)
+        };
+        let edges = self.0.shared.links.edges.lock();
+        let all = std::iter::once(&self.0).chain(edges.dependents.iter());
+        let reached = Vec::from_iter(all.filter(|node| is_reached(node)).cloned());
+        drop(edges);
+        reached.into_iter().for_each(|node| _ = node.cancel());
+    }
+}

@@ -1,0 +1,134 @@
+//! What becomes of a deferred task once it is ready: its job is queued, and then run or discarded.
+//!
+//! A task that is to be skipped goes the same way. So no chain recurses, and whoever completes a
+//! promise or cancels a task runs none of its dependents' code.
+
+use std::cell::RefCell;
+
+use ws_sched::{Admission, Local};
+use ws_sync::atomic::Ordering;
+
+use crate::task::{Node, NodeRef, bit};
+
+/// Futures that wake each other would keep a worker from the rest of its lane. So one wake in this
+/// many goes to the back of the pool's queue.
+const WAKES_PER_YIELD: u32 = 16;
+
+ws_sync::const_thread_local! {
+    static UNSKIPPED: RefCell<Option<Vec<NodeRef>>> = RefCell::new(None);
+}
+
+impl NodeRef {
+    /// For a task with no prerequisites.
+    pub(super) fn wake_once(self) {
+        if self.make_ready() {
+            self.queue();
+        }
+    }
+
+    /// For a resumable task.
+    pub(super) fn wake(&self) {
+        if self.rouse() {
+            // Relaxed: only a count.
+            let wakes = self.shared.links.count.fetch_add(1, Ordering::Relaxed);
+            self.clone().queue_or_yield(wakes % WAKES_PER_YIELD == WAKES_PER_YIELD - 1);
+        }
+    }
+
+    /// For a resumable task that has given its claim back.
+    pub(crate) fn announce_suspension(&self, is_ready: bool) {
+        if is_ready { self.clone().queue_or_yield(true) } else { self.tell_joiners() }
+    }
+
+    /// For whoever made it ready.
+    #[inline]
+    pub(super) fn queue(self) {
+        self.queue_or_yield(false);
+    }
+
+    fn queue_or_yield(self, yields: bool) {
+        // The attachment keeps the pool alive, so the job can have our reference.
+        let unqueued = Local::with_current(|local| {
+            let Some(local) = local.filter(|it| !yields && self.is_in(it.scheduler())) else {
+                return Some(self);
+            };
+            self.tell_joiners();
+            local.scheduler().fork(self.into_job());
+            None
+        });
+        let Some(node) = unqueued else { return };
+        match node.pool().readmit(yields) {
+            Some(admission) => node.queue_admitted(admission),
+            None => skip_refused(node.clone()),
+        }
+    }
+
+    pub(super) fn queue_admitted(&self, admission: Admission<'_>) {
+        if admission.is_from_outside() && self.status.load() & bit::SUBMITTED == 0 {
+            self.status.set(bit::SUBMITTED);
+        }
+        admission.push(self.clone().into_job());
+        self.tell_joiners();
+    }
+}
+
+/// Cancels a task whose pool has terminated. Its dependents come here too, so this is a loop.
+#[cold]
+fn skip_refused(node: NodeRef) {
+    let mut next = Some(node);
+    // While the thread exits there is no list, and each is skipped at once.
+    _ = UNSKIPPED.try_with(|list| match &mut *list.borrow_mut() {
+        Some(list) => list.extend(next.take()),
+        none => *none = Some(Vec::new()),
+    });
+    let Some(mut node) = next else { return };
+    loop {
+        if let Some(claim) = node.claim_if_ready() {
+            claim.skip();
+        }
+        match UNSKIPPED.try_with(|list| list.borrow_mut().as_mut()?.pop()) {
+            Ok(Some(next)) => node = next,
+            _ => break,
+        }
+    }
+    _ = UNSKIPPED.try_with(RefCell::take);
+}
+
+pub(crate) fn run_job(node: NodeRef) {
+    run_while_next(node, true);
+}
+
+/// For a job that has ended, with a dependent that it made ready.
+pub(crate) fn run_successors(node: NodeRef) {
+    run_while_next(node, false);
+}
+
+/// A chain stays on one thread, and costs no push, no pop and no wake-up.
+fn run_while_next(first: NodeRef, mut is_taken: bool) {
+    Local::with_current(|local| {
+        let local = local.expect("a job runs inside its pool");
+        let mut next = Some(first);
+        while let Some(node) = next {
+            if !std::mem::take(&mut is_taken) && !local.starts_successor() {
+                return node.queue();
+            }
+            let is_wanted = |next: &Node| next.is_in(local.scheduler());
+            next = node.claim_if_ready().and_then(|claim| claim.run(local, false, &is_wanted));
+        }
+    });
+}
+
+/// A pool discards a job when it stops, and when it has found it spent. If that task is ready again
+/// by now, it has another job.
+pub(crate) fn discard_job(node: NodeRef, is_by_pool: bool) {
+    if is_by_pool && !node.pool().is_cancelled() {
+        return;
+    }
+    if is_by_pool && node.status.load() & bit::SHIELDED != 0 {
+        if node.is_ready() {
+            node.queue();
+        }
+    } else if let Some(claim) = node.claim_if_ready() {
+        claim.skip();
+    }
+}

@@ -1,0 +1,151 @@
+//! A task that is called each time it is woken, until it has an outcome: a future or a timer.
+
+use std::cell::Cell;
+use std::fmt;
+use std::task::Poll;
+
+use ws_sched::{Dormant, Scheduler};
+use ws_sync::Mutex;
+
+use super::cancel::Outside;
+use super::few::Few;
+use super::links::Links;
+use crate::probe::Probe;
+use crate::task::{Descent, NodeRef, Resumable, Step, bit, new_deferred_task};
+use crate::{JoinError, JoinHandle, Rejected};
+
+ws_sync::const_thread_local! {
+    static AWAITED: Cell<Option<Few<NodeRef>>> = Cell::new(None);
+}
+
+/// Wakes a [`resumable`] task.
+#[derive(Clone)]
+pub struct Resumer(NodeRef);
+
+impl Resumer {
+    /// Queues the task, or if it is running, has it queued when that call returns.
+    pub fn wake(&self) {
+        self.0.wake();
+    }
+
+    /// The task's pool.
+    pub fn pool(&self) -> &Scheduler {
+        self.0.pool()
+    }
+
+    /// Has the task cancelled with its ancestors, and when its pool stops. One with a timer needs none
+    /// of that.
+    pub fn list(&self) {
+        self.0.heed_ancestors();
+        self.pool().list_dormant(Outside(self.0.clone()));
+    }
+}
+
+/// As the work of a timer.
+impl Dormant for Resumer {
+    fn is_over(&self) -> bool {
+        self.0.status.is_done()
+    }
+
+    fn wake(&self) {
+        self.0.wake();
+    }
+
+    fn give_up(&self, _: &Scheduler, _: bool) {
+        self.0.cancel();
+    }
+}
+
+impl fmt::Debug for Resumer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Resumer").finish_non_exhaustive()
+    }
+}
+
+/// The closure of a resumable task. It is given a way to make a [`Resumer`], and its calls never overlap.
+pub trait Resume<T>:
+    FnMut(&dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> + Send + 'static
+{
+}
+
+impl<T, F> Resume<T> for F where
+    F: FnMut(&dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> + Send + 'static
+{
+}
+
+/// A task that waits for its first wake. If it `is_fork`, it descends from the calling task.
+pub fn resumable<T: Send + 'static>(
+    pool: &Scheduler,
+    is_fork: bool,
+    step: impl Resume<T>,
+) -> (Resumer, JoinHandle<T>) {
+    new_resumable(pool, is_fork, Probe::at_fork(pool), step)
+}
+
+/// Submits the task that `make` makes of `work`, waiting for room. It needs no first wake.
+pub fn submit_resumable<T: Send + 'static, W, S: Resume<T>>(
+    pool: &Scheduler,
+    work: W,
+    make: fn(W) -> S,
+) -> Result<JoinHandle<T>, Rejected<W>> {
+    // A subscriber may panic, which must not strand an admission.
+    let probe = Probe::at_fork(pool);
+    let admission = match pool.admit(true) {
+        Ok(admission) => admission,
+        Err(reason) => return Err(Rejected::new(work, reason)),
+    };
+    let (Resumer(node), handle) = new_resumable(pool, false, probe, make(work));
+    node.make_ready();
+    node.queue_admitted(admission);
+    Ok(handle)
+}
+
+fn new_resumable<T: Send + 'static>(
+    pool: &Scheduler,
+    is_fork: bool,
+    probe: Option<Box<Probe>>,
+    mut step: impl Resume<T>,
+) -> (Resumer, JoinHandle<T>) {
+    let call = move |own: &NodeRef| {
+        let _noting = Noting::begin(own);
+        match step(&|| Resumer(own.clone())) {
+            Poll::Ready(outcome) => outcome.into(),
+            Poll::Pending => Step::Pending,
+        }
+    };
+    let descent = if is_fork { Descent::Fork } else { Descent::Submission { from_outside: false } };
+    let body = Resumable(Mutex::new(Some(call)));
+    let (node, task) = new_deferred_task(pool, descent, probe, bit::RESUMABLE, Links::new(0), body);
+    (Resumer(node), JoinHandle { task })
+}
+
+/// Makes the handles that one call polls in vain the task's prerequisites, for its joiners to follow.
+struct Noting<'a> {
+    own: &'a NodeRef,
+    outer: Option<Few<NodeRef>>,
+}
+
+impl<'a> Noting<'a> {
+    fn begin(own: &'a NodeRef) -> Self {
+        Self { own, outer: swap_awaited(Some(Few::default())) }
+    }
+}
+
+impl Drop for Noting<'_> {
+    fn drop(&mut self) {
+        self.own.set_prerequisites(swap_awaited(self.outer.take()).unwrap_or_default());
+    }
+}
+
+fn swap_awaited(awaited: Option<Few<NodeRef>>) -> Option<Few<NodeRef>> {
+    AWAITED.try_with(|current| current.replace(awaited)).ok()?
+}
+
+/// Call when a handle has been polled in vain.
+pub(crate) fn note_awaited(node: &dyn Fn() -> NodeRef) {
+    if let Some(mut awaited) = swap_awaited(None) {
+        let _ended = awaited.sift(|other| other.status.is_done());
+        awaited.push(node());
+        swap_awaited(Some(awaited));
+    }
+}

@@ -1,0 +1,89 @@
+//! What a shutdown does to tasks that are waiting.
+
+use std::future::pending;
+use std::sync::Arc;
+
+use ws_pool::{PoolState, TaskState, fork_after, uncancellable};
+use ws_testkit::{Drops, Gate, each_pool_of, watchdog};
+
+use super::*;
+use crate::support::*;
+
+#[test]
+fn a_shutdown_runs_the_dependents_of_what_it_has_accepted() {
+    each_pool_of(&[1, 2], |pool| {
+        let busy = occupy(pool);
+        let (promise, head) = promise_in(pool);
+        let last = chain(head, 5);
+        pool.submit(|| 1).unwrap().then(|n| promise.complete(n));
+        pool.shutdown();
+        drop(busy);
+        assert!(pool.await_termination(FOR_EVER));
+        assert_eq!((last.state(), last.join()), (TaskState::Succeeded, 6));
+    });
+}
+
+#[test]
+fn a_drop_cancels_what_waits_for_the_outside() {
+    each_builder(&[1, 2], |builder, _| {
+        let (pool, other, drops) = (builder.build().unwrap(), Pool::new(), Drops::new());
+        let [(kept, own), (_unkept, foreign)] = [&pool, &other].map(promise_in::<u8>);
+        let [a, b, c] = [(); 3].map(|()| drops.track());
+        let waiting = pool.invoke(|| {
+            [
+                fork_after([own.completion()], || drop(a)),
+                foreign.then(|_| drop(b)),
+                ws_pool::fork_async(async { (pending::<()>().await, drop(c)).0 }),
+            ]
+        });
+        drop(pool);
+        assert_eq!(drops.live(), 0);
+        waiting.into_iter().for_each(|handle| assert_cancelled(handle.try_join()));
+        // A promise needs no pool.
+        kept.complete(7);
+        assert_eq!(own.then(|n| n + 1).join(), 8);
+    });
+}
+
+#[test]
+fn so_does_a_drop_inside_the_pool() {
+    each_builder(&[1, 2], |builder, _| {
+        let (pool, gate) = (Arc::new(builder.build().unwrap()), Gate::new());
+        let (_unkept, head) = promise_in(&pool);
+        let last = chain(head, 2);
+        start(&pool, with!(pool, gate => (gate.wait(), drop(pool))));
+        drop(pool);
+        gate.open();
+        assert_cancelled(last.try_join());
+    });
+}
+
+#[test]
+fn shutdown_now_releases_a_task_that_joins_a_promise() {
+    each_pool_of(&[1, 2], |pool| {
+        let (promise, head) = promise_in(pool);
+        let future = pool.submit_future(pending::<()>()).unwrap();
+        let joiner = start(pool, || chain(head, 3).join());
+        pool.shutdown_now();
+        assert!(pool.await_termination(FOR_EVER) && promise.is_cancelled());
+        assert_cancelled(joiner.try_join());
+        assert_cancelled(future.try_join());
+    });
+}
+
+#[test]
+fn a_shielded_dependent_outlasts_shutdown_now() {
+    watchdog(|| {
+        let pool = sized(1).build().unwrap();
+        let _busy = occupy(&pool);
+        let (promise, last) = pool.invoke(|| {
+            uncancellable(|| {
+                let (promise, head) = ws_pool::promise();
+                (promise, chain(head, 2))
+            })
+        });
+        pool.shutdown_now();
+        promise.complete(1);
+        assert_eq!((last.join(), pool.state()), (3, PoolState::Stopping));
+    });
+}

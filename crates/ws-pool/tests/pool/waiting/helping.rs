@@ -1,0 +1,126 @@
+//! What the joiner of a dependent runs.
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread;
+
+use ws_pool::{TaskState, all_of, any_of, fork, fork_after, fork_async};
+use ws_testkit::{each_pool_of, message, payload_of, spin_until, watchdog};
+
+use super::*;
+use crate::support::*;
+
+#[test]
+fn a_joiner_runs_the_prerequisites_and_nothing_else() {
+    each_pool_of(&[1, 2], |pool| {
+        let _busy = occupy(pool);
+        let here = || thread::current().id();
+        let [before, root, between, other, after] = [(); 5].map(|()| pool.submit(here).unwrap());
+        let sibling = fork_after([root.completion()], here);
+        let sides = [(); 2].map(|()| fork_after([root.completion()], here));
+        let goal = all_of(sides.into_iter().chain([root, other]));
+        let dependent = fork_after([goal.completion()], here);
+        assert_eq!(goal.join(), [here(); 4]);
+        for unrelated in [before, between, after, sibling, dependent] {
+            assert_eq!(unrelated.state(), TaskState::Queued);
+        }
+    });
+}
+
+#[test]
+fn one_worker_joins_a_graph_with_a_lock_that_other_tasks_want() {
+    each_builder(&[1], |builder, _| {
+        let pool = builder.max_spares(0).build().unwrap();
+        let sum = on_worker(&pool, || {
+            let lock = Arc::new(Mutex::new(()));
+            let _held = lock.lock().unwrap();
+            let heads = [1, 2, 3].map(|n| fork(move || n));
+            for head in &heads {
+                fork_after([head.completion()], with!(lock => drop(lock.lock())));
+            }
+            all_of(heads.map(|head| chain(head, 10))).then(|all| all.iter().sum::<usize>()).join()
+        });
+        assert_eq!((sum, pool.stats().threads_started), (36, 1));
+    });
+}
+
+#[test]
+fn a_sleeping_joiner_runs_what_a_promise_makes_ready() {
+    each_builder(&[1], |builder, _| {
+        let pool = builder.max_spares(0).build().unwrap();
+        let (promise, head) = promise_in(&pool);
+        let joiner = start(&pool, || chain(head, 5).join());
+        spin_until(|| pool.stats().active == 0);
+        promise.complete(1);
+        assert_eq!(outcome(joiner).unwrap(), 6);
+    });
+}
+
+#[test]
+fn joiners_of_one_graph_each_get_their_result() {
+    each_pool_of(&[1, 2], |pool| {
+        let (promise, head) = promise_in(pool);
+        let trunk = chain(head, 200);
+        thread::scope(|threads| {
+            for n in 0..3 {
+                let branch = chain(fork_after([trunk.completion()], move || n), 20);
+                threads.spawn(move || assert_eq!(branch.join(), n + 20));
+            }
+            promise.complete(0);
+        });
+    });
+}
+
+#[test]
+fn a_joiner_follows_prerequisites_into_another_pool() {
+    watchdog(|| {
+        let (one, two) = (sized(1).build().unwrap(), sized(2).build().unwrap());
+        let _busy = (occupy(&one), occupy(&two));
+        let head = two.submit(ws_pool::current_parallelism).unwrap();
+        let last = one.invoke(|| head.then(|n| (n, ws_pool::current_parallelism())));
+        assert_eq!(last.join(), (2, 1));
+    });
+}
+
+#[test]
+fn the_joiner_of_any_of_is_not_caught_in_a_loser() {
+    each_pool_of(&[2], |pool| {
+        let (promise, winner) = promise_in(pool);
+        let endless = pool.submit(move || {
+            promise.complete(7);
+            until_cancelled();
+            0
+        });
+        assert_eq!(any_of([endless.unwrap(), winner]).join(), 7);
+    });
+}
+
+#[test]
+fn the_only_worker_joins_a_future_that_awaits_other_tasks() {
+    each_builder(&[1], |builder, _| {
+        let pool = builder.max_spares(0).build().unwrap();
+        let sum = on_worker(&pool, || {
+            let first = any_of([chain(fork(|| 1), 2), fork(|| 3)]);
+            fork_async(async { first.await.unwrap() + fork(|| 4).await.unwrap() }).join()
+        });
+        assert_eq!(sum, 7);
+    });
+}
+
+#[test]
+fn without_guests_the_workers_run_everything() {
+    each_builder(&[1, 2], |builder, _| {
+        let pool = builder.guests(false).build().unwrap();
+        let head = pool.submit(|| ws_pool::worker_index().is_some()).unwrap();
+        assert!(head.then(|was| was && ws_pool::worker_index().is_some()).join());
+    });
+}
+
+#[test]
+fn a_task_that_joins_its_own_dependent_panics() {
+    each_pool_of(&[1, 2], |pool| {
+        let (sender, dependents) = mpsc::channel::<JoinHandle<()>>();
+        let task = start(pool, move || message(&payload_of(|| dependents.recv().unwrap().join())));
+        sender.send(fork_after([task.completion()], || ())).unwrap();
+        assert_eq!(task.join(), "a task joined itself, or a task that waits for it");
+    });
+}
