@@ -1,8 +1,9 @@
-//! `cargo xtask compat`: runs other people's code on the `rayon-core` adapter.
+//! `cargo xtask compat`: runs other people's code on the `rayon-core` adapter, or on ws-pool's streams.
 //!
 //! Their sources are downloaded by Cargo and copied to `target/compat`, never into the repository.
 
 mod project;
+mod streams;
 
 use anyhow::{Context, Result, ensure};
 use xshell::Shell;
@@ -15,13 +16,16 @@ const RAYON_CORE: (&str, &str) = ("rayon-core", "1.13.0");
 /// These read the private field `ThreadPool::registry`, so they do not compile.
 const PRIVATE_TESTS: [&str; 2] = ["workers_stop", "sleeper_stop"];
 
-/// Run rayon's own tests on the rayon-core adapter. Needs the `timeout` program.
+/// Run rayon's own tests on the rayon-core adapter, or on ws-pool's streams. Needs the `timeout` program.
 #[derive(clap::Args)]
 pub(crate) struct Compat {
-    /// What to run.
-    #[arg(value_enum, default_value = "tests", conflicts_with = "all")]
+    /// What to run on the adapter [default: tests, or none with --streams]
+    #[arg(value_enum, conflicts_with = "all")]
     suites: Vec<Suite>,
-    /// Run every suite.
+    /// Run rayon's tests of streams on ws-pool's own, with the paths changed.
+    #[arg(long)]
+    streams: bool,
+    /// Run every suite, and --streams.
     #[arg(long)]
     all: bool,
 }
@@ -40,7 +44,11 @@ enum Suite {
 
 impl Compat {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let suites = if self.all { clap::ValueEnum::value_variants() } else { &*self.suites };
+        let suites = match &*self.suites {
+            [] if self.all => clap::ValueEnum::value_variants(),
+            [] if !self.streams => &[Suite::Tests],
+            chosen => chosen,
+        };
         // The counts keep a suite from passing by running less.
         suites.iter().try_for_each(|suite| match suite {
             Suite::Tests => rayon(sh)?.test("--tests", 332),
@@ -52,7 +60,8 @@ impl Compat {
                 project.test("--doc", 27)
             }
             Suite::Ecosystem => compare_ecosystem(sh),
-        })
+        })?;
+        if self.streams || self.all { streams::check(sh) } else { Ok(()) }
     }
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use xshell::{Cmd, Shell, cmd};
 
-const SCRATCH: &str = "target/compat";
+pub(super) const SCRATCH: &str = "target/compat";
 
 /// Limits each program that Cargo runs, and not the build, whose length depends on the machine.
 const RUNNER: &str = "target.'cfg(all())'.runner = ['timeout', '--foreground', '--verbose', '300']";
@@ -36,6 +36,19 @@ impl Files {
         Ok(Self(files))
     }
 
+    pub(super) fn get(&self, path: &str) -> Result<&str> {
+        Ok(self.0.get(Path::new(path)).with_context(|| format!("there is no {path}"))?)
+    }
+
+    /// The Rust files under `folder`, by paths with forward slashes.
+    pub(super) fn sources(&self, folder: &str) -> impl Iterator<Item = (String, &str)> {
+        let is_source = move |path: &Path| {
+            path.starts_with(folder) && path.extension().is_some_and(|ending| ending == "rs")
+        };
+        let sources = self.0.iter().filter(move |(path, _)| is_source(path));
+        sources.map(|(path, text)| (path.to_string_lossy().replace('\\', "/"), text.as_str()))
+    }
+
     pub(super) fn insert(&mut self, path: &str, text: String) {
         self.0.insert(path.into(), text);
     }
@@ -50,15 +63,17 @@ impl Files {
         Ok(())
     }
 
-    /// Leaves unchanged files alone, or Cargo would build them again.
     fn write(&self, sh: &Shell, root: &Path) -> Result<()> {
-        for (path, text) in &self.0 {
-            if sh.read_file(root.join(path)).ok().as_ref() != Some(text) {
-                sh.write_file(root.join(path), text)?;
-            }
-        }
-        Ok(())
+        self.0.iter().try_for_each(|(path, text)| write_if_changed(sh, &root.join(path), text))
     }
+}
+
+/// Leaves an unchanged file alone, or Cargo would build it again.
+pub(super) fn write_if_changed(sh: &Shell, path: &Path, text: &str) -> Result<()> {
+    if sh.read_file(path).ok().as_deref() != Some(text) {
+        sh.write_file(path, text)?;
+    }
+    Ok(())
 }
 
 #[derive(Deserialize)]
