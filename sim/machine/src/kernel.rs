@@ -83,13 +83,14 @@ pub(crate) fn join(thread: ThreadId) {
 
 /// The calls with which the rows compute and are measured.
 pub(crate) fn measure(number: c_long, first: u64, second: u64) -> Outcome {
-    if number == call::LEAF {
+    if matches!(number, call::LEAF | call::OVERHEAD) {
         with(|computer| computer.spend(second));
     }
     keep_pace();
     match number {
         call::PRESENT => reset_watchdog(),
         call::LEAF => with(|computer| computer.record_leaf(first, second)),
+        call::OVERHEAD => {}
         call::BEGIN => with(Computer::begin_run),
         call::AWAIT_BEGIN => _ = sleep(Event::Start, Timeout::At(NEVER)),
         call::AWAIT_LEAVES => {

@@ -26,6 +26,8 @@ pub mod call {
     pub const END: i64 = PRESENT + 5;
     /// `(cores)`: prints the last run's [`Sample`](super::Sample) as a line.
     pub const REPORT: i64 = PRESENT + 6;
+    /// `(_, time)`: computes, and enters nothing in the ledger.
+    pub const OVERHEAD: i64 = PRESENT + 7;
 }
 
 /// One run of a row. Unless a field says otherwise, it counts until the pool is asleep again.

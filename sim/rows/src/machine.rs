@@ -25,6 +25,11 @@ pub(crate) fn leaf(number: u64, nanos: u64) {
     ask(call::LEAF, number, nanos);
 }
 
+/// Computes for `nanos`, as work that a runtime may do more or less of. It is in no ledger.
+pub(crate) fn overhead(nanos: u64) {
+    ask(call::OVERHEAD, 0, nanos);
+}
+
 pub(crate) fn begin() {
     ask(call::BEGIN, 0, 0);
 }

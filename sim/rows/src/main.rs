@@ -3,6 +3,7 @@
 //! It works only as `cargo xtask scale` builds it: instrumented, and linked with `ws-sim-machine`.
 #![deny(unsafe_code)]
 
+mod adapters;
 mod machine;
 mod programs;
 mod runtime;

@@ -1,13 +1,14 @@
 //! What the programs ask of a runtime. Each uses its global pool.
 
 use crate::Outcome;
+use crate::adapters::Adapters;
 
 /// A numbered task.
 pub(crate) trait Task: Fn(u64) + Copy + Send + Sync {}
 
 impl<F: Fn(u64) + Copy + Send + Sync> Task for F {}
 
-pub(crate) trait Runtime: 'static {
+pub(crate) trait Runtime: Adapters + 'static {
     fn start(threads: usize) -> Outcome;
 
     fn join(left: impl FnOnce() + Send, right: impl FnOnce() + Send);

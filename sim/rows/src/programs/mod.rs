@@ -1,5 +1,6 @@
 //! The rows. Their work grows with the cores, so that a core's share stays about the same.
 
+mod adapters;
 mod loops;
 mod recursions;
 mod tasks;
@@ -27,6 +28,10 @@ pub(crate) fn named<R: Runtime>(row: &str) -> Option<Program> {
         "lopsided" => recursions::lopsided::<R>,
         "fine-50ns" => |cores| recursions::balanced::<R>(cores * 20_000, 50),
         "fine-mixed" => recursions::mixed::<R>,
+        "find-first" => adapters::early_match::<R>,
+        "flat-map" => adapters::flat_map::<R>,
+        "scratch" => adapters::scratch::<R>,
+        "filter-collect" => adapters::filter_and_collect::<R>,
         "callers" => tasks::callers::<R>,
         "blocking" => tasks::blocking::<R>,
         "handles" => tasks::handles::<R>,
