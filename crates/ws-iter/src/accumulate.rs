@@ -7,6 +7,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use crate::ParallelIterator;
 use crate::driver::{Place, Run, Sink, Stop};
 use crate::fallible::{Try, and_then};
+use crate::init::Init;
 use crate::sealed::Key;
 
 /// The sequential half of a [`Sink`].
@@ -17,12 +18,23 @@ pub trait Accumulate<T>: Send + Sync {
     /// The accumulator of no items.
     fn start(&self) -> Self::Acc;
 
+    /// As `start`, for one thread that needs many.
+    fn starter(&self) -> impl Fn() -> Self::Acc {
+        || self.start()
+    }
+
     /// Adds the items that follow those of `acc`.
     fn add(&self, acc: Self::Acc, items: impl Iterator<Item = T>) -> Self::Acc;
 
-    /// Which items `acc` has made needless, if any.
-    fn stop(&self, _acc: &Self::Acc) -> Option<Stop> {
-        None
+    /// Whether `acc` takes no more items.
+    fn has_failed(&self, _acc: &Self::Acc) -> bool {
+        false
+    }
+
+    /// As `add`, for an accumulator that may be yet to start.
+    #[inline]
+    fn add_to(&self, acc: &mut Option<Self::Acc>, items: impl Iterator<Item = T>) {
+        *acc = Some(self.add(acc.take().unwrap_or_else(|| self.start()), items));
     }
 }
 
@@ -33,13 +45,16 @@ where
     A: Accumulate<I::Item>,
     M: Fn(A::Acc, A::Acc) -> A::Acc + Sync,
 {
-    consume(stream, &Merged { inner, merge })
+    let sink = Merged { inner, merge };
+    consume(stream, &sink).unwrap_or_else(|| sink.inner.start())
 }
 
 /// Runs the whole of `stream` into `sink`.
 pub(crate) fn consume<I: ParallelIterator, K: Sink<I::Item>>(stream: I, sink: &K) -> K::Acc {
-    let run = Run::new(stream.plan(Key));
-    run.plan.apply(|| stream.drive(sink, sink.start(), &run))
+    let (plan, mut acc) = (stream.plan(Key), K::Acc::default());
+    let run = Run::new(plan);
+    plan.apply(|| stream.drive(sink, &mut acc, run.whole()));
+    acc
 }
 
 struct Merged<A, M> {
@@ -52,68 +67,89 @@ where
     A: Accumulate<T>,
     M: Fn(A::Acc, A::Acc) -> A::Acc + Sync,
 {
-    type Acc = A::Acc;
+    type Acc = Option<A::Acc>;
 
-    fn start(&self) -> A::Acc {
-        self.inner.start()
+    #[inline]
+    fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = T>, _: Place<'_>) {
+        self.inner.add_to(acc, items);
     }
 
-    fn feed(&self, acc: A::Acc, items: impl Iterator<Item = T>, _: Place<'_>) -> A::Acc {
-        self.inner.add(acc, items)
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc) {
+        if let Some(right) = right.take() {
+            *left = Some(match left.take() {
+                Some(left) => (self.merge)(left, right),
+                None => right,
+            });
+        }
     }
 
-    fn merge(&self, left: A::Acc, right: A::Acc) -> A::Acc {
-        (self.merge)(left, right)
-    }
-
-    fn stop(&self, acc: &A::Acc) -> Option<Stop> {
-        self.inner.stop(acc)
+    fn stop(&self, acc: &Self::Acc) -> Option<Stop> {
+        acc.as_ref().is_some_and(|acc| self.inner.has_failed(acc)).then_some(Stop::All)
     }
 }
 
+/// Calls a closure on each item.
+pub(crate) struct ForEach<F>(pub(crate) F);
+
+impl<T, F: Fn(T) + Sync> Sink<T> for ForEach<F> {
+    type Acc = ();
+
+    #[inline]
+    fn feed(&self, (): &mut (), items: impl Iterator<Item = T>, _: Place<'_>) {
+        items.for_each(&self.0);
+    }
+
+    fn merge(&self, (): &mut (), (): &mut ()) {}
+}
+
 /// `Iterator::fold`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Fold<ID, F> {
     pub(crate) identity: ID,
     pub(crate) step: F,
 }
 
-impl<T, A: Send, ID, F> Accumulate<T> for Fold<ID, F>
-where
-    ID: Fn() -> A + Send + Sync,
-    F: Fn(A, T) -> A + Send + Sync,
-{
-    type Acc = A;
+opaque_debug!(Fold<ID, F>, TryFold<ID, F>);
 
-    fn start(&self) -> A {
-        (self.identity)()
+impl<T, ID: Init<Value: Send>, F> Accumulate<T> for Fold<ID, F>
+where
+    F: Fn(ID::Value, T) -> ID::Value + Send + Sync,
+{
+    type Acc = ID::Value;
+
+    fn start(&self) -> ID::Value {
+        self.identity.make()
     }
 
-    fn add(&self, acc: A, items: impl Iterator<Item = T>) -> A {
+    fn starter(&self) -> impl Fn() -> ID::Value {
+        self.identity.maker()
+    }
+
+    #[inline]
+    fn add(&self, acc: ID::Value, items: impl Iterator<Item = T>) -> ID::Value {
         items.fold(acc, &self.step)
     }
 }
 
 /// `Iterator::try_fold`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct TryFold<ID, F> {
     pub(crate) identity: ID,
     pub(crate) step: F,
-    pub(crate) on_failure: Stop,
 }
 
-impl<T, A, R, ID, F> Accumulate<T> for TryFold<ID, F>
+impl<T, R, ID: Init, F> Accumulate<T> for TryFold<ID, F>
 where
-    R: Try<Output = A> + Send,
-    ID: Fn() -> A + Send + Sync,
-    F: Fn(A, T) -> R + Send + Sync,
+    R: Try<Output = ID::Value> + Send,
+    F: Fn(ID::Value, T) -> R + Send + Sync,
 {
     type Acc = R;
 
     fn start(&self) -> R {
-        R::from_output((self.identity)())
+        R::from_output(self.identity.make())
     }
 
+    #[inline]
     fn add(&self, acc: R, mut items: impl Iterator<Item = T>) -> R {
         and_then(acc, |acc| {
             match items.try_fold(acc, |acc, item| (self.step)(acc, item).branch()) {
@@ -123,19 +159,9 @@ where
         })
     }
 
-    fn stop(&self, acc: &R) -> Option<Stop> {
-        acc.is_failure().then_some(self.on_failure)
+    fn has_failed(&self, acc: &R) -> bool {
+        acc.is_failure()
     }
-}
-
-/// Finds a value that `matcher` makes of an item: the first such if `on_match` is `Later`.
-pub(crate) fn find_map<I: ParallelIterator, R: Send>(
-    stream: I,
-    matcher: impl Fn(I::Item) -> Option<R> + Send + Sync,
-    on_match: Stop,
-) -> Option<R> {
-    let step = |(), item| matcher(item).map_or(Ok(()), Err);
-    accumulate(stream, TryFold { identity: || (), step, on_failure: on_match }, Result::and).err()
 }
 
 /// `Iterator::reduce`. Unlike a fold over `Option`, its loop has no branch.
@@ -148,45 +174,38 @@ impl<T: Send, F: Fn(T, T) -> T + Send + Sync> Accumulate<T> for Reduce<F> {
         None
     }
 
+    #[inline]
     fn add(&self, acc: Option<T>, mut items: impl Iterator<Item = T>) -> Option<T> {
         let first = acc.or_else(|| items.next())?;
         Some(items.fold(first, &self.0))
     }
 }
 
-/// Pushes each item into a container. Unlike a fold, its loop does not move the container.
-pub(crate) struct Fill<F, C>(pub(crate) F, pub(crate) PhantomData<fn() -> C>);
+/// Defines the accumulator of an `Iterator` method that leaves the work to the result's type.
+macro_rules! totals {
+    ($($name:ident $method:ident),*) => {$(
+        #[doc = concat!("`Iterator::", stringify!($method), "`.")]
+        pub(crate) struct $name<S>(pub(crate) PhantomData<fn() -> S>);
 
-impl<T, C: Default + Send, F: Fn(&mut C, T) + Send + Sync> Accumulate<T> for Fill<F, C> {
-    type Acc = C;
+        impl<S: iter::$name> $name<S> {
+            pub(crate) fn merge(left: S, right: S) -> S {
+                [left, right].into_iter().$method()
+            }
+        }
 
-    fn start(&self) -> C {
-        C::default()
-    }
+        impl<T, S: iter::$name<T> + iter::$name + Send> Accumulate<T> for $name<S> {
+            type Acc = S;
 
-    fn add(&self, mut container: C, items: impl Iterator<Item = T>) -> C {
-        items.for_each(|item| (self.0)(&mut container, item));
-        container
-    }
+            fn start(&self) -> S {
+                iter::empty::<T>().$method()
+            }
+
+            #[inline]
+            fn add(&self, acc: S, items: impl Iterator<Item = T>) -> S {
+                Self::merge(acc, items.$method())
+            }
+        }
+    )*};
 }
 
-/// `Iterator::sum`.
-pub(crate) struct Sum<S>(pub(crate) PhantomData<fn() -> S>);
-
-impl<S: iter::Sum> Sum<S> {
-    pub(crate) fn merge(left: S, right: S) -> S {
-        [left, right].into_iter().sum()
-    }
-}
-
-impl<T, S: iter::Sum<T> + iter::Sum + Send> Accumulate<T> for Sum<S> {
-    type Acc = S;
-
-    fn start(&self) -> S {
-        iter::empty::<T>().sum()
-    }
-
-    fn add(&self, acc: S, items: impl Iterator<Item = T>) -> S {
-        Self::merge(acc, items.sum())
-    }
-}
+totals!(Sum sum, Product product);

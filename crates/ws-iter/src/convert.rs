@@ -1,6 +1,7 @@
 //! `into_par_iter`, `par_iter` and `par_iter_mut`.
 
 use crate::ParallelIterator;
+use crate::sealed::Key;
 
 /// A value that can become a parallel stream.
 pub trait IntoParallelIterator {
@@ -11,6 +12,24 @@ pub trait IntoParallelIterator {
 
     /// Turns `self` into a stream.
     fn into_par_iter(self) -> Self::Iter;
+
+    /// Whether `into_option` yields the items. Then `flat_map` needs no stream for them.
+    #[doc(hidden)]
+    fn is_optional(_: Key) -> bool
+    where
+        Self: Sized,
+    {
+        false
+    }
+
+    /// The only item, if the type `is_optional`.
+    #[doc(hidden)]
+    fn into_option(self, _: Key) -> Option<Self::Item>
+    where
+        Self: Sized,
+    {
+        None
+    }
 }
 
 impl<I: ParallelIterator> IntoParallelIterator for I {

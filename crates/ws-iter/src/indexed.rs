@@ -1,26 +1,70 @@
 //! Operations that need to know each item's position.
 
-use crate::adapt::{Planned, Zip};
-use crate::driver::Plan;
+use std::cmp::Ordering;
+
+use crate::accumulate::Fold;
+use crate::adapt::chunks::{Chunks, IntoVec};
+use crate::adapt::reshape::{Rev, Skip, StepBy, Take};
+use crate::adapt::{Interleave, Planned, Reshaped, Rounds, Staged, Zip, stage};
+use crate::driver::{Place, Plan};
+use crate::init::Seed;
 use crate::sealed::Key;
 use crate::source::Integers;
-use crate::{IntoParallelIterator, ParallelIterator, Source};
+use crate::{IntoParallelIterator, ParallelExtend, ParallelIterator, Source, collect};
+
+/// The methods of `ParallelIterator` for a stream that is driven as the source that it opens.
+macro_rules! driven_as_source {
+    () => {
+        #[inline]
+        fn drive<K: $crate::driver::Sink<Self::Item>>(
+            mut self,
+            sink: &K,
+            acc: &mut K::Acc,
+            at: $crate::driver::Place<'_>,
+        ) {
+            // Refuses a stream that is too long, which `open` would cut short.
+            self.len();
+            $crate::driver::drive(self.open(&at), sink, acc, at);
+        }
+
+        fn opt_len(&self) -> Option<usize> {
+            Some(self.len())
+        }
+    };
+}
+
+pub(crate) use driven_as_source;
 
 /// A stream that knows how many items it has and can be cut at any of them.
 ///
 /// Adapters that keep one item for each, such as `map`, keep a stream indexed; `filter` and
 /// `flat_map` do not.
 #[expect(clippy::len_without_is_empty, reason = "`len` is here for adapters, as in rayon")]
+#[diagnostic::on_unimplemented(
+    message = "this stream does not know the position of each item",
+    label = "needs an indexed stream",
+    note = "`filter`, `flat_map`, `fold`, `par_bridge` and the splitting of strings lose the positions",
+    note = "do this before such a step, or `collect` the items into a `Vec` first"
+)]
 pub trait IndexedParallelIterator: ParallelIterator {
+    /// The number of items, if a `usize` can count them.
+    #[doc(hidden)]
+    fn checked_len(&self, _: Key) -> Option<usize>;
+
+    /// Takes the items out, or as many as a `usize` can count. The stream keeps what all parts
+    /// share, such as closures.
+    #[doc(hidden)]
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = Self::Item>;
+
     /// The number of items.
     ///
     /// # Panics
-    /// If the stream is a range of more than `usize::MAX` integers.
-    fn len(&self) -> usize;
-
-    /// Takes the items out. The stream keeps what all parts share, such as closures.
-    #[doc(hidden)]
-    fn open(&mut self, _: Key) -> impl Source<Item = Self::Item>;
+    /// If there are more than `usize::MAX`, as in `0..=u64::MAX`. Of the methods here, only `zip` and
+    /// `take` accept such a stream.
+    #[track_caller]
+    fn len(&self) -> usize {
+        self.checked_len(Key).expect("a stream of more than usize::MAX items cannot be indexed")
+    }
 
     /// Pairs each item with its position.
     fn enumerate(self) -> Zip<Integers<usize>, Self> {
@@ -35,13 +79,260 @@ pub trait IndexedParallelIterator: ParallelIterator {
         Zip { left: self, right: other.into_par_iter() }
     }
 
+    /// Like `zip`, and panics unless the streams have the same length.
+    #[track_caller]
+    fn zip_eq<Z>(self, other: Z) -> Zip<Self, Z::Iter>
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        assert_eq!(self.len(), other.len(), "iterators must have the same length");
+        self.zip(other)
+    }
+
+    /// Takes an item of each stream in turn, and then the rest of the longer.
+    fn interleave<I>(self, other: I) -> Interleave<Self, I::Iter>
+    where
+        I: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+    {
+        Interleave { first: self, second: other.into_par_iter() }
+    }
+
+    /// Takes an item of each stream in turn, until it is the turn of one that has none.
+    fn interleave_shortest<I>(
+        self,
+        other: I,
+    ) -> Interleave<Reshaped<Self, Take>, Reshaped<I::Iter, Take>>
+    where
+        I: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        let pairs = self.len().min(other.len());
+        self.take(pairs.saturating_add(1)).interleave(other.take(pairs))
+    }
+
+    /// Keeps the first `n` items.
+    fn take(self, n: usize) -> Reshaped<Self, Take> {
+        Reshaped { base: self, shape: Take(n) }
+    }
+
+    /// Leaves out the first `n` items. Earlier adapters still see them.
+    fn skip(self, n: usize) -> Reshaped<Self, Skip> {
+        Reshaped { base: self, shape: Skip(n) }
+    }
+
+    /// Keeps the first item and each that is `step` further on. Panics if `step` is 0.
+    #[track_caller]
+    fn step_by(self, step: usize) -> Reshaped<Self, StepBy> {
+        assert!(step > 0, "the step must be at least 1");
+        Reshaped { base: self, shape: StepBy(step) }
+    }
+
+    /// Reverses the order.
+    fn rev(self) -> Reshaped<Self, Rev> {
+        Reshaped { base: self, shape: Rev }
+    }
+
+    /// Yields `Vec`s of `size` items; the last may be shorter. Panics if `size` is 0.
+    ///
+    /// On a slice, `par_chunks` does the same without allocating.
+    #[track_caller]
+    fn chunks(self, size: usize) -> Reshaped<Self, Chunks<IntoVec>> {
+        let fold = IntoVec(size.min(self.len()));
+        in_chunks(self, size, fold)
+    }
+
+    /// Folds each `size` adjacent items into one, in order. Panics if `size` is 0.
+    #[track_caller]
+    fn fold_chunks<T: Send, ID, F>(
+        self,
+        size: usize,
+        identity: ID,
+        step: F,
+    ) -> Reshaped<Self, Chunks<Fold<ID, F>>>
+    where
+        ID: Fn() -> T + Send + Sync,
+        F: Fn(T, Self::Item) -> T + Send + Sync,
+    {
+        in_chunks(self, size, Fold { identity, step })
+    }
+
+    /// Like `fold_chunks`, starting each chunk from a clone of `init`.
+    #[track_caller]
+    fn fold_chunks_with<T: Send + Clone, F>(
+        self,
+        size: usize,
+        init: T,
+        step: F,
+    ) -> Reshaped<Self, Chunks<Fold<Seed<T>, F>>>
+    where
+        F: Fn(T, Self::Item) -> T + Send + Sync,
+    {
+        in_chunks(self, size, Fold { identity: Seed::new(init), step })
+    }
+
     /// Keeps at least `min` adjacent items in each block. Wins over `with_max_len`.
     fn with_min_len(self, min: usize) -> Planned<Self> {
         Planned { base: self, plan: Plan { min_len: min.max(1), ..Plan::ADAPTIVE } }
     }
 
-    /// Puts at most `max` items in a block. With 1, no item ever waits for its neighbour.
+    /// Puts at most `max` items in a block, and in a stretch of `fold`. With 1, no item ever waits for
+    /// its neighbour.
     fn with_max_len(self, max: usize) -> Planned<Self> {
         Planned { base: self, plan: Plan { max_len: max, ..Plan::ADAPTIVE } }
     }
+
+    /// Runs `size` items at a time, each round in parallel and after the last. Panics if `size` is 0.
+    #[track_caller]
+    fn by_uniform_blocks(self, size: usize) -> Rounds<Self> {
+        assert!(size > 0, "the block size must be at least 1");
+        Rounds { base: self, size: Some(size) }
+    }
+
+    /// Like `by_uniform_blocks`, with rounds that double in size. `find_first` does not need it.
+    fn by_exponential_blocks(self) -> Rounds<Self> {
+        Rounds { base: self, size: None }
+    }
+
+    /// Yields the positions of the items that satisfy `predicate`.
+    fn positions<P>(self, predicate: P) -> Staged<Zip<Integers<usize>, Self>, stage::Positions<P>>
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        Staged { base: self.enumerate(), stage: stage::Positions(predicate) }
+    }
+
+    /// The position of some item that satisfies `predicate`.
+    fn position_any<P>(self, predicate: P) -> Option<usize>
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        self.positions(predicate).find_map_any(Some)
+    }
+
+    /// The position of the first item that satisfies `predicate`.
+    fn position_first<P>(self, predicate: P) -> Option<usize>
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        self.positions(predicate).find_map_first(Some)
+    }
+
+    /// The position of the last item that satisfies `predicate`.
+    fn position_last<P>(self, predicate: P) -> Option<usize>
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        self.positions(predicate).find_map_last(Some)
+    }
+
+    /// An older name of `position_any`.
+    #[deprecated(note = "use `position_any` or `position_first`")]
+    fn position<P>(self, predicate: P) -> Option<usize>
+    where
+        P: Fn(Self::Item) -> bool + Sync + Send,
+    {
+        self.position_any(predicate)
+    }
+
+    /// Replaces the items of `target` by the stream's, in its own memory if that is enough.
+    fn collect_into_vec(self, target: &mut Vec<Self::Item>) {
+        target.clear();
+        target.par_extend(self);
+    }
+
+    /// Like `collect_into_vec`, for the first and the second halves of pairs.
+    fn unzip_into_vecs<A: Send, B: Send>(self, left: &mut Vec<A>, right: &mut Vec<B>)
+    where
+        Self: IndexedParallelIterator<Item = (A, B)>,
+    {
+        left.clear();
+        right.clear();
+        collect::unzip_into(self, (left, right));
+    }
+
+    /// Compares two streams by their first items that differ, or else by length.
+    fn cmp<I>(self, other: I) -> Ordering
+    where
+        I: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
+        Self::Item: Ord,
+    {
+        let other = other.into_par_iter();
+        let by_len = self.len().cmp(&other.len());
+        let differs = |(a, b): (Self::Item, _)| Some(a.cmp(&b)).filter(|order| order.is_ne());
+        self.zip(other).find_map_first(differs).unwrap_or(by_len)
+    }
+
+    /// Like `cmp`, and `None` if the first items that are not equal have no order.
+    fn partial_cmp<I>(self, other: I) -> Option<Ordering>
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<I::Item>,
+    {
+        let other = other.into_par_iter();
+        let by_len = self.len().cmp(&other.len());
+        let orders = self.zip(other).map(|(a, b)| a.partial_cmp(&b));
+        orders.find_first(|&order| order != Some(Ordering::Equal)).unwrap_or(Some(by_len))
+    }
+
+    /// Whether two streams have equal items in the same order.
+    fn eq<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialEq<I::Item>,
+    {
+        let other = other.into_par_iter();
+        self.len() == other.len() && self.zip(other).all(|(a, b)| a == b)
+    }
+
+    /// The opposite of `eq`.
+    fn ne<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialEq<I::Item>,
+    {
+        !self.eq(other)
+    }
+
+    /// Whether `partial_cmp` finds this stream less than `other`.
+    fn lt<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_lt)
+    }
+
+    /// Whether `partial_cmp` finds this stream less than `other`, or equal.
+    fn le<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_le)
+    }
+
+    /// Whether `partial_cmp` finds this stream greater than `other`.
+    fn gt<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_gt)
+    }
+
+    /// Whether `partial_cmp` finds this stream greater than `other`, or equal.
+    fn ge<I>(self, other: I) -> bool
+    where
+        I: IntoParallelIterator<Iter: IndexedParallelIterator>,
+        Self::Item: PartialOrd<I::Item>,
+    {
+        self.partial_cmp(other).is_some_and(Ordering::is_ge)
+    }
+}
+
+#[track_caller]
+fn in_chunks<I, A>(base: I, size: usize, fold: A) -> Reshaped<I, Chunks<A>> {
+    assert!(size > 0, "the chunk size must be at least 1");
+    Reshaped { base, shape: Chunks { size, fold } }
 }

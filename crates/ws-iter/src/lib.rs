@@ -14,8 +14,19 @@
 //! microseconds each, runs every block as an ordinary sequential iterator, and meanwhile keeps the
 //! rest on offer to idle threads.
 
-// Allowed again in three modules: `source::vec`, `collect::in_place` and `sort::merge`.
+// Allowed again in a few small modules, each of which is marked.
 #![deny(unsafe_code)]
+
+/// Implements `Debug` for types that hold closures, by their names alone.
+macro_rules! opaque_debug {
+    ($($name:ident $(<$($generic:ident),*>)?),*) => {$(
+        impl $(<$($generic),*>)? std::fmt::Debug for $name $(<$($generic),*>)? {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(stringify!($name))
+            }
+        }
+    )*};
+}
 
 mod accumulate;
 pub mod adapt;
@@ -24,21 +35,39 @@ mod convert;
 mod driver;
 mod fallible;
 mod indexed;
+mod init;
+mod lock;
+#[doc(hidden)]
+pub mod names;
+mod not_indexed;
 mod ordered;
 mod scan;
+mod search;
+mod slices;
 mod sort;
 pub mod source;
 mod stream;
 
-pub use collect::FromParallelIterator;
+#[cfg(feature = "indicatif")]
+pub use adapt::progress::ParallelProgressIterator;
+pub use collect::{FromParallelIterator, ParallelExtend};
 pub use convert::{IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator};
+pub use either::Either;
 pub use indexed::IndexedParallelIterator;
+pub use names::iter::*;
+pub use not_indexed::NotIndexed;
 pub use ordered::ParallelMapOrdered;
+pub use slices::{ParallelSlice, ParallelSliceMut};
 pub use sort::ParallelSort;
 pub use source::Source;
 pub use source::bridge::ParallelBridge;
-pub use source::lines::ParallelString;
-pub use source::slice::{ParallelSlice, ParallelSliceMut};
+pub use source::drain::{ParallelDrainFull, ParallelDrainRange};
+#[expect(deprecated, reason = "it is only passed on")]
+pub use source::repeat::repeatn;
+pub use source::repeat::{Repeat, empty, once, repeat, repeat_n};
+pub use source::split::{Split, split};
+pub use source::text::ParallelString;
+pub use source::tree::{WalkTree, walk_tree, walk_tree_postfix, walk_tree_prefix};
 pub use stream::ParallelIterator;
 
 mod sealed {
@@ -50,14 +79,16 @@ mod sealed {
     pub trait Sealed {}
 
     impl<T> Sealed for [T] {}
-    impl Sealed for str {}
 }
 
 /// The traits that provide `par_iter`, `par_sort` and the rest: `use prelude::*`.
 pub mod prelude {
+    #[cfg(feature = "indicatif")]
+    pub use crate::ParallelProgressIterator;
     pub use crate::{
         FromParallelIterator, IndexedParallelIterator, IntoParallelIterator,
-        IntoParallelRefIterator, IntoParallelRefMutIterator, ParallelBridge, ParallelIterator,
+        IntoParallelRefIterator, IntoParallelRefMutIterator, NotIndexed as _, ParallelBridge,
+        ParallelDrainFull, ParallelDrainRange, ParallelExtend, ParallelIterator,
         ParallelMapOrdered, ParallelSlice, ParallelSliceMut, ParallelSort, ParallelString,
     };
 }

@@ -1,17 +1,24 @@
 //! The operations of every stream.
 
 use std::cmp::{self, Ordering};
-use std::collections::HashMap;
+use std::collections::{HashMap, LinkedList};
 use std::hash::Hash;
 use std::iter;
 use std::marker::PhantomData;
 
-use crate::accumulate::{Fold, Reduce, Sum, TryFold, accumulate, find_map};
-use crate::adapt::{FlatMap, Partials, Planned, Staged, scratch::MapInit, stage};
-use crate::driver::{Plan, Run, Sink, Stop};
+use either::Either;
+
+use crate::accumulate::{Fold, ForEach, Product, Reduce, Sum, TryFold, accumulate, consume};
+use crate::adapt::any::{self, Quota};
+use crate::adapt::flat_map_iter::{FlatMapIter, FlattenIter};
+use crate::adapt::scratch::MapInit;
+use crate::adapt::{Chain, FlatMap, Flatten, Intersperse, Partials, Planned, Staged, stage};
+use crate::driver::{Place, Plan, Sink};
 use crate::fallible::{Try, and_then};
+use crate::init::Seed;
 use crate::sealed::Key;
-use crate::{FromParallelIterator, IntoParallelIterator, collect, scan};
+use crate::search::{self, find_map};
+use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan};
 
 /// A stream of items that are processed in parallel.
 ///
@@ -26,9 +33,9 @@ pub trait ParallelIterator: Sized + Send {
     /// What the stream yields.
     type Item: Send;
 
-    /// Adds the items to `acc`.
+    /// Adds the items to `acc`. The positions of `at` are the stream's alone.
     #[doc(hidden)]
-    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc;
+    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>);
 
     /// How the stream asks to be split.
     #[doc(hidden)]
@@ -36,10 +43,9 @@ pub trait ParallelIterator: Sized + Send {
         Plan::ADAPTIVE
     }
 
-    /// The number of items, if `drive` calls the driver just once and passes its places on
-    /// unchanged, one position for each item. Collecting in place relies on this.
-    #[doc(hidden)]
-    fn exact_len(&self, _: Key) -> Option<usize> {
+    /// The number of items, if the stream knows it beforehand.
+    // Collecting in place relies on this: such a stream passes each of the driver's places on once.
+    fn opt_len(&self) -> Option<usize> {
         None
     }
 
@@ -89,18 +95,27 @@ pub trait ParallelIterator: Sized + Send {
 
     /// Like `map`, and lends `f` scratch state made by `init`.
     ///
-    /// `init` is called at most once for each thread that takes part. The states are dropped when
-    /// the stream ends, by the thread that consumed it, so they must be `Send`.
-    fn map_init<F, INIT, T: Send, R: Send>(
-        self,
-        init: INIT,
-        f: F,
-    ) -> Staged<Self, MapInit<INIT, T, F>>
+    /// `init` is called at most once for each thread that takes part. That thread alone uses the state, and drops it
+    /// before the stream ends, so it need not be `Send`. Each part of a `chain`, each inner stream of an
+    /// earlier `flat_map` and each stolen branch of a tree may count as a stream of its own.
+    fn map_init<F, INIT, T, R: Send>(self, init: INIT, f: F) -> Staged<Self, MapInit<INIT, T, F>>
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,
         INIT: Fn() -> T + Sync + Send,
     {
         Staged { base: self, stage: MapInit::new(init, f) }
+    }
+
+    /// Like [`map_init`](Self::map_init), with clones of `init` as the states.
+    fn map_with<F, T: Send + Clone, R: Send>(
+        self,
+        init: T,
+        f: F,
+    ) -> Staged<Self, MapInit<Seed<T>, T, F>>
+    where
+        F: Fn(&mut T, Self::Item) -> R + Sync + Send,
+    {
+        Staged { base: self, stage: MapInit::new(Seed::new(init), f) }
     }
 
     /// Copies each referenced item.
@@ -127,6 +142,14 @@ pub trait ParallelIterator: Sized + Send {
         Staged { base: self, stage: stage::Inspect(f) }
     }
 
+    /// Lets `f` change each item as it passes.
+    fn update<F>(self, f: F) -> Staged<Self, stage::Update<F>>
+    where
+        F: Fn(&mut Self::Item) + Sync + Send,
+    {
+        Staged { base: self, stage: stage::Update(f) }
+    }
+
     /// Keeps the items that satisfy `predicate`.
     fn filter<P>(self, predicate: P) -> Staged<Self, stage::Filter<P>>
     where
@@ -151,13 +174,88 @@ pub trait ParallelIterator: Sized + Send {
         FlatMap { base: self, f }
     }
 
-    /// Replaces each item by a sequential iterator. Cheaper than `flat_map` when those are short.
-    fn flat_map_iter<F, I>(self, f: F) -> Staged<Self, stage::FlatMapIter<F>>
+    /// Replaces each item by a sequential iterator, which may be endless if the stream is stopped.
+    fn flat_map_iter<F, I>(self, f: F) -> Staged<Self, FlatMapIter<F>>
     where
         F: Fn(Self::Item) -> I + Sync + Send,
         I: IntoIterator<Item: Send>,
     {
-        Staged { base: self, stage: stage::FlatMapIter(f) }
+        Staged { base: self, stage: FlatMapIter(f) }
+    }
+
+    /// Replaces each item, which can itself be streamed, by its items.
+    fn flatten(self) -> Flatten<Self>
+    where
+        Self::Item: IntoParallelIterator,
+    {
+        Flatten(self)
+    }
+
+    /// Replaces each item, which is a sequential iterator, by its items.
+    fn flatten_iter(self) -> Staged<Self, FlattenIter>
+    where
+        Self::Item: IntoIterator<Item: Send>,
+    {
+        Staged { base: self, stage: FlattenIter }
+    }
+
+    /// Goes on with the items of `other`. The two are processed at the same time.
+    fn chain<C>(self, other: C) -> Chain<Self, C::Iter>
+    where
+        C: IntoParallelIterator<Item = Self::Item>,
+    {
+        Chain { first: self, second: other.into_par_iter() }
+    }
+
+    /// Puts a clone of `separator` between every two items.
+    fn intersperse(self, separator: Self::Item) -> Intersperse<Self>
+    where
+        Self::Item: Clone,
+    {
+        Intersperse { base: self, separator: Seed::new(separator) }
+    }
+
+    /// Keeps the `n` items that threads come to first, in their order, and then stops the stream so far.
+    ///
+    /// Which those are depends on timing, even in a `deterministic` stream.
+    fn take_any(self, n: usize) -> Staged<Self, any::TakeAny> {
+        Staged { base: self, stage: any::TakeAny(Quota::new(n)) }
+    }
+
+    /// Leaves out the `n` items that threads come to first.
+    fn skip_any(self, n: usize) -> Staged<Self, any::SkipAny> {
+        Staged { base: self, stage: any::SkipAny(Quota::new(n)) }
+    }
+
+    /// Keeps items that satisfy `predicate`, until a thread comes to one that does not.
+    ///
+    /// Some items before that one may be missing, and some after it may be kept.
+    fn take_any_while<P>(self, predicate: P) -> Staged<Self, any::TakeAnyWhile<P>>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        Staged { base: self, stage: any::TakeAnyWhile(predicate) }
+    }
+
+    /// Leaves out items that satisfy `predicate`, until a thread comes to one that does not.
+    fn skip_any_while<P>(self, predicate: P) -> Staged<Self, any::SkipAnyWhile<P>>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        Staged { base: self, stage: any::SkipAnyWhile::new(predicate) }
+    }
+
+    /// Yields the values in `Some`, until a thread comes to a `None`, as `take_any_while` does.
+    fn while_some<T: Send>(self) -> Staged<Self, any::WhileSome>
+    where
+        Self: ParallelIterator<Item = Option<T>>,
+    {
+        Staged { base: self, stage: any::WhileSome }
+    }
+
+    /// Changes nothing: a panic stops every stream as soon as it can.
+    fn panic_fuse(self) -> Planned<Self> {
+        Planned { base: self, plan: Plan::ADAPTIVE }
     }
 
     /// Folds stretches of adjacent items, and yields one value for each stretch.
@@ -171,6 +269,14 @@ pub trait ParallelIterator: Sized + Send {
         Partials { base: self, fold: Fold { identity, step } }
     }
 
+    /// Like `fold`, starting each stretch from a clone of `init`.
+    fn fold_with<F, T: Send + Clone>(self, init: T, step: F) -> Partials<Self, Fold<Seed<T>, F>>
+    where
+        F: Fn(T, Self::Item) -> T + Sync + Send,
+    {
+        Partials { base: self, fold: Fold { identity: Seed::new(init), step } }
+    }
+
     /// Like `fold`, but a stretch that fails skips its remaining items and yields the failure.
     fn try_fold<T, R, ID, F>(self, identity: ID, step: F) -> Partials<Self, TryFold<ID, F>>
     where
@@ -178,7 +284,17 @@ pub trait ParallelIterator: Sized + Send {
         F: Fn(T, Self::Item) -> R + Sync + Send,
         R: Try<Output = T> + Send,
     {
-        Partials { base: self, fold: TryFold { identity, step, on_failure: Stop::All } }
+        Partials { base: self, fold: TryFold { identity, step } }
+    }
+
+    /// Like `try_fold`, starting each stretch from a clone of `init`.
+    fn try_fold_with<F, T, R>(self, init: T, step: F) -> Partials<Self, TryFold<Seed<T>, F>>
+    where
+        F: Fn(T, Self::Item) -> R + Sync + Send,
+        R: Try<Output = T> + Send,
+        T: Clone + Send,
+    {
+        Partials { base: self, fold: TryFold { identity: Seed::new(init), step } }
     }
 
     /// Calls `f` on each item.
@@ -186,16 +302,24 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(Self::Item) + Sync + Send,
     {
-        accumulate(self, Fold { identity: || (), step: |(), item| f(item) }, |(), ()| ());
+        consume(self, &ForEach(f));
     }
 
     /// Like `for_each`, with scratch state as in [`map_init`](Self::map_init).
-    fn for_each_init<F, INIT, T: Send>(self, init: INIT, f: F)
+    fn for_each_init<F, INIT, T>(self, init: INIT, f: F)
     where
         F: Fn(&mut T, Self::Item) + Sync + Send,
         INIT: Fn() -> T + Sync + Send,
     {
         self.map_init(init, f).for_each(drop);
+    }
+
+    /// Like `for_each`, with scratch state as in [`map_with`](Self::map_with).
+    fn for_each_with<F, T: Send + Clone>(self, init: T, f: F)
+    where
+        F: Fn(&mut T, Self::Item) + Sync + Send,
+    {
+        self.map_with(init, f).for_each(drop);
     }
 
     /// Calls `f` on each item until a call fails, and returns one of the failures.
@@ -210,13 +334,22 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Like `try_for_each`, with scratch state as in [`map_init`](Self::map_init).
-    fn try_for_each_init<F, INIT, T: Send, R>(self, init: INIT, f: F) -> R
+    fn try_for_each_init<F, INIT, T, R>(self, init: INIT, f: F) -> R
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,
         INIT: Fn() -> T + Sync + Send,
         R: Try<Output = ()> + Send,
     {
         self.map_init(init, f).try_for_each(|outcome| outcome)
+    }
+
+    /// Like `try_for_each`, with scratch state as in [`map_with`](Self::map_with).
+    fn try_for_each_with<F, T: Send + Clone, R>(self, init: T, f: F) -> R
+    where
+        F: Fn(&mut T, Self::Item) -> R + Sync + Send,
+        R: Try<Output = ()> + Send,
+    {
+        self.map_with(init, f).try_for_each(|outcome| outcome)
     }
 
     /// Combines the items with `op`. `identity` may be called often, and must change no result.
@@ -245,7 +378,7 @@ pub trait ParallelIterator: Sized + Send {
     {
         let step = |left, right: Self::Item| and_then(right, |right| op(left, right));
         let merge = |left: Self::Item, right| and_then(left, |left| step(left, right));
-        accumulate(self, TryFold { identity, step, on_failure: Stop::All }, merge)
+        accumulate(self, TryFold { identity, step }, merge)
     }
 
     /// Like `reduce_with` over successes, until an item or `op` fails.
@@ -272,6 +405,14 @@ pub trait ParallelIterator: Sized + Send {
         S: Send + iter::Sum<Self::Item> + iter::Sum<S>,
     {
         accumulate(self, Sum::<S>(PhantomData), Sum::merge)
+    }
+
+    /// Multiplies the items.
+    fn product<P>(self) -> P
+    where
+        P: Send + iter::Product<Self::Item> + iter::Product<P>,
+    {
+        accumulate(self, Product::<P>(PhantomData), Product::merge)
     }
 
     /// Counts the items.
@@ -351,12 +492,30 @@ pub trait ParallelIterator: Sized + Send {
         self.find_map_any(|item| predicate(&item).then_some(item))
     }
 
-    /// The first item that satisfies `predicate`. A match stops the search of later items.
+    /// The first item that satisfies `predicate`. All threads search near the front, and a match stops
+    /// the search of later items.
     fn find_first<P>(self, predicate: P) -> Option<Self::Item>
     where
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
         self.find_map_first(|item| predicate(&item).then_some(item))
+    }
+
+    /// The last item that satisfies `predicate`. The search starts at the back.
+    fn find_last<P>(self, predicate: P) -> Option<Self::Item>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        self.find_map_last(|item| predicate(&item).then_some(item))
+    }
+
+    /// An older name of `find_any`.
+    #[deprecated(note = "use `find_any` or `find_first`")]
+    fn find<P>(self, predicate: P) -> Option<Self::Item>
+    where
+        P: Fn(&Self::Item) -> bool + Sync + Send,
+    {
+        self.find_any(predicate)
     }
 
     /// Some value that `f` returns in `Some`. Stops once there is one.
@@ -366,7 +525,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(Self::Item) -> Option<R> + Sync + Send,
     {
-        find_map(self, f, Stop::All)
+        find_map(self, search::Any, f)
     }
 
     /// The first value that `f` returns in `Some`. A match stops the search of later items.
@@ -374,12 +533,25 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(Self::Item) -> Option<R> + Sync + Send,
     {
-        find_map(self, f, Stop::Later)
+        find_map(self, search::First, f)
+    }
+
+    /// The last value that `f` returns in `Some`. A match stops the search of earlier items.
+    fn find_map_last<F, R: Send>(self, f: F) -> Option<R>
+    where
+        F: Fn(Self::Item) -> Option<R> + Sync + Send,
+    {
+        find_map(self, search::Last, f)
     }
 
     /// Gathers the items, in order. See [`FromParallelIterator`] for the targets.
     fn collect<C: FromParallelIterator<Self::Item>>(self) -> C {
         C::from_par_iter(self)
+    }
+
+    /// Gathers the items, in order, into as many `Vec`s as saves copying them.
+    fn collect_vec_list(self) -> LinkedList<Vec<Self::Item>> {
+        collect::vecs(self).into_iter().collect()
     }
 
     /// Gathers the items that satisfy `predicate` and those that do not, each in order.
@@ -389,7 +561,19 @@ pub trait ParallelIterator: Sized + Send {
         B: Default + Extend<Self::Item>,
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
-        collect::into_two(self, |yes, no, item| if predicate(&item) { yes } else { no }.push(item))
+        collect::partition(self, predicate)
+    }
+
+    /// Gathers the values that `f` returns in `Left` and those in `Right`, each in order.
+    fn partition_map<A, B, F, L: Send, R: Send>(self, f: F) -> (A, B)
+    where
+        A: Default + ParallelExtend<L>,
+        B: Default + ParallelExtend<R>,
+        F: Fn(Self::Item) -> Either<L, R> + Sync + Send,
+    {
+        let mut both = <(A, B)>::default();
+        both.par_extend(self.map(f));
+        both
     }
 
     /// Gathers the first and the second halves of pairs, each in order.
@@ -399,10 +583,7 @@ pub trait ParallelIterator: Sized + Send {
         FromA: Default + Extend<A>,
         FromB: Default + Extend<B>,
     {
-        collect::into_two(self, |firsts, seconds, (first, second)| {
-            firsts.push(first);
-            seconds.push(second);
-        })
+        collect::unzip(self)
     }
 
     /// Gathers the items under their keys, each group in order.
@@ -420,9 +601,9 @@ pub trait ParallelIterator: Sized + Send {
     where
         OP: Fn(&Self::Item, &Self::Item) -> Self::Item + Sync + Send,
     {
-        let plan = self.plan(Key);
-        let mut items: Vec<_> = self.collect();
-        plan.apply(|| scan::in_place(&mut items, op));
-        items
+        collect::in_two_steps(self, Vec::from_par_iter, |mut items| {
+            scan::in_place(&mut items, op);
+            items
+        })
     }
 }

@@ -1,15 +1,21 @@
 //! A stream of streams, parallel at both levels.
 
-use crate::driver::{Place, Plan, Run, Sink, Stop};
+use crate::driver::{Place, Plan, Sink, accumulator_of, in_front_of};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
 /// The stream of `flat_map`.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct FlatMap<I, F> {
     pub(crate) base: I,
     pub(crate) f: F,
+}
+
+impl<I: std::fmt::Debug, F> std::fmt::Debug for FlatMap<I, F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("FlatMap").field("base", &self.base).finish_non_exhaustive()
+    }
 }
 
 impl<I: ParallelIterator, F, Inner: IntoParallelIterator> ParallelIterator for FlatMap<I, F>
@@ -18,8 +24,8 @@ where
 {
     type Item = Inner::Item;
 
-    fn drive<K: Sink<Inner::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        self.base.map(|item| (self.f)(item).into_par_iter()).drive(&Flatten(sink), acc, run)
+    fn drive<K: Sink<Inner::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.base.drive(&Flattening { f: &self.f, sink }, acc, at);
     }
 
     fn plan(&self, _: Key) -> Plan {
@@ -27,32 +33,66 @@ where
     }
 }
 
-/// Takes streams, and drives each into the sink that it wraps.
-struct Flatten<'a, K>(&'a K);
+/// The stream of `flatten`.
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Flatten<I>(pub(crate) I);
 
-impl<Inner: ParallelIterator, K: Sink<Inner::Item>> Sink<Inner> for Flatten<'_, K> {
-    type Acc = K::Acc;
+impl<I: ParallelIterator<Item: IntoParallelIterator>> ParallelIterator for Flatten<I> {
+    type Item = <I::Item as IntoParallelIterator>::Item;
 
-    fn start(&self) -> K::Acc {
-        self.0.start()
+    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.0.flat_map(|inner| inner).drive(sink, acc, at);
     }
 
-    fn feed(&self, mut acc: K::Acc, items: impl Iterator<Item = Inner>, at: Place<'_>) -> K::Acc {
-        for stream in items {
-            let plan = stream.plan(Key);
-            acc = plan.apply(|| stream.drive(self.0, acc, &at.nested(plan)));
-            if at.is_skipped() || self.0.stop(&acc).is_some() {
-                break;
-            }
-        }
-        acc
-    }
-
-    fn merge(&self, left: K::Acc, right: K::Acc) -> K::Acc {
-        self.0.merge(left, right)
-    }
-
-    fn stop(&self, acc: &K::Acc) -> Option<Stop> {
-        self.0.stop(acc)
+    fn plan(&self, _: Key) -> Plan {
+        self.0.plan(Key)
     }
 }
+
+/// Makes a stream of each item, and drives that into the sink behind it.
+struct Flattening<'a, F, K> {
+    f: &'a F,
+    sink: &'a K,
+}
+
+impl<T, Inner, F, K> Sink<T> for Flattening<'_, F, K>
+where
+    Inner: IntoParallelIterator,
+    F: Fn(T) -> Inner + Sync,
+    K: Sink<Inner::Item>,
+{
+    accumulator_of!(K at sink);
+    in_front_of!(K at sink);
+
+    #[inline]
+    fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
+        if Inner::is_optional(Key) {
+            return self.sink.feed(
+                acc,
+                items.filter_map(|item| (self.f)(item).into_option(Key)),
+                at,
+            );
+        }
+        let mut quick = at.quick;
+        for item in items {
+            let stream = (self.f)(item).into_par_iter();
+            let (plan, len) = (stream.plan(Key), stream.opt_len());
+            let run = at.nested(plan);
+            let whole = run.whole().with_quick(if plan.is_free() { quick } else { 0 });
+            plan.apply(|| stream.drive(self.sink, acc, whole));
+            if at.is_skipped() || self.sink.stop(acc).is_some() {
+                break;
+            }
+            // A block of several items that were timed has streams of this length, and is short.
+            if let Some(len @ ..=LONGEST_QUICK) = len
+                && quick > 0
+            {
+                quick = quick.max(len);
+            }
+        }
+    }
+}
+
+/// A longer inner stream pays for its own splitting, however cheap its items.
+const LONGEST_QUICK: usize = 4096;

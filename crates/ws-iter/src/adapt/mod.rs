@@ -2,16 +2,31 @@
 //! `impl ParallelIterator<Item = T>` covers them all. Type arguments that cannot be imported are
 //! not part of the interface.
 
+pub(crate) mod any;
+mod chain;
+pub(crate) mod chunks;
 mod flat_map;
+pub(crate) mod flat_map_iter;
+mod interleave;
 mod partials;
 mod planned;
+#[cfg(feature = "indicatif")]
+pub(crate) mod progress;
+pub(crate) mod reshape;
+mod rounds;
 pub(crate) mod scratch;
 pub(crate) mod stage;
 mod staged;
+#[allow(unsafe_code)]
+mod thread_bound;
 mod zip;
 
-pub use flat_map::FlatMap;
+pub use chain::Chain;
+pub use flat_map::{FlatMap, Flatten};
+pub use interleave::{Interleave, Intersperse};
 pub use partials::Partials;
 pub use planned::Planned;
+pub use reshape::Reshaped;
+pub use rounds::Rounds;
 pub use staged::Staged;
 pub use zip::Zip;

@@ -1,13 +1,13 @@
 //! A stream of the accumulators of another.
 
-use std::iter;
+use std::{iter, mem};
 
 use crate::ParallelIterator;
 use crate::accumulate::Accumulate;
-use crate::driver::{Place, Plan, Run, Sink, Stop};
+use crate::driver::{Place, Plan, Sink, Stop, deliver, in_front_of};
 use crate::sealed::Key;
 
-/// The stream of `fold` and `try_fold`.
+/// The stream of `fold`, `try_fold` and their `_with` forms.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Partials<I, A> {
@@ -18,14 +18,46 @@ pub struct Partials<I, A> {
 impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<I, A> {
     type Item = A::Acc;
 
-    fn drive<K: Sink<A::Acc>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        let folding = Folding { fold: &self.fold, sink, anywhere: run.place(0..usize::MAX) };
-        let (acc, open) = self.base.drive(&folding, (acc, Some(self.fold.start())), run);
-        sink.feed(acc, open.into_iter(), folding.anywhere)
+    fn drive<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let folding = Folding { fold: &self.fold, sink, anywhere: at.with_quick(0) };
+        let mut stretches = Stretches::default();
+        mem::swap(acc, &mut stretches.closed);
+        self.base.drive(&folding, &mut stretches, at);
+        if !stretches.was_fed {
+            self.fold.add_to(&mut stretches.open, iter::empty());
+        }
+        stretches.close(sink, folding.anywhere);
+        mem::swap(acc, &mut stretches.closed);
     }
 
     fn plan(&self, _: Key) -> Plan {
         self.base.plan(Key)
+    }
+}
+
+struct Stretches<C, O> {
+    /// What the sink has made of the finished stretches.
+    closed: C,
+    open: Option<O>,
+    /// The positions in `open`.
+    len: usize,
+    was_fed: bool,
+}
+
+impl<C: Default, O> Default for Stretches<C, O> {
+    fn default() -> Self {
+        Stretches { closed: C::default(), open: None, len: 0, was_fed: false }
+    }
+}
+
+impl<C, O> Stretches<C, O> {
+    /// Not inlined, so that the callers' frames need no room for a large accumulator.
+    #[inline(never)]
+    fn close(&mut self, sink: &impl Sink<O, Acc = C>, at: Place<'_>) {
+        self.len = 0;
+        if self.open.is_some() {
+            deliver(sink, &mut self.closed, iter::from_fn(|| self.open.take()), at);
+        }
     }
 }
 
@@ -37,29 +69,35 @@ struct Folding<'a, A, K> {
 }
 
 impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
-    /// What the sink has made of the finished stretches, and the stretch that is still open.
-    type Acc = (K::Acc, Option<A::Acc>);
+    type Acc = Stretches<K::Acc, A::Acc>;
+    in_front_of!(K at sink);
 
-    fn start(&self) -> Self::Acc {
-        (self.sink.start(), None)
-    }
-
-    fn feed(&self, acc: Self::Acc, items: impl Iterator<Item = T>, place: Place<'_>) -> Self::Acc {
-        let (acc, open) = acc;
-        let open = self.fold.add(open.unwrap_or_else(|| self.fold.start()), items);
-        match self.fold.stop(&open) {
-            // Whether a failure ends the whole stream is for the sink to say, and at once.
-            Some(_) => (self.sink.feed(acc, iter::once(open), place), None),
-            None => (acc, Some(open)),
+    #[inline]
+    fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
+        let (len, max_len) = (at.positions().len(), at.plan().max_len);
+        if acc.len.saturating_add(len) > max_len {
+            acc.close(self.sink, self.anywhere);
+        }
+        self.fold.add_to(&mut acc.open, items);
+        (acc.len, acc.was_fed) = (acc.len.saturating_add(len), true);
+        // Whether a failure ends the whole stream is for the sink to say, and at once.
+        let has_failed = acc.open.as_ref().is_some_and(|open| self.fold.has_failed(open));
+        if has_failed || acc.len >= max_len && max_len < usize::MAX {
+            // How quickly the items were folded says nothing of what is done with the result.
+            acc.close(self.sink, at.with_quick(0));
         }
     }
 
-    fn merge(&self, (left, left_open): Self::Acc, (right, right_open): Self::Acc) -> Self::Acc {
-        let left = self.sink.feed(left, left_open.into_iter(), self.anywhere);
-        (self.sink.merge(left, right), right_open)
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc) {
+        if right.was_fed {
+            left.close(self.sink, self.anywhere);
+            self.sink.merge(&mut left.closed, &mut right.closed);
+            mem::swap(&mut left.open, &mut right.open);
+            (left.len, left.was_fed) = (right.len, true);
+        }
     }
 
-    fn stop(&self, (acc, _): &Self::Acc) -> Option<Stop> {
-        self.sink.stop(acc)
+    fn stop(&self, acc: &Self::Acc) -> Option<Stop> {
+        self.sink.stop(&acc.closed)
     }
 }

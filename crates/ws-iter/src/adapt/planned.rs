@@ -1,10 +1,10 @@
 //! A stream with a request about how it is split.
 
-use crate::driver::{Plan, Run, Sink};
+use crate::driver::{Place, Plan, Sink};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
 
-/// The stream of `deterministic`, `until_cancelled`, `with_min_len` and `with_max_len`.
+/// The stream of `deterministic`, `until_cancelled`, `with_min_len`, `with_max_len` and `panic_fuse`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Planned<I> {
@@ -15,25 +15,26 @@ pub struct Planned<I> {
 impl<I: ParallelIterator> ParallelIterator for Planned<I> {
     type Item = I::Item;
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        self.base.drive(sink, acc, run)
+    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.base.drive(sink, acc, at);
     }
 
     fn plan(&self, _: Key) -> Plan {
         self.plan.and(self.base.plan(Key))
     }
 
-    fn exact_len(&self, _: Key) -> Option<usize> {
-        self.base.exact_len(Key)
+    fn opt_len(&self) -> Option<usize> {
+        self.base.opt_len()
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<I: IndexedParallelIterator> IndexedParallelIterator for Planned<I> {
-    fn len(&self) -> usize {
-        self.base.len()
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.base.checked_len(Key)
     }
 
-    fn open(&mut self, _: Key) -> impl Source<Item = I::Item> {
-        self.base.open(Key)
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = I::Item> {
+        self.base.open(at)
     }
 }

@@ -1,4 +1,4 @@
-//! Scratch state that is lent to one block at a time.
+//! Scratch state, which a thread makes, lends to each of its blocks, and drops when it leaves.
 
 use std::sync::OnceLock;
 
@@ -7,22 +7,31 @@ use ws_forkjoin::{current_parallelism, worker_index};
 use ws_sync::Mutex;
 
 use super::stage::{OneToOne, Stage};
+use super::thread_bound::ThreadBound;
+use crate::driver::{Attendance, Place};
+use crate::init::Init;
+use crate::source::Effects;
 
-/// The states that are not in use.
-type Shelf<T> = Mutex<Vec<T>>;
+/// A thread that attends the stream.
+struct Attendee<T> {
+    /// Empty before its first item, and while it is lent.
+    state: ThreadBound<T>,
+    /// Its arrivals less its leaves.
+    depth: usize,
+}
 
-/// The stage of `map_init`.
-///
-/// A thread always uses the same shelf, and makes a state only when that is empty. It cannot be in
-/// two blocks of a stream at once, since a waiter runs only what it waits for. So a shelf never
-/// owns more states than it has threads.
-#[derive(Debug)]
+/// The attendees that have the same index, of which there is mostly one.
+type Shelf<T> = Mutex<Vec<Attendee<T>>>;
+
+/// The stage of `map_init` and `map_with`.
 pub struct MapInit<INIT, T, F> {
     init: INIT,
     f: F,
     /// Made on first use, when the pool is known.
     shelves: OnceLock<Box<[CachePadded<Shelf<T>>]>>,
 }
+
+opaque_debug!(MapInit<INIT, T, F>);
 
 impl<INIT, T, F> MapInit<INIT, T, F> {
     pub(crate) fn new(init: INIT, f: F) -> Self {
@@ -36,36 +45,80 @@ impl<INIT, T, F> MapInit<INIT, T, F> {
     }
 }
 
-impl<In, T: Send, R: Send, INIT, F> Stage<In> for MapInit<INIT, T, F>
+impl<INIT: Clone, T, F: Clone> Clone for MapInit<INIT, T, F> {
+    fn clone(&self) -> Self {
+        MapInit::new(self.init.clone(), self.f.clone())
+    }
+}
+
+impl<In, T, R: Send, INIT, F> Stage<In> for MapInit<INIT, T, F>
 where
-    INIT: Fn() -> T + Send + Sync,
+    INIT: Init<Value = T>,
     F: Fn(&mut T, In) -> R + Send + Sync,
 {
     type Out = R;
     const ONE_TO_ONE: bool = true;
+    const EFFECTS: Effects = Effects::Scratch;
 
-    fn apply(&self, items: impl Iterator<Item = In>) -> impl Iterator<Item = R> {
-        let shelf = self.shelf();
-        let mut loan = Loan { state: shelf.lock().pop(), shelf };
+    #[inline]
+    fn apply(&self, items: impl Iterator<Item = In>, _: Place<'_>) -> impl Iterator<Item = R> {
+        let mut loan = Loan { state: None, shelf: self.shelf() };
         items.map(move |item| (self.f)(loan.state(&self.init), item))
+    }
+
+    fn attend(&self, attendance: Attendance) {
+        let mut shelf = self.shelf().lock();
+        match (attendance, shelf.iter().position(|attendee| attendee.state.is_mine())) {
+            (Attendance::Arrive, Some(mine)) => shelf[mine].depth += 1,
+            (Attendance::Arrive, None) => {
+                shelf.push(Attendee { state: ThreadBound::new(None), depth: 1 });
+            }
+            (Attendance::Leave, Some(mine)) if shelf[mine].depth > 1 => shelf[mine].depth -= 1,
+            (Attendance::Leave, mine) => {
+                let gone = mine.map(|mine| shelf.swap_remove(mine));
+                // The state's destructor may take its time.
+                drop(shelf);
+                drop(gone);
+            }
+        }
     }
 }
 
 impl<INIT, T, F> OneToOne for MapInit<INIT, T, F> {}
 
+/// One block's use of its thread's state. A thread that does not attend has a state for just that.
 struct Loan<'a, T> {
-    state: Option<T>,
+    /// Borrowed for the first item, since a block that is chained to another may never have one.
+    state: Option<Box<T>>,
     shelf: &'a Shelf<T>,
 }
 
 impl<T> Loan<'_, T> {
-    fn state(&mut self, init: impl FnOnce() -> T) -> &mut T {
-        self.state.get_or_insert_with(init)
+    #[inline]
+    fn state(&mut self, init: &impl Init<Value = T>) -> &mut T {
+        let shelf = self.shelf;
+        self.state.get_or_insert_with(|| borrow(shelf, init))
     }
 }
 
+#[cold]
+fn borrow<T>(shelf: &Shelf<T>, init: &impl Init<Value = T>) -> Box<T> {
+    let kept = shelf.lock().iter_mut().find_map(|attendee| attendee.state.take());
+    kept.unwrap_or_else(|| Box::new(init.make()))
+}
+
 impl<T> Drop for Loan<'_, T> {
+    #[inline]
     fn drop(&mut self) {
-        self.shelf.lock().extend(self.state.take());
+        if let Some(state) = self.state.take() {
+            give_back(self.shelf, state);
+        }
+    }
+}
+
+fn give_back<T>(shelf: &Shelf<T>, state: Box<T>) {
+    let mut state = ThreadBound::new(Some(state));
+    if let Some(mine) = shelf.lock().iter_mut().find(|attendee| attendee.state.is_mine()) {
+        std::mem::swap(&mut mine.state, &mut state);
     }
 }

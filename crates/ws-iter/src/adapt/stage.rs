@@ -1,57 +1,102 @@
 //! The adapters that are a sequential adapter applied to each block.
 
+use crate::driver::{Attendance, Place};
+use crate::source::Effects;
+
 /// Turns a block's items into others.
 pub trait Stage<T>: Send + Sync {
     /// The items that come out.
     type Out: Send;
 
     /// Whether exactly one item comes out for each that goes in.
-    const ONE_TO_ONE: bool;
+    const ONE_TO_ONE: bool = false;
+
+    /// Whether it may close the gate of the place that it is given, to end the stream before it.
+    const GATED: bool = false;
+
+    /// What running it involves.
+    const EFFECTS: Effects = Effects::Closures;
 
     /// Adapts one block.
-    fn apply(&self, items: impl Iterator<Item = T>) -> impl Iterator<Item = Self::Out>;
+    fn apply(
+        &self,
+        items: impl Iterator<Item = T>,
+        at: Place<'_>,
+    ) -> impl Iterator<Item = Self::Out>;
+
+    /// Notes that the calling thread begins or ends its part in the stream.
+    fn attend(&self, _: Attendance) {}
 }
 
 /// Marks the stages whose `ONE_TO_ONE` is true: they keep a stream indexed.
 pub trait OneToOne {}
 
-/// Defines a stage that hands its closure to the `Iterator` method of the same name.
+/// Defines a stage from its closure's bound and what it does with a block.
 macro_rules! stage {
-    ($name:ident, $method:ident, [$($generics:tt)*], [$($closure:tt)*], $out:ty, $one:literal) => {
-        #[doc = concat!("The stage that applies `Iterator::", stringify!($method), "`.")]
-        #[derive(Clone, Debug)]
+    ($method:literal, $name:ident<$($generics:ident $(: $bound:ident)?),*>, [$($closure:tt)*],
+     $in:ty => $out:ty, one_to_one: $one:literal, |$items:ident, $f:ident| $apply:expr) => {
+        #[doc = concat!("The stage of `", $method, "`.")]
+        #[derive(Clone)]
         pub struct $name<F>(pub(crate) F);
 
-        impl<$($generics)*, F: Send + Sync + $($closure)*> Stage<T> for $name<F> {
+        opaque_debug!($name<F>);
+
+        impl<$($generics $(: $bound)?,)* F: Send + Sync + $($closure)*> Stage<$in> for $name<F> {
             type Out = $out;
             const ONE_TO_ONE: bool = $one;
 
-            fn apply(&self, items: impl Iterator<Item = T>) -> impl Iterator<Item = $out> {
-                items.$method(&self.0)
+            #[inline]
+            fn apply(
+                &self,
+                $items: impl Iterator<Item = $in>,
+                _: Place<'_>,
+            ) -> impl Iterator<Item = $out> {
+                let $f = &self.0;
+                $apply
             }
         }
     };
 }
 
-stage!(Map, map, [T, R: Send], [Fn(T) -> R], R, true);
-stage!(Inspect, inspect, [T: Send], [Fn(&T)], T, true);
-stage!(Filter, filter, [T: Send], [Fn(&T) -> bool], T, false);
-stage!(FilterMap, filter_map, [T, R: Send], [Fn(T) -> Option<R>], R, false);
-stage!(FlatMapIter, flat_map, [T, I: IntoIterator<Item: Send>], [Fn(T) -> I], I::Item, false);
+stage!("map", Map<T, R: Send>, [Fn(T) -> R], T => R, one_to_one: true, |items, f| items.map(f));
+stage! {
+    "inspect", Inspect<T: Send>, [Fn(&T)], T => T, one_to_one: true,
+    // Unlike `Iterator::inspect`, `map` keeps a zipped loop vectorisable.
+    |items, f| items.map(move |item| (f(&item), item).1)
+}
+stage! {
+    "update", Update<T: Send>, [Fn(&mut T)], T => T, one_to_one: true,
+    |items, f| items.map(move |mut item| (f(&mut item), item).1)
+}
+stage! {
+    "filter", Filter<T: Send>, [Fn(&T) -> bool], T => T, one_to_one: false,
+    |items, f| items.filter(f)
+}
+stage! {
+    "filter_map", FilterMap<T, R: Send>, [Fn(T) -> Option<R>], T => R, one_to_one: false,
+    |items, f| items.filter_map(f)
+}
+stage! {
+    "positions", Positions<T>, [Fn(T) -> bool], (usize, T) => usize, one_to_one: false,
+    |items, f| items.filter_map(move |(position, item)| f(item).then_some(position))
+}
 
-/// The stage that applies `Iterator::cloned`.
+/// The stage of `cloned` and `copied`.
 #[derive(Clone, Debug)]
 pub struct Cloned;
 
 impl<'a, T: Clone + Send> Stage<&'a T> for Cloned {
     type Out = T;
     const ONE_TO_ONE: bool = true;
+    const EFFECTS: Effects = Effects::None;
 
-    fn apply(&self, items: impl Iterator<Item = &'a T>) -> impl Iterator<Item = T> {
+    #[inline]
+    fn apply(&self, items: impl Iterator<Item = &'a T>, _: Place<'_>) -> impl Iterator<Item = T> {
         items.cloned()
     }
 }
 
 impl<F> OneToOne for Map<F> {}
 impl<F> OneToOne for Inspect<F> {}
+impl<F> OneToOne for Update<F> {}
 impl OneToOne for Cloned {}

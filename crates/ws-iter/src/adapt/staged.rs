@@ -1,8 +1,9 @@
 //! A stream followed by a [`Stage`].
 
 use super::stage::{OneToOne, Stage};
-use crate::driver::{Place, Plan, Run, Sink, Stop};
+use crate::driver::{Attendance, Order, Place, Plan, Sink, accumulator_of, attending};
 use crate::sealed::Key;
+use crate::source::Effects;
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
 
 /// The stream of `map`, `filter` and the other adapters that work item by item.
@@ -16,30 +17,40 @@ pub struct Staged<I, S> {
 impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
     type Item = S::Out;
 
-    fn drive<K: Sink<S::Out>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        self.base.drive(&StagedSink { stage: &self.stage, sink }, acc, run)
+    #[inline]
+    fn drive<K: Sink<S::Out>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let Staged { base, stage } = self;
+        let sink = StagedSink { stage: &stage, sink };
+        if const { S::GATED } {
+            base.drive(&sink, acc, at.before(&at.new_gate()));
+        } else if const { S::EFFECTS.has_scratch() } {
+            attending(|attendance| stage.attend(attendance), || base.drive(&sink, acc, at));
+        } else {
+            base.drive(&sink, acc, at);
+        }
     }
 
     fn plan(&self, _: Key) -> Plan {
         self.base.plan(Key)
     }
 
-    fn exact_len(&self, _: Key) -> Option<usize> {
-        self.base.exact_len(Key).filter(|_| S::ONE_TO_ONE)
+    fn opt_len(&self) -> Option<usize> {
+        if S::ONE_TO_ONE { self.base.opt_len() } else { None }
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<I, S> IndexedParallelIterator for Staged<I, S>
 where
     I: IndexedParallelIterator,
     S: Stage<I::Item> + OneToOne,
 {
-    fn len(&self) -> usize {
-        self.base.len()
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.base.checked_len(Key)
     }
 
-    fn open(&mut self, _: Key) -> impl Source<Item = S::Out> {
-        StagedSource { source: self.base.open(Key), stage: &self.stage }
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = S::Out> {
+        StagedSource { source: self.base.open(at), stage: &self.stage, at }
     }
 }
 
@@ -49,42 +60,54 @@ struct StagedSink<'a, S, K> {
 }
 
 impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
-    type Acc = K::Acc;
+    accumulator_of!(K at sink);
+    const ORDER: Order = K::ORDER;
+    const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
 
-    fn start(&self) -> K::Acc {
-        self.sink.start()
+    #[inline]
+    fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
+        if !(S::GATED && at.is_gate_closed()) {
+            let onward = if S::GATED { at.past_gate() } else { at };
+            self.sink.feed(acc, self.stage.apply(items, at), onward);
+        }
     }
 
-    fn feed(&self, acc: K::Acc, items: impl Iterator<Item = T>, place: Place<'_>) -> K::Acc {
-        self.sink.feed(acc, self.stage.apply(items), place)
-    }
-
-    fn merge(&self, left: K::Acc, right: K::Acc) -> K::Acc {
-        self.sink.merge(left, right)
-    }
-
-    fn stop(&self, acc: &K::Acc) -> Option<Stop> {
-        self.sink.stop(acc)
+    fn attend(&self, attendance: Attendance) {
+        self.stage.attend(attendance);
+        self.sink.attend(attendance);
     }
 }
 
 struct StagedSource<'a, B, S> {
     source: B,
     stage: &'a S,
+    at: &'a Place<'a>,
 }
 
 impl<B: Source, S: Stage<B::Item>> Source for StagedSource<'_, B, S> {
     type Item = S::Out;
+    const EFFECTS: Effects = B::EFFECTS.and(S::EFFECTS);
 
     fn len(&self) -> usize {
         self.source.len()
     }
 
     fn split_off(&mut self, at: usize) -> Self {
-        StagedSource { source: self.source.split_off(at), stage: self.stage }
+        StagedSource { source: self.source.split_off(at), ..*self }
     }
 
+    #[inline]
     fn into_items(self) -> impl Iterator<Item = S::Out> {
-        self.stage.apply(self.source.into_items())
+        self.stage.apply(self.source.into_items(), *self.at)
+    }
+
+    #[inline]
+    fn into_reversed(self, _: Key) -> impl Iterator<Item = S::Out> {
+        self.stage.apply(self.source.into_reversed(Key), *self.at)
+    }
+
+    fn attend(&self, attendance: Attendance, _: Key) {
+        self.stage.attend(attendance);
+        self.source.attend(attendance, Key);
     }
 }

@@ -1,10 +1,17 @@
-//! Two indexed streams side by side.
+//! Indexed streams side by side.
 
-use crate::driver::{Plan, Run, Sink, drive};
+use super::Staged;
+use super::stage::{OneToOne, Stage};
+use crate::driver::{Attendance, Place, Plan};
+use crate::indexed::driven_as_source;
 use crate::sealed::Key;
-use crate::{IndexedParallelIterator, ParallelIterator, Source};
+use crate::source::Effects;
+use crate::{
+    IndexedParallelIterator, IntoParallelIterator, IntoParallelRefIterator,
+    IntoParallelRefMutIterator, ParallelIterator, Source,
+};
 
-/// The stream of `zip` and `enumerate`.
+/// The stream of `zip`, `zip_eq` and `enumerate`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Zip<A, B> {
@@ -14,38 +21,32 @@ pub struct Zip<A, B> {
 
 impl<A: IndexedParallelIterator, B: IndexedParallelIterator> ParallelIterator for Zip<A, B> {
     type Item = (A::Item, B::Item);
-
-    fn drive<K: Sink<Self::Item>>(mut self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        drive(self.open(Key), sink, acc, run)
-    }
+    driven_as_source!();
 
     fn plan(&self, _: Key) -> Plan {
         self.left.plan(Key).and(self.right.plan(Key))
     }
-
-    fn exact_len(&self, _: Key) -> Option<usize> {
-        Some(self.len())
-    }
 }
 
 impl<A: IndexedParallelIterator, B: IndexedParallelIterator> IndexedParallelIterator for Zip<A, B> {
-    fn len(&self) -> usize {
-        self.left.len().min(self.right.len())
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.left.checked_len(Key).into_iter().chain(self.right.checked_len(Key)).min()
     }
 
-    fn open(&mut self, _: Key) -> impl Source<Item = Self::Item> {
-        let len = self.len();
-        let mut pairs = Pairs(self.left.open(Key), self.right.open(Key));
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = Self::Item> {
+        let mut pairs = Pairs(self.left.open(at), self.right.open(at));
         // Left on, the longer side's surplus would have a closure run on its first item.
-        drop(pairs.split_off(len));
+        drop(pairs.split_off(pairs.len()));
         pairs
     }
 }
 
+/// Two sources of the same length.
 struct Pairs<A, B>(A, B);
 
 impl<A: Source, B: Source> Source for Pairs<A, B> {
     type Item = (A::Item, B::Item);
+    const EFFECTS: Effects = A::EFFECTS.and(B::EFFECTS);
 
     fn len(&self) -> usize {
         self.0.len().min(self.1.len())
@@ -55,7 +56,101 @@ impl<A: Source, B: Source> Source for Pairs<A, B> {
         Pairs(self.0.split_off(at), self.1.split_off(at))
     }
 
+    #[inline]
     fn into_items(self) -> impl Iterator<Item = Self::Item> {
         self.0.into_items().zip(self.1.into_items())
     }
+
+    #[inline]
+    fn into_reversed(self, _: Key) -> impl Iterator<Item = Self::Item> {
+        self.0.into_reversed(Key).zip(self.1.into_reversed(Key))
+    }
+
+    fn attend(&self, attendance: Attendance, _: Key) {
+        self.0.attend(attendance, Key);
+        self.1.attend(attendance, Key);
+    }
+}
+
+/// The stage that makes a tuple of `N` out of nested pairs.
+#[derive(Clone, Debug)]
+pub struct Unnest<const N: usize>;
+
+impl<const N: usize> OneToOne for Unnest<N> {}
+
+/// `(a, (b, c))`, as a type or as a pattern.
+macro_rules! nested {
+    ($last:tt) => { $last };
+    ($first:tt $($rest:tt)+) => { ($first, nested!($($rest)+)) };
+}
+
+macro_rules! zip_type {
+    ($last:ty) => { $last };
+    ($first:ty, $($rest:ty),+) => { Zip<$first, zip_type!($($rest),+)> };
+}
+
+macro_rules! zip_all {
+    ($last:expr) => { $last };
+    ($first:expr, $($rest:expr),+) => { Zip { left: $first, right: zip_all!($($rest),+) } };
+}
+
+/// Streams a tuple of indexed streams, or a reference to one, as tuples of their items.
+macro_rules! tuples {
+    ($($len:literal: $($T:ident $t:ident)+;)+) => {$(
+        impl<$($T: Send),+> Stage<nested!($($T)+)> for Unnest<$len> {
+            type Out = ($($T,)+);
+            const ONE_TO_ONE: bool = true;
+            const EFFECTS: Effects = Effects::None;
+
+            #[inline]
+            fn apply(
+                &self,
+                items: impl Iterator<Item = nested!($($T)+)>,
+                _: Place<'_>,
+            ) -> impl Iterator<Item = Self::Out> {
+                items.map(|nested!($($t)+)| ($($t,)+))
+            }
+        }
+
+        tuples!(@into $len, [], [IntoParallelIterator], into_par_iter, $($T $t)+);
+        tuples!(@into $len, [&'a], [IntoParallelRefIterator 'a], par_iter, $($T $t)+);
+        tuples!(@into $len, [&'a mut], [IntoParallelRefMutIterator 'a], par_iter_mut, $($T $t)+);
+    )+};
+    (@into $len:literal, [$($reference:tt)*], [$trait:ident], $method:ident, $($T:ident $t:ident)+) => {
+        impl<$($T: $trait<Iter: IndexedParallelIterator>),+> IntoParallelIterator for ($($T,)+) {
+            tuples!(@body $len, $method, $($T $t)+);
+        }
+    };
+    (@into $len:literal, [$($reference:tt)*], [$trait:ident $a:lifetime], $method:ident,
+     $($T:ident $t:ident)+) => {
+        impl<$a, $($T: $trait<$a, Iter: IndexedParallelIterator>),+> IntoParallelIterator
+            for $($reference)* ($($T,)+)
+        {
+            tuples!(@body $len, $method, $($T $t)+);
+        }
+    };
+    (@body $len:literal, $method:ident, $($T:ident $t:ident)+) => {
+        type Iter = Staged<zip_type!($($T::Iter),+), Unnest<$len>>;
+        type Item = ($($T::Item,)+);
+
+        fn into_par_iter(self) -> Self::Iter {
+            let ($($t,)+) = self;
+            Staged { base: zip_all!($($t.$method()),+), stage: Unnest }
+        }
+    };
+}
+
+tuples! {
+    1: A a;
+    2: A a B b;
+    3: A a B b C c;
+    4: A a B b C c D d;
+    5: A a B b C c D d E e;
+    6: A a B b C c D d E e F f;
+    7: A a B b C c D d E e F f G g;
+    8: A a B b C c D d E e F f G g H h;
+    9: A a B b C c D d E e F f G g H h I i;
+    10: A a B b C c D d E e F f G g H h I i J j;
+    11: A a B b C c D d E e F f G g H h I i J j K k;
+    12: A a B b C c D d E e F f G g H h I i J j K k L l;
 }

@@ -1,42 +1,89 @@
-//! Collecting a stream of known length straight into the memory of the result.
+//! Writing items from several threads straight into the memory of a `Vec`.
 
 use std::mem::{self, MaybeUninit};
 use std::{ptr, slice};
 
-use crate::ParallelIterator;
+use ws_forkjoin::uncancellable;
+
 use crate::accumulate::consume;
-use crate::driver::{Place, Sink};
+use crate::driver::{MISCOUNTED, Place, Sink};
 use crate::sealed::Key;
+use crate::{IntoParallelIterator, ParallelIterator};
 
-const MISCOUNTED: &str = "a stream's source yielded a different number of items than its `len`";
+/// So many bytes are copied at once. Less than a few times that is not worth another thread.
+const COPY_BYTES: usize = 64 << 10;
+const FEWEST_PARALLEL_COPIES: usize = 8;
 
-/// Collects `stream`, or hands it back if its length is unknown.
-pub(super) fn collect<I: ParallelIterator>(stream: I) -> Result<Vec<I::Item>, I> {
-    let Some(len) = stream.exact_len(Key).filter(|_| !stream.plan(Key).until_cancelled) else {
-        return Err(stream);
-    };
-    let mut items = Vec::with_capacity(len);
-    let written = consume(stream, &Slots { base: items.as_mut_ptr(), len });
-    // `len` adjacent slots out of `len` are all of them.
-    assert!(written.len == len, "{MISCOUNTED}");
-    mem::forget(written);
-    // SAFETY: the first `len` slots are initialised, and `written` has given up their items.
-    unsafe { items.set_len(len) };
-    Ok(items)
+/// The number of items, if the stream is sure to yield one for each of its positions.
+pub(super) fn certain_len(stream: &impl ParallelIterator) -> Option<usize> {
+    stream.opt_len().filter(|_| !stream.plan(Key).until_cancelled)
 }
 
-/// The uninitialised memory of the result, which outlives every `Written`.
-struct Slots<T> {
+/// Appends the items of `stream`, whose [`certain_len`] is `len`.
+pub(super) fn extend<I: ParallelIterator>(vec: &mut Vec<I::Item>, stream: I, len: usize) {
+    let slots = Slots::after(vec, len);
+    let written = consume(stream, &slots);
+    slots.adopt(written);
+}
+
+/// Appends the halves of the pairs of `stream`, whose [`certain_len`] is `len`.
+pub(super) fn extend_both<A: Send, B: Send>(
+    (firsts, seconds): (&mut Vec<A>, &mut Vec<B>),
+    stream: impl ParallelIterator<Item = (A, B)>,
+    len: usize,
+) {
+    let slots = (Slots::after(firsts, len), Slots::after(seconds, len));
+    let written = consume(stream, &slots);
+    slots.0.adopt(written.0);
+    slots.1.adopt(written.1);
+}
+
+/// `len` uninitialised slots after the items of a `Vec`. They outlive every [`Written`] for them.
+struct Slots<'a, T> {
+    vec: &'a mut Vec<T>,
     base: *mut T,
     len: usize,
 }
 
-// SAFETY: threads only move items in, each into slots of its own.
-unsafe impl<T: Send> Sync for Slots<T> {}
+// SAFETY: threads only move items in, each into slots of its own, and do not touch `vec`.
+unsafe impl<T: Send> Sync for Slots<'_, T> {}
+
+impl<'a, T> Slots<'a, T> {
+    fn after(vec: &'a mut Vec<T>, len: usize) -> Self {
+        vec.reserve(len);
+        Slots { base: vec.as_mut_ptr().wrapping_add(vec.len()), vec, len }
+    }
+
+    /// The slots of a block, and an owner for the items that will be put there, from the front.
+    ///
+    /// # Safety
+    /// `at` must have been given to the sink that these slots are part of, and be passed here once.
+    #[inline]
+    #[expect(clippy::mut_from_ref, reason = "each block has slots of its own")]
+    unsafe fn claim(&self, at: Place<'_>) -> (&mut [MaybeUninit<T>], Written<T>) {
+        let positions = at.positions();
+        assert!(at.is_outermost() && positions.end <= self.len, "{MISCOUNTED}");
+        let first = self.base.wrapping_add(positions.start);
+        // SAFETY: the slots are in bounds, and no other block has them. A stream with an `opt_len`
+        // passes on each place of the driver once, and those of the outermost run are disjoint.
+        let slots = unsafe { slice::from_raw_parts_mut(first.cast(), positions.len()) };
+        (slots, Written { first, start: positions.start, len: 0 })
+    }
+
+    /// Gives the items to the `Vec`.
+    fn adopt(self, written: Written<T>) {
+        // `len` adjacent slots out of `len` are all of them.
+        assert!(written.len == self.len, "{MISCOUNTED}");
+        mem::forget(written);
+        // SAFETY: the slots follow the items and are initialised, and `written` has given them up.
+        unsafe { self.vec.set_len(self.vec.len() + self.len) };
+    }
+}
 
 /// Owns the items in `len` adjacent slots, and drops them if the stream fails.
 struct Written<T> {
-    base: *mut T,
+    first: *mut T,
+    /// The position of `first`, which its address does not tell if `T` has no size.
     start: usize,
     len: usize,
 }
@@ -44,44 +91,110 @@ struct Written<T> {
 // SAFETY: it owns its items as a `Vec` does.
 unsafe impl<T: Send> Send for Written<T> {}
 
-impl<T> Drop for Written<T> {
-    fn drop(&mut self) {
-        let items = ptr::slice_from_raw_parts_mut(self.base.wrapping_add(self.start), self.len);
-        // SAFETY: these slots are initialised, and nothing else owns their items.
-        unsafe { items.drop_in_place() };
+impl<T> Default for Written<T> {
+    fn default() -> Self {
+        Written { first: ptr::dangling_mut(), start: 0, len: 0 }
     }
 }
 
-impl<T: Send> Sink<T> for Slots<T> {
+impl<T> Written<T> {
+    /// Takes over the items of `next`. After a gap, from a panic elsewhere or a miscounting source, it
+    /// leaves them to be dropped.
+    #[inline]
+    fn append(&mut self, next: &mut Self) {
+        if self.len == 0 {
+            mem::swap(self, next);
+        } else if self.start + self.len == next.start {
+            self.len += mem::take(&mut next.len);
+        }
+    }
+}
+
+impl<T> Drop for Written<T> {
+    fn drop(&mut self) {
+        // SAFETY: these slots are initialised, and nothing else owns their items.
+        unsafe { ptr::slice_from_raw_parts_mut(self.first, self.len).drop_in_place() };
+    }
+}
+
+impl<T: Send> Sink<T> for Slots<'_, T> {
     type Acc = Written<T>;
 
-    fn start(&self) -> Written<T> {
-        Written { base: self.base, start: 0, len: 0 }
-    }
-
-    fn feed(&self, acc: Written<T>, items: impl Iterator<Item = T>, at: Place<'_>) -> Written<T> {
-        let positions = at.positions();
-        assert!(positions.end <= self.len, "{MISCOUNTED}");
-        let first = self.base.wrapping_add(positions.start).cast::<MaybeUninit<T>>();
-        // SAFETY: the slots are in bounds. No other block has them: a stream with an `exact_len`
-        // passes on the places of a single call of the driver, and those are disjoint.
-        let slots = unsafe { slice::from_raw_parts_mut(first, positions.len()) };
-        let mut block = Written { base: self.base, start: positions.start, len: 0 };
-        for (slot, item) in slots.iter_mut().zip(items) {
-            slot.write(item);
+    #[inline]
+    fn feed(&self, acc: &mut Written<T>, items: impl Iterator<Item = T>, at: Place<'_>) {
+        // SAFETY: this sink has been given the place, and claims it once.
+        let (slots, mut block) = unsafe { self.claim(at) };
+        // Not a `zip`, which would run a chain or a nested iterator one `next` at a time.
+        items.for_each(|item| {
+            slots.get_mut(block.len).expect(MISCOUNTED).write(item);
             block.len += 1;
-        }
-        self.merge(acc, block)
+        });
+        acc.append(&mut block);
     }
 
-    fn merge(&self, mut left: Written<T>, mut right: Written<T>) -> Written<T> {
-        if left.len == 0 {
-            return right;
-        }
-        // A gap means a panic elsewhere or a miscounting source. Then `right` drops its items.
-        if left.start + left.len == right.start {
-            left.len += mem::take(&mut right.len);
-        }
-        left
+    fn merge(&self, left: &mut Written<T>, right: &mut Written<T>) {
+        left.append(right);
     }
+}
+
+impl<A: Send, B: Send> Sink<(A, B)> for (Slots<'_, A>, Slots<'_, B>) {
+    type Acc = (Written<A>, Written<B>);
+
+    #[inline]
+    fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = (A, B)>, at: Place<'_>) {
+        // SAFETY: this sink has been given the place, and claims it once of its first slots.
+        let (a_slots, mut a_block) = unsafe { self.0.claim(at) };
+        // SAFETY: this sink has been given the place, and claims it once of its second slots.
+        let (b_slots, mut b_block) = unsafe { self.1.claim(at) };
+        for ((a_slot, b_slot), (a, b)) in a_slots.iter_mut().zip(b_slots).zip(items) {
+            a_slot.write(a);
+            b_slot.write(b);
+            a_block.len += 1;
+            b_block.len += 1;
+        }
+        self.merge(acc, &mut (a_block, b_block));
+    }
+
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc) {
+        left.0.append(&mut right.0);
+        left.1.append(&mut right.1);
+    }
+}
+
+/// Appends the items of all `pieces`.
+pub(super) fn concat<T: Send>(vec: &mut Vec<T>, mut pieces: Vec<Vec<T>>) {
+    if let [first, ..] = &mut pieces[..]
+        && vec.capacity() == 0
+    {
+        mem::swap(vec, first);
+    }
+    let len = pieces.iter().map(Vec::len).fold(0, usize::saturating_add);
+    vec.reserve(len);
+    if len * size_of::<T>() < FEWEST_PARALLEL_COPIES * COPY_BYTES {
+        return pieces.iter_mut().for_each(|piece| vec.append(piece));
+    }
+    let (mut room, mut copies) = (as_bytes(&mut vec.spare_capacity_mut()[..len]), Vec::new());
+    for piece in &mut pieces {
+        let len = piece.len();
+        // SAFETY: 0 is within any capacity. The piece gives up its items and keeps their memory.
+        unsafe { piece.set_len(0) };
+        for from in as_bytes(&mut piece.spare_capacity_mut()[..len]).chunks(COPY_BYTES) {
+            copies.push((room.split_off_mut(..from.len()).expect("there is room for all"), from));
+        }
+    }
+    copy_all(copies);
+    // SAFETY: the first `len` spare slots hold the items that the pieces have given up.
+    unsafe { vec.set_len(vec.len() + len) };
+}
+
+type Bytes = [MaybeUninit<u8>];
+
+fn as_bytes<T>(slots: &mut [MaybeUninit<T>]) -> &mut Bytes {
+    // SAFETY: the same memory for the same time, and both types may hold any bytes or none.
+    unsafe { slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), size_of_val(slots)) }
+}
+
+/// Not generic, so that it is compiled once. A cancellation would leak the items.
+fn copy_all(copies: Vec<(&mut Bytes, &Bytes)>) {
+    uncancellable(|| copies.into_par_iter().for_each(|(to, from)| to.copy_from_slice(from)));
 }

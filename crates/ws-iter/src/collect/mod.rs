@@ -2,121 +2,126 @@
 
 #[allow(unsafe_code)]
 mod in_place;
+mod pairs;
+#[allow(unsafe_code)]
+mod same_type;
+mod targets;
 mod until_error;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
-use std::hash::{BuildHasher, Hash};
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::marker::PhantomData;
+use std::mem;
 
-use crate::accumulate::{Fill, Fold, accumulate};
-use crate::adapt::Partials;
+use crate::accumulate::consume;
+use crate::driver::{Place, Sink};
+use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
+pub(crate) use pairs::{partition, unzip, unzip_into};
 
 /// A target of [`collect`](ParallelIterator::collect).
 ///
 /// The result is what the sequential `collect` gives: in a map, the last value of a key wins.
-/// `Result` and `Option` stop the stream at a failure, and return one of the failures.
+/// `Result` and `Option` stop the stream at a failure, and return one of the failures. A pair of
+/// targets takes pairs, or [`Either`](crate::Either).
 pub trait FromParallelIterator<T: Send> {
     /// Gathers the items of `stream`.
     fn from_par_iter<I: IntoParallelIterator<Item = T>>(stream: I) -> Self;
-}
 
-impl<T: Send> FromParallelIterator<T> for Vec<T> {
-    fn from_par_iter<I: IntoParallelIterator<Item = T>>(stream: I) -> Self {
-        let stream = match in_place::collect(stream.into_par_iter()) {
-            Ok(items) => return items,
-            Err(of_unknown_length) => of_unknown_length,
-        };
-        let pieces = pieces(stream, |piece: &mut Vec<T>, item| piece.push(item));
-        let len: usize = pieces.iter().map(Vec::len).sum();
-        let mut pieces = pieces.into_iter();
-        let mut items = pieces.next().unwrap_or_default();
-        items.reserve_exact(len - items.len());
-        pieces.for_each(|mut piece| items.append(&mut piece));
-        items
+    /// As `from_par_iter`, which a `Vec` can do without a copy.
+    #[doc(hidden)]
+    fn from_gathered(items: Vec<T>, _: Key) -> Self
+    where
+        Self: Sized,
+    {
+        Self::from_par_iter(items)
     }
 }
 
-impl<T: Send> FromParallelIterator<T> for String
-where
-    String: Extend<T>,
-{
-    fn from_par_iter<I: IntoParallelIterator<Item = T>>(stream: I) -> Self {
-        pieces(stream.into_par_iter(), |piece: &mut String, item| piece.extend([item])).concat()
+/// A collection that a stream's items can be added to.
+///
+/// ```
+/// # use ws_iter as ws_pool;
+/// use ws_pool::prelude::*;
+///
+/// let mut squares = vec![0];
+/// squares.par_extend((1..4).into_par_iter().map(|n| n * n));
+/// assert_eq!(squares, [0, 1, 4, 9]);
+/// ```
+pub trait ParallelExtend<T: Send> {
+    /// Adds the items of `stream`, in order.
+    fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I);
+
+    /// As `par_extend`, which an empty `Vec` can do without a copy.
+    #[doc(hidden)]
+    fn extend_with_vec(&mut self, items: Vec<T>, _: Key) {
+        self.par_extend(items);
     }
 }
 
-impl FromParallelIterator<()> for () {
-    fn from_par_iter<I: IntoParallelIterator<Item = ()>>(stream: I) {
-        stream.into_par_iter().for_each(drop);
-    }
-}
-
-/// For the targets that only one thread can build.
-macro_rules! from_vec {
-    ($([$($generics:tt)*] $item:ty => $collection:ty;)*) => {$(
-        impl<$($generics)*> FromParallelIterator<$item> for $collection {
-            fn from_par_iter<I: IntoParallelIterator<Item = $item>>(stream: I) -> Self {
-                Vec::from_par_iter(stream).into_iter().collect()
-            }
-        }
-    )*};
-}
-
-from_vec! {
-    [T: Send] T => Box<[T]>;
-    [T: Send] T => VecDeque<T>;
-    [T: Send + Ord] T => BTreeSet<T>;
-    [T: Send + Eq + Hash, S: BuildHasher + Default] T => HashSet<T, S>;
-    [K: Send + Ord, V: Send] (K, V) => BTreeMap<K, V>;
-    [K: Send + Eq + Hash, V: Send, S: BuildHasher + Default] (K, V) => HashMap<K, V, S>;
+/// Gathers a stream and then works on the result, unwinding for a cancellation only if the stream may.
+pub(crate) fn in_two_steps<I: ParallelIterator, G, R>(
+    stream: I,
+    gather: impl FnOnce(I) -> G,
+    finish: impl FnOnce(G) -> R,
+) -> R {
+    let (plan, mut result) = (stream.plan(Key), None);
+    let gathered = gather(stream);
+    plan.apply(|| result = Some(finish(gathered)));
+    result.expect("the work has run, or has unwound")
 }
 
 /// Has each thread `push` its adjacent items into a container, and lists those in order.
-fn pieces<I, C>(stream: I, push: impl Fn(&mut C, I::Item) + Send + Sync) -> Vec<C>
+fn pieces<I, C>(stream: I, push: impl Fn(&mut C, I::Item) + Sync) -> Vec<C>
 where
     I: ParallelIterator,
     C: Default + Send,
 {
-    let list = |mut pieces: Vec<C>, piece| {
-        pieces.push(piece);
-        pieces
-    };
-    let concat = |mut left: Vec<C>, mut right| {
-        left.append(&mut right);
-        left
-    };
-    let filled = Partials { base: stream, fold: Fill(push, PhantomData) };
-    accumulate(filled, Fold { identity: Vec::new, step: list }, concat)
+    consume(stream, &Pieces(push, PhantomData))
 }
 
-/// Fills two collections with what `deal` hands to each.
-pub(crate) fn into_two<I: ParallelIterator, A: Send, B: Send, FromA, FromB>(
-    stream: I,
-    deal: impl Fn(&mut Vec<A>, &mut Vec<B>, I::Item) + Send + Sync,
-) -> (FromA, FromB)
-where
-    FromA: Default + Extend<A>,
-    FromB: Default + Extend<B>,
-{
-    let (mut first, mut second) = <(FromA, FromB)>::default();
-    for (a, b) in pieces(stream, |(a, b): &mut (Vec<A>, Vec<B>), item| deal(a, b, item)) {
-        first.extend(a);
-        second.extend(b);
+struct Pieces<F, C>(F, PhantomData<fn() -> C>);
+
+impl<T, C: Default + Send, F: Fn(&mut C, T) + Sync> Sink<T> for Pieces<F, C> {
+    type Acc = Vec<C>;
+
+    #[inline]
+    fn feed(&self, pieces: &mut Vec<C>, items: impl Iterator<Item = T>, _: Place<'_>) {
+        // A local, whose length the loop can keep in a register.
+        let mut piece = pieces.pop().unwrap_or_default();
+        items.for_each(|item| self.0(&mut piece, item));
+        pieces.push(piece);
     }
-    (first, second)
+
+    fn merge(&self, left: &mut Vec<C>, right: &mut Vec<C>) {
+        left.append(right);
+    }
+}
+
+/// The items in order, in one `Vec` or several. None is empty.
+pub(crate) fn vecs<I: ParallelIterator>(stream: I) -> Vec<Vec<I::Item>> {
+    let mut vecs = match in_place::certain_len(&stream) {
+        Some(len) => {
+            let mut items = Vec::new();
+            in_place::extend(&mut items, stream, len);
+            vec![items]
+        }
+        None => pieces(stream, Vec::push),
+    };
+    vecs.retain(|items| !items.is_empty());
+    vecs
 }
 
 pub(crate) fn into_groups<I: ParallelIterator, K: Eq + Hash + Send>(
     stream: I,
-    key: impl Fn(&I::Item) -> K + Send + Sync,
+    key: impl Fn(&I::Item) -> K + Sync,
 ) -> HashMap<K, Vec<I::Item>> {
     let push = |groups: &mut HashMap<K, Vec<_>>, item| {
         groups.entry(key(&item)).or_default().push(item);
     };
-    let mut pieces = pieces(stream, push).into_iter();
-    let mut groups = pieces.next().unwrap_or_default();
-    for (key, mut items) in pieces.flatten() {
+    let mut pieces = pieces(stream, push);
+    let mut groups = pieces.first_mut().map(mem::take).unwrap_or_default();
+    for (key, mut items) in pieces.into_iter().flatten() {
         groups.entry(key).or_default().append(&mut items);
     }
     groups

@@ -1,6 +1,8 @@
 //! Collecting into `Result` and `Option`.
 
-use crate::driver::{Place, Plan, Run, Sink, Stop};
+use std::mem;
+
+use crate::driver::{Place, Plan, Sink, Stop, in_front_of};
 use crate::sealed::Key;
 use crate::{FromParallelIterator, IntoParallelIterator, ParallelIterator};
 
@@ -32,9 +34,10 @@ where
 {
     type Item = T;
 
-    fn drive<K: Sink<T>>(self, sink: &K, mut acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        (acc, *self.error) = self.base.drive(&Successes(sink), (acc, None), run);
-        acc
+    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let mut own = (mem::take(acc), None);
+        self.base.drive(&Successes(sink), &mut own, at);
+        (*acc, *self.error) = own;
     }
 
     fn plan(&self, _: Key) -> Plan {
@@ -46,27 +49,22 @@ struct Successes<'a, K>(&'a K);
 
 impl<T, E: Send, K: Sink<T>> Sink<Result<T, E>> for Successes<'_, K> {
     type Acc = (K::Acc, Option<E>);
+    in_front_of!(K at 0);
 
-    fn start(&self) -> Self::Acc {
-        (self.0.start(), None)
-    }
-
-    fn feed(
-        &self,
-        (mut acc, mut error): Self::Acc,
-        items: impl Iterator<Item = Result<T, E>>,
-        place: Place<'_>,
-    ) -> Self::Acc {
-        if error.is_none() {
-            let successes = items.map_while(|item| item.map_err(|e| error = Some(e)).ok());
-            acc = self.0.feed(acc, successes.fuse(), place);
+    #[inline]
+    fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = Result<T, E>>, at: Place<'_>) {
+        if let (acc, error @ None) = acc {
+            let successes = items.map_while(|item| item.map_err(|e| *error = Some(e)).ok());
+            self.0.feed(acc, successes.fuse(), at);
         }
-        (acc, error)
     }
 
-    fn merge(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc {
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc) {
         // With nested results, an inner failure on the left comes before an outer one on the right.
-        if self.stop(&left).is_some() { left } else { (self.0.merge(left.0, right.0), right.1) }
+        if self.stop(left).is_none() {
+            self.0.merge(&mut left.0, &mut right.0);
+            left.1 = right.1.take();
+        }
     }
 
     fn stop(&self, (acc, error): &Self::Acc) -> Option<Stop> {

@@ -7,15 +7,13 @@ const ONCE: &str = "the runtime calls each closure exactly once";
 
 /// [`ws_forkjoin::join`], where `b` is told whether it was stolen.
 #[inline]
-pub(super) fn join<A: Send, B: Send>(
-    a: impl FnOnce() -> A + Send,
+pub(super) fn join<B: Default + Send>(
+    a: impl FnOnce() + Send,
     b: impl FnOnce(bool) -> B + Send,
-) -> (A, B) {
-    let (mut a, mut b, mut from_a, mut from_b) = (Some(a), Some(b), None, None);
-    join_dyn(&mut || from_a = Some(a.take().expect(ONCE)()), &mut |stolen| {
-        from_b = Some(b.take().expect(ONCE)(stolen));
-    });
-    (from_a.expect(ONCE), from_b.expect(ONCE))
+) -> B {
+    let (mut a, mut b, mut from_b) = (Some(a), Some(b), B::default());
+    join_dyn(&mut || a.take().expect(ONCE)(), &mut |stolen| from_b = b.take().expect(ONCE)(stolen));
+    from_b
 }
 
 fn join_dyn(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut(bool) + Send)) {
@@ -23,10 +21,9 @@ fn join_dyn(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut(bool) + Send)) {
 }
 
 #[inline]
-pub(super) fn in_current_pool<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    let (mut work, mut result) = (Some(work), None);
-    in_current_pool_dyn(&mut || result = Some(work.take().expect(ONCE)()));
-    result.expect(ONCE)
+pub(crate) fn in_current_pool(work: impl FnOnce() + Send) {
+    let mut work = Some(work);
+    in_current_pool_dyn(&mut || work.take().expect(ONCE)());
 }
 
 fn in_current_pool_dyn(work: &mut (dyn FnMut() + Send)) {

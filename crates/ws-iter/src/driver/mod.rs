@@ -1,67 +1,72 @@
-//! The one splitting loop that every stream runs on.
+//! The one splitting loop that every source runs on.
 //!
-//! A thread works through its piece of the source from the front, a block at a time. A thief can
-//! take only what `join` has offered, and any item may turn out to be slow, so every block runs as
-//! the first closure of a join whose second is the whole rest of the piece. Only at the start, or
-//! when it has nothing else on offer, does it cut the piece in two instead. An offer that nobody
-//! took is left untouched, so accumulators are started and merged once per theft, not once per block.
+//! A thread works through its piece of the source a block at a time, from the front, or from the back
+//! in a search for the last match. A thief can take only what `join` has offered, and any item may
+//! turn out to be slow, so every block runs as the first closure of a join whose second is the whole
+//! rest of the piece. Only at the start, or when it has nothing else on offer, does a thread cut its
+//! piece in two instead.
 
+mod branch;
+mod crew;
 mod erased;
 mod pace;
+mod plan;
 mod run;
+mod sink;
+mod watch;
 
 use std::marker::PhantomData;
+use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ws_forkjoin::{cancellation_point, current_parallelism, note_taken_back, should_split};
+use ws_forkjoin::{cancellation_point, current_parallelism, should_split};
 
 use crate::Source;
-use erased::{in_current_pool, join};
-use pace::Pace;
-pub(crate) use run::{Place, Plan, Run, Stop};
+use branch::offer;
+pub(crate) use branch::{both, in_order};
+pub(crate) use erased::in_current_pool;
+pub(crate) use pace::{MAX_BLOCK, Pace};
+pub(crate) use plan::Plan;
+pub(crate) use run::{Place, Run};
+pub(crate) use sink::{
+    Attendance, Order, Sink, Stop, accumulator_of, attending, deliver, in_front_of,
+};
+pub(crate) use watch::Watch;
 
-/// Where a stream's items go. Public only within a private module, which seals the stream traits.
-pub trait Sink<T>: Sync {
-    /// What has been made of a stretch of adjacent items.
-    type Acc: Send;
+pub(crate) const MISCOUNTED: &str =
+    "a stream's source yielded a different number of items than its `len`";
 
-    /// The accumulator of no items.
-    fn start(&self) -> Self::Acc;
-
-    /// Adds the block that follows the items of `acc`.
-    fn feed(&self, acc: Self::Acc, items: impl Iterator<Item = T>, place: Place<'_>) -> Self::Acc;
-
-    /// Joins two adjacent stretches.
-    fn merge(&self, left: Self::Acc, right: Self::Acc) -> Self::Acc;
-
-    /// Which items `acc` has made needless, if any.
-    fn stop(&self, _acc: &Self::Acc) -> Option<Stop> {
-        None
-    }
-}
+/// A block's items were cheap together with whatever streams they led to. An inner stream that is
+/// this many times as long as the block cannot take many times as long as a block should.
+const QUICK_PER_ITEM: usize = 16;
+/// A search goes on in steps of what lies behind it, divided by twice the threads or by this. Each
+/// stolen step is a frame on some stack.
+const MOST_SEARCH_STEPS: usize = 32;
 
 /// Adds the items of `source` to `acc`, in parallel.
 ///
-/// The places given to `sink` are disjoint parts of `0..source.len()`, whatever the source does:
-/// they come from the driver's own arithmetic.
-pub(crate) fn drive<S, K>(source: S, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc
+/// The places given to `sink` are disjoint parts of `at`, whatever the source does: they come from
+/// the driver's own arithmetic.
+#[inline]
+pub(crate) fn drive<S, K>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>)
 where
     S: Source,
     K: Sink<S::Item>,
 {
     let len = source.len();
-    let piece = Piece { source, start: 0, len };
-    in_current_pool(|| {
-        let threads = current_parallelism();
-        let max_block = pace::max_block(len, threads, &run.plan);
-        // The first halving is all that two threads need.
-        let cut = Cut::Shares(if threads > 2 { threads } else { 1 });
-        let driver = Driver { sink, run, max_block, source: PhantomData };
-        if run.plan.deterministic {
-            driver.fixed(piece, acc)
-        } else {
-            driver.begin(piece, acc, cut)
-        }
-    })
+    assert!(len <= at.positions().len(), "{MISCOUNTED}");
+    match len {
+        0 => cancellation_point(),
+        _ if len <= at.quick => run_block(source, sink, acc, at.part(0, len)),
+        _ => in_current_pool(|| Driver::new(sink, at.part(0, len)).run(source, acc)),
+    }
+}
+
+/// The inner loop. Not inlined, so that the driver's frames stay small.
+#[inline(never)]
+fn run_block<S: Source, K: Sink<S::Item>>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    cancellation_point();
+    deliver(sink, acc, source.into_items(), at);
 }
 
 /// A part of the source, and where it lies in the whole.
@@ -69,15 +74,6 @@ struct Piece<S> {
     source: S,
     start: usize,
     len: usize,
-}
-
-impl<S: Source> Piece<S> {
-    fn split_off(&mut self, at: usize) -> Self {
-        let source = self.source.split_off(at);
-        let rest = Piece { source, start: self.start + at, len: self.len - at };
-        self.len = at;
-        rest
-    }
 }
 
 /// How to cut a piece next.
@@ -88,63 +84,102 @@ enum Cut {
     Shares(usize),
     /// In half if nothing else is on offer, and else after one block.
     OnDemand,
+    /// After a step that is short beside what has been searched, so that all threads stay near the
+    /// end that matters.
+    Step,
 }
 
 struct Driver<'a, S, K> {
     sink: &'a K,
-    run: &'a Run<'a>,
+    whole: Place<'a>,
+    threads: usize,
     max_block: usize,
+    /// The block that a search has last found fitting. Relaxed: it is only a hint.
+    shortest_step: AtomicUsize,
     source: PhantomData<fn(S)>,
 }
 
-impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
-    /// Starts a thread on a piece whose cost it does not know.
-    fn begin(&self, piece: Piece<S>, acc: K::Acc, cut: Cut) -> K::Acc {
-        let mut pace = Pace::new(self.run.plan.min_len, self.max_block);
-        self.adaptive(piece, acc, &mut pace, cut)
+impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
+    const BACKWARD: bool = K::ORDER.is_backward();
+
+    fn new(sink: &'a K, whole: Place<'a>) -> Self {
+        let threads = current_parallelism();
+        let max_block = pace::max_block(whole.positions().len(), threads, &whole.plan());
+        let shortest_step = AtomicUsize::new(0);
+        Driver { sink, whole, threads, max_block, shortest_step, source: PhantomData }
     }
 
-    fn adaptive(
-        &self,
-        mut piece: Piece<S>,
-        mut acc: K::Acc,
-        pace: &mut Pace,
-        mut cut: Cut,
-    ) -> K::Acc {
-        while !self.run.skips(piece.start) {
+    fn run(&self, source: S, acc: &mut K::Acc) {
+        let piece = Piece { source, start: 0, len: self.whole.positions().len() };
+        if const { K::SCRATCH || S::EFFECTS.has_scratch() } {
+            crew::run(self, piece, acc);
+        } else if Self::BACKWARD {
+            let mut found = branch::fresh();
+            self.by_joins(piece, &mut found);
+            branch::merge(self.sink, acc, &mut found, false);
+        } else {
+            self.by_joins(piece, acc);
+        }
+    }
+
+    fn by_joins(&self, piece: Piece<S>, acc: &mut K::Acc) {
+        let cut = match self.threads {
+            2.. if K::ORDER.is_search() => Cut::Step,
+            1 => Cut::OnDemand,
+            // The first halving is all that two threads need.
+            2 => Cut::Shares(1),
+            threads => Cut::Shares(threads),
+        };
+        self.begin(piece, acc, cut);
+    }
+
+    /// Starts a thread on a piece whose cost it does not know.
+    fn begin(&self, piece: Piece<S>, acc: &mut K::Acc, cut: Cut) {
+        self.work(piece, acc, &mut self.new_pace(), cut);
+    }
+
+    fn new_pace(&self) -> Pace {
+        let plan = self.whole.plan();
+        let min = if plan.deterministic { self.max_block } else { plan.min_len };
+        Pace::new(min, self.max_block).carrying(size_of::<K::Acc>())
+    }
+
+    fn work(&self, mut piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace, mut cut: Cut) {
+        while !self.place(&piece).is_skipped() {
             let block = pace.block();
             if self.is_one_block(piece.len, block) {
                 return self.paced(piece, acc, pace);
             }
-            let (at, kept, offered) = self.cut(piece.len, block, cut);
-            cut = Cut::OnDemand;
-            let mut offer = Some(piece.split_off(at));
-            let front = || {
-                self.run.stop_on_unwind(|| {
-                    if at > block {
-                        self.adaptive(piece, acc, pace, kept)
-                    } else {
-                        self.paced(piece, acc, pace)
-                    }
-                })
+            let (len, kept, offered) = self.cut(&piece, block, cut);
+            let is_step = K::ORDER.is_search() && matches!(offered, Cut::Step);
+            let far = Self::keep(&mut piece, len);
+            let near = |acc: &mut K::Acc| {
+                if len > block {
+                    self.work(piece, acc, pace, kept);
+                } else {
+                    self.paced(piece, acc, pace);
+                }
+                if is_step {
+                    self.shortest_step.store(pace.block(), Relaxed);
+                }
             };
-            let back =
-                |stolen| offer.take_if(|_| stolen).map(|piece| self.run_stolen(piece, offered));
-            match join(front, back) {
-                (left, Some(right)) => return self.sink.merge(left, right),
-                (left, None) => (acc, piece) = (left, offer.expect("nobody took the offer")),
+            let stolen = |far, acc: &mut K::Acc| self.begin(far, acc, offered);
+            match offer((self.sink, acc, self.whole), Self::BACKWARD, near, far, stolen) {
+                Some(far) => piece = far,
+                None => return,
             }
-            note_taken_back();
+            cut = if is_step { Cut::Step } else { Cut::OnDemand };
         }
-        acc
     }
 
-    /// Where to cut a piece of more than one block, and how to go on with the part before that
-    /// and, if it is stolen, the part after.
+    /// How much to keep of a piece of more than one block, and how to go on with that and, if it is
+    /// stolen, with the rest.
     #[inline]
-    fn cut(&self, len: usize, block: usize, cut: Cut) -> (usize, Cut, Cut) {
-        let min_len = self.run.plan.min_len;
+    fn cut(&self, piece: &Piece<S>, block: usize, cut: Cut) -> (usize, Cut, Cut) {
+        let (len, Plan { min_len, deterministic, .. }) = (piece.len, self.whole.plan());
         match cut {
+            _ if deterministic => (len / 2, Cut::OnDemand, Cut::OnDemand),
+            Cut::Step if K::ORDER.is_search() => (self.step(piece, block), Cut::OnDemand, cut),
             Cut::Shares(threads @ 2..) => {
                 let kept = threads / 2;
                 // Uneven cuts would make it harder to keep blocks between both limits.
@@ -156,48 +191,49 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
             Cut::OnDemand if !should_split() => {
                 (block.min(len - min_len), Cut::OnDemand, Cut::Shares(1))
             }
-            Cut::Shares(_) | Cut::OnDemand => (len / 2, Cut::OnDemand, Cut::Shares(1)),
+            _ => (len / 2, Cut::OnDemand, Cut::Shares(1)),
         }
     }
 
-    fn run_stolen(&self, piece: Piece<S>, cut: Cut) -> K::Acc {
-        self.run.stop_on_unwind(|| self.begin(piece, self.sink.start(), cut))
+    /// How much of `piece` a search takes on at once.
+    fn step(&self, piece: &Piece<S>, block: usize) -> usize {
+        let after = self.whole.positions().len() - piece.start - piece.len;
+        let behind = if Self::BACKWARD { after } else { piece.start };
+        let step = behind / (2 * self.threads).min(MOST_SEARCH_STEPS);
+        step.max(block).max(self.shortest_step.load(Relaxed)).min(piece.len / 2)
     }
 
-    /// Splits and merges along a tree whose shape depends on the length alone.
-    fn fixed(&self, mut piece: Piece<S>, acc: K::Acc) -> K::Acc {
-        self.run.stop_on_unwind(|| {
-            if self.run.skips(piece.start) {
-                return acc;
-            }
-            if self.is_one_block(piece.len, self.max_block) {
-                return self.feed(piece, acc);
-            }
-            let rest = piece.split_off(piece.len / 2);
-            let (left, right) =
-                join(|| self.fixed(piece, acc), |_| self.fixed(rest, self.sink.start()));
-            self.sink.merge(left, right)
-        })
+    /// Keeps the `len` items of `piece` that are to run first, and returns the others.
+    #[inline]
+    fn keep(piece: &mut Piece<S>, len: usize) -> Piece<S> {
+        let at = if Self::BACKWARD { piece.len - len } else { len };
+        let source = piece.source.split_off(at);
+        let back = Piece { source, start: piece.start + at, len: piece.len - at };
+        piece.len = at;
+        if Self::BACKWARD { mem::replace(piece, back) } else { back }
     }
 
+    #[inline]
     fn is_one_block(&self, len: usize, block: usize) -> bool {
-        len <= block || len / 2 < self.run.plan.min_len
+        len <= block || len / 2 < self.whole.plan().min_len
     }
 
-    fn paced(&self, piece: Piece<S>, acc: K::Acc, pace: &mut Pace) -> K::Acc {
-        let len = piece.len;
-        let acc = self.feed(piece, acc);
-        pace.record(len);
-        acc
+    #[inline]
+    fn place(&self, piece: &Piece<S>) -> Place<'a> {
+        self.whole.part(piece.start, piece.len)
     }
 
-    fn feed(&self, piece: Piece<S>, acc: K::Acc) -> K::Acc {
-        cancellation_point();
-        let place = self.run.place(piece.start..piece.start + piece.len);
-        let acc = self.sink.feed(acc, piece.source.into_items(), place);
-        if let Some(stop) = self.sink.stop(&acc) {
-            place.stop(stop);
+    fn paced(&self, piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace) {
+        let (len, plan) = (piece.len, self.whole.plan());
+        let was_timed = len > 1 && plan.min_len == 1 && !plan.deterministic;
+        let at = self.place(&piece).with_quick(if was_timed { len * QUICK_PER_ITEM } else { 0 });
+        if Self::BACKWARD {
+            let mut earlier = K::Acc::default();
+            run_block(piece.source, self.sink, &mut earlier, at);
+            branch::merge(self.sink, acc, &mut earlier, true);
+        } else {
+            run_block(piece.source, self.sink, acc, at);
         }
-        acc
+        pace.record(len);
     }
 }

@@ -15,6 +15,9 @@ use super::Plan;
 /// What a block should take. The end of a loop over main memory costs about 300 ns, and a thief
 /// waits 20 µs for an answer before it issues a barrier.
 const BLOCK_TIME: Duration = Duration::from_micros(8);
+/// An accumulator is moved a few times for each block, so a block takes at least this long for each
+/// of its bytes.
+const NANOS_PER_BYTE: u64 = 8;
 /// How far one measurement is trusted.
 const MAX_GROWTH: usize = 16;
 /// Blocks between readings of the clock, once their length has settled.
@@ -32,7 +35,7 @@ const WORTHWHILE_BLOCK: usize = 256;
 const FEWEST_BLOCKS_PER_THREAD: usize = 2;
 /// For a deterministic stream, which must not depend on the number of threads.
 const DETERMINISTIC_BLOCKS: usize = 256;
-const MAX_BLOCK: usize = 65_536;
+pub(crate) const MAX_BLOCK: usize = 65_536;
 
 /// The longest block for a source of `len` items.
 #[inline]
@@ -47,8 +50,9 @@ pub(super) fn max_block(len: usize, threads: usize, plan: &Plan) -> usize {
 }
 
 /// One thread's block length, fitted to what its latest items cost.
-pub(super) struct Pace {
+pub(crate) struct Pace {
     block: usize,
+    block_nanos: u64,
     min: usize,
     max: usize,
     /// `None` if the limits leave no choice, which spares short streams the clock.
@@ -63,9 +67,10 @@ pub(super) struct Pace {
 
 impl Pace {
     #[inline]
-    pub(super) fn new(min: usize, max: usize) -> Self {
+    pub(crate) fn new(min: usize, max: usize) -> Self {
         Pace {
             block: min,
+            block_nanos: BLOCK_TIME.as_nanos() as u64,
             min,
             max,
             last_reading: (min < max).then(clock::now),
@@ -76,14 +81,20 @@ impl Pace {
         }
     }
 
+    /// Makes blocks long enough to pay for moving an accumulator of `bytes`.
     #[inline]
-    pub(super) fn block(&self) -> usize {
+    pub(super) fn carrying(self, bytes: usize) -> Self {
+        Pace { block_nanos: self.block_nanos.max(bytes as u64 * NANOS_PER_BYTE), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn block(&self) -> usize {
         self.block
     }
 
     /// Notes that a block of `items` has been run.
     #[inline]
-    pub(super) fn record(&mut self, items: usize) {
+    pub(crate) fn record(&mut self, items: usize) {
         self.record_by(clock::now, items);
     }
 
@@ -134,7 +145,7 @@ impl Pace {
     #[inline]
     fn fitting(&self, items: usize, elapsed: Duration) -> usize {
         let longest = self.block.saturating_mul(MAX_GROWTH).min(self.max);
-        let (budget, nanos) = (items as u128 * BLOCK_TIME.as_nanos(), elapsed.as_nanos());
+        let (budget, nanos) = (items as u128 * u128::from(self.block_nanos), elapsed.as_nanos());
         // With cheap items the next block need not wait for the clock's answer, nor for a division.
         let fitting =
             if longest as u128 * nanos <= budget { longest } else { (budget / nanos) as usize };

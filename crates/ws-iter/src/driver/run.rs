@@ -1,96 +1,42 @@
-//! What the threads of one pass over a source share: how to split, and where to stop.
+//! What the threads of one pass over a source share: which positions are still wanted.
+//!
+//! Every atomic here is relaxed. They only save work, and results travel through `join`.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use ws_forkjoin::{is_cancelled, without_unwinding};
+use ws_forkjoin::is_cancelled;
 
-/// What a stream's adapters ask of the driver.
-#[derive(Clone, Copy, Debug)]
-pub struct Plan {
-    pub(crate) deterministic: bool,
-    pub(crate) until_cancelled: bool,
-    /// At least 1. Wins over `max_len`.
-    pub(crate) min_len: usize,
-    pub(crate) max_len: usize,
-}
-
-impl Plan {
-    pub(crate) const ADAPTIVE: Plan =
-        Plan { deterministic: false, until_cancelled: false, min_len: 1, max_len: usize::MAX };
-
-    /// The plan that honours both.
-    #[inline]
-    pub(crate) fn and(self, other: Plan) -> Plan {
-        Plan {
-            deterministic: self.deterministic || other.deterministic,
-            until_cancelled: self.until_cancelled || other.until_cancelled,
-            min_len: self.min_len.max(other.min_len),
-            max_len: self.max_len.min(other.max_len),
-        }
-    }
-
-    /// Runs a stream's work so that it unwinds for a cancellation only if the plan allows that.
-    #[inline]
-    pub(crate) fn apply<R>(self, work: impl FnOnce() -> R) -> R {
-        let (mut work, mut result) = (Some(work), None);
-        // One trait object for both, so that the work is compiled once.
-        let run: &mut dyn FnMut() = &mut || result = work.take().map(|work| work());
-        if self.until_cancelled {
-            screened(run)
-        } else {
-            run()
-        }
-        result.expect("the work has run, or has unwound")
-    }
-}
-
-fn screened(run: &mut dyn FnMut()) {
-    without_unwinding(run);
-}
-
-/// The items that a result has made needless.
-#[derive(Clone, Copy, Debug)]
-pub enum Stop {
-    /// Those after it: an earlier one could still replace the result.
-    Later,
-    /// All of them.
-    All,
-}
+use super::{Plan, Stop};
 
 /// One pass over a source.
 #[derive(Debug)]
-pub struct Run<'a> {
-    pub(crate) plan: Plan,
-    /// Blocks from this position on are skipped. Relaxed everywhere: it only saves work, and
-    /// results travel through `join`.
+pub(crate) struct Run<'a> {
+    plan: Plan,
+    /// Blocks that end at or before this position are skipped.
+    floor: AtomicUsize,
+    /// Blocks that start at or after this position are skipped.
     cutoff: AtomicUsize,
-    /// The block of the enclosing stream that this one is flattened into.
+    /// The part of the enclosing stream that this one stands for.
     outer: Option<Place<'a>>,
 }
 
 impl Run<'_> {
     #[inline]
     pub(crate) fn new(plan: Plan) -> Self {
-        Run { plan, cutoff: AtomicUsize::new(usize::MAX), outer: None }
+        Run { plan, floor: AtomicUsize::new(0), cutoff: AtomicUsize::new(usize::MAX), outer: None }
     }
 
+    /// All of its positions.
     #[inline]
-    pub(crate) fn place(&self, positions: Range<usize>) -> Place<'_> {
-        Place { run: self, start: positions.start, end: positions.end }
+    pub(crate) fn whole(&self) -> Place<'_> {
+        let gate = self.outer.and_then(|outer| outer.gate);
+        Place { run: self, gate, start: 0, end: usize::MAX, quick: 0 }
     }
 
-    /// Whether the items from `position` on are no longer wanted.
-    #[inline]
-    pub(crate) fn skips(&self, position: usize) -> bool {
-        position >= self.cutoff.load(Relaxed)
-            || self.plan.until_cancelled && is_cancelled()
-            || self.outer.is_some_and(Place::is_skipped)
-    }
-
-    /// Whether whatever follows the source is no longer wanted.
+    /// Whether anything has stopped it.
     pub(crate) fn has_stopped(&self) -> bool {
-        self.skips(usize::MAX - 1)
+        self.whole().last().is_skipped()
     }
 
     /// Runs `work`, and stops every other thread if it panics or is cancelled.
@@ -99,7 +45,7 @@ impl Run<'_> {
         struct Guard<'a>(&'a Run<'a>);
         impl Drop for Guard<'_> {
             fn drop(&mut self) {
-                self.0.place(0..0).cut(Stop::All);
+                self.0.whole().cut(Stop::All);
             }
         }
         let guard = Guard(self);
@@ -109,25 +55,89 @@ impl Run<'_> {
     }
 }
 
-/// The positions of one block in its run.
+/// Lets an adapter such as `take_any` end the stream before it, while those after it finish with the
+/// items that it has let through.
+#[derive(Debug)]
+pub(crate) struct Gate<'a> {
+    closed: AtomicBool,
+    /// The next gate that the items come to.
+    downstream: Option<&'a Gate<'a>>,
+}
+
+/// Adjacent positions of a run: those of a block, or those that a stream may use.
 #[derive(Clone, Copy, Debug)]
 pub struct Place<'a> {
     run: &'a Run<'a>,
+    gate: Option<&'a Gate<'a>>,
     start: usize,
     end: usize,
+    /// So many items have been cheap enough here that a stream of them is not worth splitting.
+    pub(crate) quick: usize,
 }
 
 impl<'a> Place<'a> {
+    #[inline]
+    pub(crate) fn plan(self) -> Plan {
+        self.run.plan
+    }
+
     #[inline]
     pub(crate) fn positions(self) -> Range<usize> {
         self.start..self.end
     }
 
-    pub(crate) fn is_skipped(self) -> bool {
-        self.run.skips(self.start)
+    /// Whether these are positions of the stream that is consumed, and not of one inside it.
+    #[inline]
+    pub(crate) fn is_outermost(self) -> bool {
+        self.run.outer.is_none()
     }
 
-    /// A run inside this block, which stops with it and is deterministic if it is.
+    /// The `len` positions that follow the first `offset`, which the caller knows to be here.
+    #[inline]
+    pub(super) fn part(self, offset: usize, len: usize) -> Self {
+        let start = self.start + offset;
+        Place { start, end: start + len, ..self }
+    }
+
+    /// The first `len` positions, or all if there are fewer, and the others.
+    #[inline]
+    pub(crate) fn split_at(self, len: usize) -> [Self; 2] {
+        let middle = self.start.saturating_add(len).min(self.end);
+        [Place { end: middle, ..self }, Place { start: middle, ..self }]
+    }
+
+    /// The last position, which a match anywhere else makes needless.
+    #[inline]
+    pub(crate) fn last(self) -> Self {
+        Place { start: self.end.saturating_sub(1), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn with_quick(self, quick: usize) -> Self {
+        Place { quick, ..self }
+    }
+
+    /// Whether none of the items here is wanted any more.
+    #[inline]
+    pub(crate) fn is_skipped(self) -> bool {
+        self.is_cut_off()
+            || self.run.plan.until_cancelled && is_cancelled()
+            || (self.run.outer.is_some() || self.gate.is_some()) && self.is_skipped_from_outside()
+    }
+
+    #[inline]
+    fn is_cut_off(self) -> bool {
+        self.start >= self.run.cutoff.load(Relaxed) || self.end <= self.run.floor.load(Relaxed)
+    }
+
+    /// Only this place's own gates count: those of an outer place may lie behind its items.
+    fn is_skipped_from_outside(self) -> bool {
+        let mut outers = std::iter::successors(self.run.outer, |outer| outer.run.outer);
+        let mut gates = std::iter::successors(self.gate, |gate| gate.downstream);
+        outers.any(Place::is_cut_off) || gates.any(|gate| gate.closed.load(Relaxed))
+    }
+
+    /// A run that stands for this place. It stops with it, and is deterministic if it is.
     #[inline]
     pub(crate) fn nested(self, mut plan: Plan) -> Run<'a> {
         plan.deterministic |= self.run.plan.deterministic;
@@ -135,22 +145,60 @@ impl<'a> Place<'a> {
         Run { outer: Some(self), ..Run::new(plan) }
     }
 
-    /// Reports a result found in this block.
+    /// Runs `work`, and stops every other thread if it panics or is cancelled.
+    #[inline]
+    pub(crate) fn stop_on_unwind<R>(self, work: impl FnOnce() -> R) -> R {
+        self.run.stop_on_unwind(work)
+    }
+
+    /// Reports a result found here.
     #[cold]
     pub(crate) fn stop(self, stop: Stop) {
-        // Of several errors or matches, only the first is the same every time.
-        self.cut(if self.run.plan.deterministic { Stop::Later } else { stop });
+        self.cut(match stop {
+            // Of several errors or matches, only the first is the same every time.
+            Stop::All if self.run.plan.deterministic => Stop::Later,
+            stop => stop,
+        });
     }
 
     #[cold]
     fn cut(self, stop: Stop) {
-        let cutoff = match stop {
-            Stop::Later => self.end,
-            Stop::All => 0,
-        };
-        self.run.cutoff.fetch_min(cutoff, Relaxed);
-        if let Some(outer) = self.run.outer {
-            outer.cut(stop);
+        for place in std::iter::successors(Some(self), |place| place.run.outer) {
+            match stop {
+                Stop::Later => place.run.cutoff.fetch_min(place.end, Relaxed),
+                Stop::Earlier => place.run.floor.fetch_max(place.start, Relaxed),
+                Stop::All => place.run.cutoff.swap(0, Relaxed),
+            };
+        }
+    }
+
+    /// An open gate, for a stream whose items come to this place.
+    #[inline]
+    pub(crate) fn new_gate(self) -> Gate<'a> {
+        Gate { closed: AtomicBool::new(false), downstream: self.gate }
+    }
+
+    #[inline]
+    pub(crate) fn before(self, gate: &'a Gate<'a>) -> Self {
+        Place { gate: Some(gate), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn past_gate(self) -> Self {
+        Place { gate: self.gate.and_then(|gate| gate.downstream), ..self }
+    }
+
+    /// Whether the nearest gate is closed.
+    #[inline]
+    pub(crate) fn is_gate_closed(self) -> bool {
+        self.gate.is_some_and(|gate| gate.closed.load(Relaxed))
+    }
+
+    /// Closes the nearest gate.
+    #[cold]
+    pub(crate) fn close_gate(self) {
+        if let Some(gate) = self.gate {
+            gate.closed.store(true, Relaxed);
         }
     }
 }

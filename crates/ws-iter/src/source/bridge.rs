@@ -2,14 +2,13 @@
 
 use std::iter;
 
-use ws_forkjoin::{cancellation_point, current_parallelism, waiting_aside};
-use ws_sync::{Mutex, MutexGuard, back_off};
+use ws_forkjoin::{cancellation_point, current_parallelism};
+use ws_sync::Mutex;
 
-use crate::driver::{Place, Run, Sink, Stop};
+use crate::driver::{Attendance, Place, Sink, accumulator_of};
+use crate::lock::lock_patiently;
 use crate::{IntoParallelIterator, ParallelIterator};
 
-/// How often a thread tries for the iterator before it gives up its turn: for about 50 µs.
-const PATIENCE: u32 = 28;
 /// How many items a deterministic stream reads, and then processes, at a time.
 const DETERMINISTIC_BATCH: usize = 1024;
 
@@ -33,34 +32,29 @@ impl<I: Iterator<Item: Send> + Send> ParallelBridge for I {}
 pub struct Bridge<I>(I);
 
 impl<I: Iterator<Item: Send> + Send> Bridge<I> {
-    fn drive_in_batches<K: Sink<I::Item>>(
-        self,
-        sink: &K,
-        mut acc: K::Acc,
-        run: &Run<'_>,
-    ) -> K::Acc {
+    fn drive_in_batches<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let mut items = self.0.fuse();
-        while !run.has_stopped() && sink.stop(&acc).is_none() {
+        while !at.is_skipped() && sink.stop(acc).is_none() {
             let batch: Vec<_> = items.by_ref().take(DETERMINISTIC_BATCH).collect();
             if batch.is_empty() {
                 break;
             }
-            acc = batch.into_par_iter().drive(sink, acc, run);
+            batch.into_par_iter().drive(sink, acc, at.nested(at.plan()).whole());
         }
-        acc
     }
 }
 
 impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
     type Item = I::Item;
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        if run.plan.deterministic {
-            return self.drive_in_batches(sink, acc, run);
+    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        if at.plan().deterministic {
+            return self.drive_in_batches(sink, acc, at);
         }
-        let readers =
-            Readers { source: Mutex::new(Shared { items: self.0, ended: false }), sink, run };
-        (0..current_parallelism()).into_par_iter().drive(&readers, acc, run)
+        let at = at.with_quick(0);
+        let source = Mutex::new(Shared { items: self.0, ended: false });
+        let readers = Readers { source, sink, last: at.last() };
+        (0..current_parallelism()).into_par_iter().drive(&readers, acc, at);
     }
 }
 
@@ -73,22 +67,15 @@ struct Shared<I> {
 struct Readers<'a, I, K> {
     source: Mutex<Shared<I>>,
     sink: &'a K,
-    run: &'a Run<'a>,
+    /// The place of every item. They have no order here, so any stop ends every reader.
+    last: Place<'a>,
 }
 
 impl<I: Iterator, K> Readers<'_, I, K> {
-    fn lock(&self) -> MutexGuard<'_, Shared<I>> {
-        let patient = (0..PATIENCE)
-            .find_map(|attempt| self.source.try_lock().or_else(|| (back_off(attempt), None).1));
-        // The reader ahead may be waiting for a task that needs this thread's turn.
-        patient.unwrap_or_else(|| waiting_aside(|| self.source.lock()))
-    }
-
     fn next(&self) -> Option<I::Item> {
-        let mut source = self.lock();
+        let mut source = lock_patiently(&self.source);
         cancellation_point();
-        // Items have no order here, so any stop ends every reader.
-        if source.ended || self.run.has_stopped() {
+        if source.ended || self.last.is_skipped() {
             return None;
         }
         // Set first, so that an iterator that panics is not called again either.
@@ -100,26 +87,18 @@ impl<I: Iterator, K> Readers<'_, I, K> {
 }
 
 impl<I: Iterator + Send, K: Sink<I::Item>> Sink<usize> for Readers<'_, I, K> {
-    type Acc = K::Acc;
+    accumulator_of!(K at sink);
+    const SCRATCH: bool = K::SCRATCH;
 
-    fn start(&self) -> K::Acc {
-        self.sink.start()
-    }
-
-    fn feed(&self, mut acc: K::Acc, _: impl Iterator<Item = usize>, place: Place<'_>) -> K::Acc {
-        while self.sink.stop(&acc).is_none()
+    fn feed(&self, acc: &mut K::Acc, _: impl Iterator<Item = usize>, _: Place<'_>) {
+        while self.sink.stop(acc).is_none()
             && let Some(item) = self.next()
         {
-            acc = self.sink.feed(acc, iter::once(item), place);
+            self.sink.feed(acc, iter::once(item), self.last);
         }
-        acc
     }
 
-    fn merge(&self, left: K::Acc, right: K::Acc) -> K::Acc {
-        self.sink.merge(left, right)
-    }
-
-    fn stop(&self, acc: &K::Acc) -> Option<Stop> {
-        self.sink.stop(acc)
+    fn attend(&self, attendance: Attendance) {
+        self.sink.attend(attendance);
     }
 }

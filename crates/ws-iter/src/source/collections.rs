@@ -1,30 +1,56 @@
 //! The standard types that offer no way to cut them. Their items, or references to those, are first
 //! gathered into a `Vec` on the calling thread.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 
 use super::Owned;
 use crate::IntoParallelIterator;
+use crate::sealed::Key;
 
 macro_rules! through_vec {
-    ($([$($generics:tt)*] $collection:ty;)*) => {$(
+    ($to_vec:path: $([$($generics:tt)*] $collection:ty $(, $optional:ident)?;)*) => {$(
         impl<$($generics)*> IntoParallelIterator for $collection {
             type Iter = Owned<Self::Item>;
             type Item = <Self as IntoIterator>::Item;
 
             fn into_par_iter(self) -> Self::Iter {
-                Vec::from_iter(self).into_par_iter()
+                $to_vec(self).into_par_iter()
             }
+
+            $(
+                fn $optional(_: Key) -> bool {
+                    true
+                }
+
+                fn into_option(self, _: Key) -> Option<Self::Item> {
+                    self.into_iter().next()
+                }
+            )?
         }
     )*};
 }
 
 through_vec! {
+    Vec::from:
     [T: Send, const N: usize] [T; N];
-    [T: Send] Option<T>;
     [T: Send] VecDeque<T>;
+    [T: Send] BinaryHeap<T>;
+}
+
+through_vec! {
+    Vec::from_iter:
+    [T: Send] Option<T>, is_optional;
+    [T: Sync] &Option<T>, is_optional;
+    [T: Send] &mut Option<T>, is_optional;
+    [T: Send, E] Result<T, E>, is_optional;
+    [T: Sync, E] &Result<T, E>, is_optional;
+    [T: Send, E] &mut Result<T, E>, is_optional;
     [T: Sync] &VecDeque<T>;
     [T: Send] &mut VecDeque<T>;
+    [T: Sync] &BinaryHeap<T>;
+    [T: Send] LinkedList<T>;
+    [T: Sync] &LinkedList<T>;
+    [T: Send] &mut LinkedList<T>;
     [T: Send] BTreeSet<T>;
     [T: Sync] &BTreeSet<T>;
     [T: Send, S] HashSet<T, S>;

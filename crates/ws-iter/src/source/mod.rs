@@ -1,20 +1,33 @@
 //! Where streams start: the [`Source`] trait, and the streams of the standard types.
 
 pub(crate) mod bridge;
+pub(crate) mod chunks;
 mod collections;
-pub(crate) mod lines;
+pub(crate) mod drain;
+mod effects;
 mod range;
-pub(crate) mod slice;
+pub(crate) mod repeat;
+mod segments;
+mod slice;
+pub(crate) mod slice_rules;
+pub(crate) mod split;
+pub(crate) mod text;
+pub(crate) mod text_rules;
+pub(crate) mod tree;
 #[allow(unsafe_code)]
 mod vec;
 
 pub use bridge::Bridge;
-pub use lines::Lines;
+pub use chunks::{Chunks, ChunksMut};
+pub(crate) use effects::Effects;
 pub use range::Integers;
-pub use slice::{Chunks, ChunksMut, Slice, SliceMut};
-pub use vec::Owned;
+pub(crate) use repeat::Copies;
+pub use segments::Segmented;
+pub use slice::{Slice, SliceMut};
+pub use text::Lines;
+pub use vec::{Drained, Owned};
 
-use crate::driver::{Run, Sink, drive};
+use crate::driver::{Attendance, Place, Sink, drive};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, ParallelIterator};
 
@@ -68,6 +81,27 @@ pub trait Source: Send + Sized {
     fn into_stream(self) -> Stream<Self> {
         Stream(self)
     }
+
+    /// What yielding the items involves.
+    #[doc(hidden)]
+    const EFFECTS: Effects = Effects::None;
+
+    /// Yields the items from the last to the first.
+    #[doc(hidden)]
+    fn into_reversed(mut self, _: Key) -> impl Iterator<Item = Self::Item> {
+        (0..self.len()).rev().map_while(move |last| self.split_off(last).into_items().next())
+    }
+
+    /// Notes that the calling thread begins or ends its part in the stream.
+    #[doc(hidden)]
+    fn attend(&self, _: Attendance, _: Key) {}
+}
+
+/// Takes the first `len` items out of `source`.
+#[inline]
+pub(crate) fn take_front<S: Source>(source: &mut S, len: usize) -> S {
+    let rest = source.split_off(len);
+    std::mem::replace(source, rest)
 }
 
 /// The stream of a [`Source`].
@@ -78,21 +112,22 @@ pub struct Stream<S>(S);
 impl<S: Source> ParallelIterator for Stream<S> {
     type Item = S::Item;
 
-    fn drive<K: Sink<S::Item>>(self, sink: &K, acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        drive(self.0, sink, acc, run)
+    #[inline]
+    fn drive<K: Sink<S::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        drive(self.0, sink, acc, at);
     }
 
-    fn exact_len(&self, _: Key) -> Option<usize> {
+    fn opt_len(&self) -> Option<usize> {
         Some(self.0.len())
     }
 }
 
 impl<S: Source> IndexedParallelIterator for Stream<S> {
-    fn len(&self) -> usize {
-        self.0.len()
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        Some(self.0.len())
     }
 
-    fn open(&mut self, _: Key) -> impl Source<Item = S::Item> {
+    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = S::Item> {
         self.0.split_off(0)
     }
 }

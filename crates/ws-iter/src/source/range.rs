@@ -1,18 +1,19 @@
-//! Ranges of integers.
+//! Ranges of integers and of characters.
 
 use std::ops::{Range, RangeInclusive};
 
 use super::Source;
-use crate::driver::{Run, Sink, drive};
+use crate::driver::{Place, Sink, both, drive};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
-/// A primitive integer.
+/// A primitive integer, or `char`.
+#[diagnostic::on_unimplemented(message = "only ranges of integers and of `char` can be streamed")]
 pub trait Integer: Copy + Ord + Send + Sync {
-    /// `self + steps`, wrapping.
-    fn forward(self, steps: usize) -> Self;
+    /// The value so many steps on. It is of no use, but exists, if there are not that many.
+    fn forward(self, steps: u128) -> Self;
 
-    /// The absolute difference.
+    /// The number of steps between the two.
     fn distance(self, other: Self) -> u128;
 }
 
@@ -20,7 +21,7 @@ macro_rules! integers {
     ($($type:ty)*) => {$(
         impl Integer for $type {
             #[inline]
-            fn forward(self, steps: usize) -> Self {
+            fn forward(self, steps: u128) -> Self {
                 self.wrapping_add(steps as Self)
             }
 
@@ -34,6 +35,30 @@ macro_rules! integers {
 
 integers!(u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize);
 
+/// The codes that no `char` has.
+const SURROGATES: Range<u32> = 0xD800..0xE000;
+
+/// How many characters come before this one.
+#[inline]
+fn rank(character: char) -> u32 {
+    let code = u32::from(character);
+    if code < SURROGATES.start { code } else { code - SURROGATES.len() as u32 }
+}
+
+impl Integer for char {
+    #[inline]
+    fn forward(self, steps: u128) -> char {
+        let rank = rank(self) + steps as u32;
+        let code = if rank < SURROGATES.start { rank } else { rank + SURROGATES.len() as u32 };
+        char::from_u32(code).unwrap_or(char::MAX)
+    }
+
+    #[inline]
+    fn distance(self, other: char) -> u128 {
+        rank(self).abs_diff(rank(other)).into()
+    }
+}
+
 /// The stream of `a..b` or `a..=b`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
@@ -44,40 +69,52 @@ pub struct Integers<T> {
 }
 
 impl<T: Integer> Integers<T> {
-    /// Takes as many integers from the front as a `usize` can count.
-    fn take_span(&mut self) -> Span<T> {
-        let len = self.exact_len(Key).unwrap_or(usize::MAX);
-        let span = Span { first: self.first, len };
-        self.first = self.first.forward(len);
-        self.steps = self.steps.and_then(|steps| steps.checked_sub(len as u128));
-        span
+    /// As many from the front as a `usize` can count.
+    #[inline]
+    fn span(&self) -> Span<T> {
+        Span { first: self.first, len: self.opt_len().unwrap_or(usize::MAX) }
+    }
+
+    #[cold]
+    fn drive_in_halves<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let steps = self.steps.expect("the range is too long, so it is not empty");
+        let left = Integers { first: self.first, steps: Some(steps / 2) };
+        let right =
+            Integers { first: self.first.forward(steps / 2 + 1), steps: Some((steps - 1) / 2) };
+        both(
+            (sink, acc, at),
+            [None, None],
+            |acc, at| left.drive(sink, acc, at),
+            |acc, at| right.drive(sink, acc, at),
+        );
     }
 }
 
 impl<T: Integer> ParallelIterator for Integers<T> {
     type Item = T;
 
-    fn drive<K: Sink<T>>(mut self, sink: &K, mut acc: K::Acc, run: &Run<'_>) -> K::Acc {
-        loop {
-            acc = drive(self.take_span(), sink, acc, run);
-            if self.steps.is_none() || run.has_stopped() || sink.stop(&acc).is_some() {
-                return acc;
-            }
+    #[inline]
+    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        if const { size_of::<T>() >= size_of::<usize>() } && self.opt_len().is_none() {
+            self.drive_in_halves(sink, acc, at);
+        } else {
+            drive(self.span(), sink, acc, at);
         }
     }
 
-    fn exact_len(&self, _: Key) -> Option<usize> {
+    #[inline]
+    fn opt_len(&self) -> Option<usize> {
         self.steps.map_or(Some(0), |steps| usize::try_from(steps).ok()?.checked_add(1))
     }
 }
 
 impl<T: Integer> IndexedParallelIterator for Integers<T> {
-    fn len(&self) -> usize {
-        self.exact_len(Key).expect("a range of more than usize::MAX integers cannot be indexed")
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.opt_len()
     }
 
-    fn open(&mut self, _: Key) -> impl Source<Item = T> {
-        self.take_span()
+    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
+        self.span()
     }
 }
 
@@ -114,12 +151,16 @@ impl<T: Integer> Source for Span<T> {
     }
 
     fn split_off(&mut self, at: usize) -> Self {
-        let rest = Span { first: self.first.forward(at), len: self.len - at };
+        let rest = Span { first: self.first.forward(at as u128), len: self.len - at };
         self.len = at;
         rest
     }
 
     fn into_items(self) -> impl Iterator<Item = T> {
-        (0..self.len).map(move |steps| self.first.forward(steps))
+        (0..self.len).map(move |steps| self.first.forward(steps as u128))
+    }
+
+    fn into_reversed(self, _: Key) -> impl Iterator<Item = T> {
+        (0..self.len).map(move |back| self.first.forward((self.len - 1 - back) as u128))
     }
 }

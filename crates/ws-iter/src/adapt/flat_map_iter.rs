@@ -1,0 +1,98 @@
+//! Replacing each item by a sequential iterator, which may be endless.
+
+use super::stage::Stage;
+use crate::driver::{Place, Watch};
+
+/// The stage of `flat_map_iter`.
+#[derive(Clone)]
+pub struct FlatMapIter<F>(pub(crate) F);
+
+opaque_debug!(FlatMapIter<F>);
+
+impl<T, I: IntoIterator<Item: Send>, F: Fn(T) -> I + Send + Sync> Stage<T> for FlatMapIter<F> {
+    type Out = I::Item;
+
+    #[inline]
+    fn apply(
+        &self,
+        items: impl Iterator<Item = T>,
+        at: Place<'_>,
+    ) -> impl Iterator<Item = I::Item> {
+        Flattened::new(items.map(|item| self.0(item).into_iter()), at)
+    }
+}
+
+/// The stage of `flatten_iter`.
+#[derive(Clone, Debug)]
+pub struct FlattenIter;
+
+impl<I: IntoIterator<Item: Send>> Stage<I> for FlattenIter {
+    type Out = I::Item;
+
+    #[inline]
+    fn apply(
+        &self,
+        items: impl Iterator<Item = I>,
+        at: Place<'_>,
+    ) -> impl Iterator<Item = I::Item> {
+        Flattened::new(items.map(I::into_iter), at)
+    }
+}
+
+/// `Iterator::flatten`, which ends when its block is no longer wanted.
+struct Flattened<'a, O: Iterator> {
+    outer: O,
+    inner: Option<O::Item>,
+    watch: Watch<'a>,
+    has_ended: bool,
+}
+
+impl<'a, O: Iterator> Flattened<'a, O> {
+    #[inline]
+    fn new(outer: O, at: Place<'a>) -> Self {
+        Flattened { outer, inner: None, watch: Watch::new(at), has_ended: false }
+    }
+}
+
+impl<O: Iterator<Item: Iterator>> Iterator for Flattened<'_, O> {
+    type Item = <O::Item as Iterator>::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        while !self.has_ended {
+            if let Some(item) = self.inner.as_mut().and_then(Iterator::next) {
+                self.has_ended = !self.watch.goes_on_after(1);
+                return Some(item);
+            }
+            self.inner = self.outer.next();
+            self.has_ended = self.inner.is_none();
+        }
+        None
+    }
+
+    /// Runs an inner iterator that is known to be short as its own loop, and any other in parts.
+    #[inline]
+    fn fold<A, F: FnMut(A, Self::Item) -> A>(self, mut acc: A, mut step: F) -> A {
+        let Flattened { mut outer, inner, mut watch, has_ended: false } = self else { return acc };
+        let mut next = inner.or_else(|| outer.next());
+        while let Some(mut inner) = next {
+            let (allowed, mut count) = (watch.allowed(), 0);
+            let rest = match inner.size_hint().1 {
+                Some(most) if most <= allowed => {
+                    (acc, count) = (inner.fold(acc, &mut step), most);
+                    None
+                }
+                _ => {
+                    let part = inner.by_ref().take(allowed).inspect(|_| count += 1);
+                    acc = part.fold(acc, &mut step);
+                    (count == allowed).then_some(inner)
+                }
+            };
+            if !watch.goes_on_after(count) {
+                break;
+            }
+            next = rest.or_else(|| outer.next());
+        }
+        acc
+    }
+}

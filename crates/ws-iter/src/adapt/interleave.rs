@@ -1,0 +1,159 @@
+//! Items of two kinds in turn.
+
+use std::{iter, mem};
+
+use crate::driver::{Attendance, Place, Plan, Sink, Stop, deliver, in_front_of};
+use crate::indexed::driven_as_source;
+use crate::init::{Init, Seed};
+use crate::sealed::Key;
+use crate::source::{Copies, Effects, take_front};
+use crate::{IndexedParallelIterator, ParallelIterator, Source};
+
+/// The stream of `interleave` and `interleave_shortest`.
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Interleave<A, B> {
+    pub(crate) first: A,
+    pub(crate) second: B,
+}
+
+impl<A, B> ParallelIterator for Interleave<A, B>
+where
+    A: IndexedParallelIterator,
+    B: IndexedParallelIterator<Item = A::Item>,
+{
+    type Item = A::Item;
+    driven_as_source!();
+
+    fn plan(&self, _: Key) -> Plan {
+        self.first.plan(Key).and(self.second.plan(Key))
+    }
+}
+
+impl<A, B> IndexedParallelIterator for Interleave<A, B>
+where
+    A: IndexedParallelIterator,
+    B: IndexedParallelIterator<Item = A::Item>,
+{
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.first.checked_len(Key)?.checked_add(self.second.checked_len(Key)?)
+    }
+
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = A::Item> {
+        Alternating { a: self.first.open(at), b: self.second.open(at), b_leads: false }
+    }
+}
+
+/// Takes from two sources in turn, and then the rest of the longer.
+struct Alternating<A, B> {
+    a: A,
+    b: B,
+    b_leads: bool,
+}
+
+impl<A: Source, B: Source<Item = A::Item>> Source for Alternating<A, B> {
+    type Item = A::Item;
+    const EFFECTS: Effects = A::EFFECTS.and(B::EFFECTS);
+
+    fn len(&self) -> usize {
+        self.a.len().saturating_add(self.b.len())
+    }
+
+    fn split_off(&mut self, at: usize) -> Self {
+        let in_turn = if self.b_leads { at / 2 } else { at.div_ceil(2) };
+        let of_a = in_turn.max(at.saturating_sub(self.b.len())).min(self.a.len());
+        let b_leads = self.b_leads != (at % 2 == 1);
+        Alternating { a: self.a.split_off(of_a), b: self.b.split_off(at - of_a), b_leads }
+    }
+
+    #[inline]
+    fn into_items(self) -> impl Iterator<Item = A::Item> {
+        let Alternating { mut a, mut b, b_leads } = self;
+        let lead = usize::from(b_leads).min(b.len());
+        let head = take_front(&mut b, lead);
+        let pairs = a.len().min(b.len());
+        let rest = a.split_off(pairs).into_items().chain(b.split_off(pairs).into_items());
+        let pairs = a.into_items().zip(b.into_items()).flat_map(<[_; 2]>::from);
+        head.into_items().chain(pairs).chain(rest)
+    }
+
+    fn attend(&self, attendance: Attendance, _: Key) {
+        self.a.attend(attendance, Key);
+        self.b.attend(attendance, Key);
+    }
+}
+
+/// The stream of `intersperse`.
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Intersperse<I: ParallelIterator> {
+    pub(crate) base: I,
+    pub(crate) separator: Seed<I::Item>,
+}
+
+impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
+    type Item = I::Item;
+
+    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let separator = &self.separator;
+        let mut own = (mem::take(acc), false);
+        self.base.drive(&Separating { separator, sink, anywhere: at.with_quick(0) }, &mut own, at);
+        *acc = own.0;
+    }
+
+    fn plan(&self, _: Key) -> Plan {
+        self.base.plan(Key)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: IndexedParallelIterator<Item: Clone>> IndexedParallelIterator for Intersperse<I> {
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        let len = self.base.checked_len(Key)?;
+        len.checked_add(len.saturating_sub(1))
+    }
+
+    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = I::Item> {
+        let a = self.base.open(at);
+        let b = Copies::new(self.separator.make(), a.len().saturating_sub(1));
+        Alternating { a, b, b_leads: false }
+    }
+}
+
+/// Puts a separator before each item of a stretch but the first, and one between stretches.
+struct Separating<'a, T, K> {
+    separator: &'a Seed<T>,
+    sink: &'a K,
+    /// The place of a separator between stretches.
+    anywhere: Place<'a>,
+}
+
+impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
+    /// The sink's, and whether the stretch has had an item.
+    type Acc = (K::Acc, bool);
+    in_front_of!(K at sink);
+
+    #[inline]
+    fn feed(&self, acc: &mut Self::Acc, mut items: impl Iterator<Item = T>, at: Place<'_>) {
+        let mut first = None;
+        if !acc.1 {
+            let Some(item) = items.next() else { return };
+            (first, acc.1) = (Some(item), true);
+        }
+        let separator = self.separator.maker();
+        let others = items.flat_map(|item| [separator(), item]);
+        self.sink.feed(&mut acc.0, first.into_iter().chain(others), at);
+    }
+
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc) {
+        if left.1 && right.1 {
+            deliver(self.sink, &mut left.0, iter::once(self.separator.make()), self.anywhere);
+        }
+        self.sink.merge(&mut left.0, &mut right.0);
+        left.1 |= right.1;
+    }
+
+    fn stop(&self, acc: &Self::Acc) -> Option<Stop> {
+        self.sink.stop(&acc.0)
+    }
+}

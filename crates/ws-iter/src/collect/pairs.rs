@@ -1,0 +1,132 @@
+//! Filling two collections in one pass.
+
+use either::Either;
+
+use super::same_type::{from_vec, is_vec};
+use super::{FromParallelIterator, ParallelExtend, in_place, in_two_steps, pieces};
+use crate::sealed::Key;
+use crate::{IntoParallelIterator, ParallelIterator};
+
+/// The pieces of two lists, which `deal` fills.
+fn deal_out<I: ParallelIterator, A: Send, B: Send>(
+    stream: I,
+    deal: impl Fn(&mut Vec<A>, &mut Vec<B>, I::Item) + Sync,
+) -> (Vec<Vec<A>>, Vec<Vec<B>>) {
+    pieces(stream, |(a, b): &mut (Vec<A>, Vec<B>), item| deal(a, b, item)).into_iter().unzip()
+}
+
+fn joined<T: Send>(pieces: Vec<Vec<T>>) -> Vec<T> {
+    let mut items = Vec::new();
+    in_place::concat(&mut items, pieces);
+    items
+}
+
+/// Appends the halves of the pairs to two `Vec`s.
+pub(crate) fn unzip_into<A: Send, B: Send>(
+    stream: impl ParallelIterator<Item = (A, B)>,
+    (firsts, seconds): (&mut Vec<A>, &mut Vec<B>),
+) {
+    if let Some(len) = in_place::certain_len(&stream) {
+        return in_place::extend_both((firsts, seconds), stream, len);
+    }
+    let (a, b) = deal_out(stream, |firsts, seconds, (first, second)| {
+        firsts.push(first);
+        seconds.push(second);
+    });
+    in_place::concat(firsts, a);
+    in_place::concat(seconds, b);
+}
+
+pub(crate) fn unzip<A: Send, B: Send, FromA, FromB>(
+    stream: impl ParallelIterator<Item = (A, B)>,
+) -> (FromA, FromB)
+where
+    FromA: Default + Extend<A>,
+    FromB: Default + Extend<B>,
+{
+    let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
+    unzip_into(stream, (&mut firsts, &mut seconds));
+    (from_vec(firsts), from_vec(seconds))
+}
+
+pub(crate) fn partition<I: ParallelIterator, A, B>(
+    stream: I,
+    predicate: impl Fn(&I::Item) -> bool + Sync,
+) -> (A, B)
+where
+    A: Default + Extend<I::Item>,
+    B: Default + Extend<I::Item>,
+{
+    let (yes, no) =
+        deal_out(stream, |yes, no, item| if predicate(&item) { yes } else { no }.push(item));
+    (from_pieces(yes), from_pieces(no))
+}
+
+fn from_pieces<T: Send, C: Default + Extend<T>>(pieces: Vec<Vec<T>>) -> C {
+    if is_vec::<T, C>() {
+        return from_vec(joined(pieces));
+    }
+    let mut collection = C::default();
+    pieces.into_iter().for_each(|piece| collection.extend(piece));
+    collection
+}
+
+impl<A: Send, B: Send, FromA, FromB> ParallelExtend<(A, B)> for (FromA, FromB)
+where
+    FromA: ParallelExtend<A>,
+    FromB: ParallelExtend<B>,
+{
+    fn par_extend<I: IntoParallelIterator<Item = (A, B)>>(&mut self, stream: I) {
+        in_two_steps(stream.into_par_iter(), unzip, |(firsts, seconds): (Vec<A>, Vec<B>)| {
+            self.0.extend_with_vec(firsts, Key);
+            self.1.extend_with_vec(seconds, Key);
+        });
+    }
+}
+
+impl<L: Send, R: Send, A, B> ParallelExtend<Either<L, R>> for (A, B)
+where
+    A: ParallelExtend<L>,
+    B: ParallelExtend<R>,
+{
+    fn par_extend<I: IntoParallelIterator<Item = Either<L, R>>>(&mut self, stream: I) {
+        in_two_steps(stream.into_par_iter(), separate, |(lefts, rights)| {
+            self.0.extend_with_vec(lefts, Key);
+            self.1.extend_with_vec(rights, Key);
+        });
+    }
+}
+
+fn separate<L: Send, R: Send>(
+    stream: impl ParallelIterator<Item = Either<L, R>>,
+) -> (Vec<L>, Vec<R>) {
+    let (lefts, rights) = deal_out(stream, |lefts, rights, item| match item {
+        Either::Left(left) => lefts.push(left),
+        Either::Right(right) => rights.push(right),
+    });
+    (joined(lefts), joined(rights))
+}
+
+impl<A: Send, B: Send, FromA, FromB> FromParallelIterator<(A, B)> for (FromA, FromB)
+where
+    FromA: FromParallelIterator<A>,
+    FromB: FromParallelIterator<B>,
+{
+    fn from_par_iter<I: IntoParallelIterator<Item = (A, B)>>(stream: I) -> Self {
+        in_two_steps(stream.into_par_iter(), unzip, |(firsts, seconds): (Vec<A>, Vec<B>)| {
+            (FromA::from_gathered(firsts, Key), FromB::from_gathered(seconds, Key))
+        })
+    }
+}
+
+impl<L: Send, R: Send, A, B> FromParallelIterator<Either<L, R>> for (A, B)
+where
+    A: FromParallelIterator<L>,
+    B: FromParallelIterator<R>,
+{
+    fn from_par_iter<I: IntoParallelIterator<Item = Either<L, R>>>(stream: I) -> Self {
+        in_two_steps(stream.into_par_iter(), separate, |(lefts, rights)| {
+            (A::from_gathered(lefts, Key), B::from_gathered(rights, Key))
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! Where a stream's items go.
+
+use super::Place;
+
+/// Takes a stream's items, a block at a time. Public only within a private module, which seals the
+/// stream traits.
+///
+/// Accumulators are only ever lent, so that a large one is not copied through the driver's frames.
+pub trait Sink<T>: Sync {
+    /// What has been made of a stretch of adjacent items. The default stands for none.
+    type Acc: Default + Send;
+
+    /// Which end of the stream matters most.
+    const ORDER: Order = Order::Any;
+
+    /// Whether it keeps state for each thread that [attends](Self::attend).
+    const SCRATCH: bool = false;
+
+    /// Adds the block that follows the items of `acc`.
+    fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = T>, at: Place<'_>);
+
+    /// Moves the stretch that follows `left` into it.
+    fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc);
+
+    /// Which items `acc` has made needless, if any. Those that follow it always are.
+    fn stop(&self, _acc: &Self::Acc) -> Option<Stop> {
+        None
+    }
+
+    /// Notes that the calling thread begins or ends its part in the stream.
+    fn attend(&self, _: Attendance) {}
+}
+
+/// The items of a [`Sink`] that stands in front of the sink `$K`, at `self.$field`.
+macro_rules! in_front_of {
+    ($K:ident at $field:tt) => {
+        const ORDER: $crate::driver::Order = $K::ORDER;
+        const SCRATCH: bool = $K::SCRATCH;
+
+        fn attend(&self, attendance: $crate::driver::Attendance) {
+            self.$field.attend(attendance);
+        }
+    };
+}
+
+/// The items of a [`Sink`] that uses the accumulator of the sink `$K`, at `self.$field`.
+macro_rules! accumulator_of {
+    ($K:ident at $field:tt) => {
+        type Acc = $K::Acc;
+
+        fn merge(&self, left: &mut $K::Acc, right: &mut $K::Acc) {
+            self.$field.merge(left, right);
+        }
+
+        fn stop(&self, acc: &$K::Acc) -> Option<$crate::driver::Stop> {
+            self.$field.stop(acc)
+        }
+    };
+}
+
+pub(crate) use {accumulator_of, in_front_of};
+
+/// Feeds `sink`, and tells the other threads if that has settled the result.
+#[inline]
+pub(crate) fn deliver<T, K: Sink<T>>(
+    sink: &K,
+    acc: &mut K::Acc,
+    items: impl Iterator<Item = T>,
+    at: Place<'_>,
+) {
+    sink.feed(acc, items, at);
+    if let Some(stop) = sink.stop(acc) {
+        at.stop(stop);
+    }
+}
+
+/// The end of a stream that a search wants its match from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    /// Neither: all items are equally urgent.
+    Any,
+    /// The front.
+    First,
+    /// The back.
+    Last,
+}
+
+impl Order {
+    pub(crate) const fn is_search(self) -> bool {
+        !matches!(self, Order::Any)
+    }
+
+    pub(crate) const fn is_backward(self) -> bool {
+        matches!(self, Order::Last)
+    }
+}
+
+/// The items that a result has made needless.
+#[derive(Clone, Copy, Debug)]
+pub enum Stop {
+    /// Those after it: an earlier one could still replace the result.
+    Later,
+    /// Those before it: a later one could still replace the result.
+    Earlier,
+    /// All of them.
+    All,
+}
+
+/// A thread's coming and going. The two nest, and always pair up.
+#[derive(Clone, Copy, Debug)]
+pub enum Attendance {
+    /// It may run blocks from now on.
+    Arrive,
+    /// It runs no more.
+    Leave,
+}
+
+/// Runs `work` between an arrival and a leave, even if it unwinds.
+pub(crate) fn attending(attend: impl Fn(Attendance), work: impl FnOnce()) {
+    struct Guard<F: Fn(Attendance)>(F);
+    impl<F: Fn(Attendance)> Drop for Guard<F> {
+        fn drop(&mut self) {
+            self.0(Attendance::Leave);
+        }
+    }
+    attend(Attendance::Arrive);
+    let _guard = Guard(attend);
+    work();
+}

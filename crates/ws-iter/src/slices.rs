@@ -1,0 +1,154 @@
+//! The streams of a slice, besides those of its items.
+
+use crate::Source;
+use crate::source::chunks::{
+    ArrayWindows, Chunks, ChunksExact, ChunksExactMut, ChunksMut, RChunks, RChunksExact,
+    RChunksExactMut, RChunksMut, Windows,
+};
+use crate::source::slice_rules::{ChunkBy, Split, SplitInclusive};
+use crate::source::{Segmented, Stream};
+
+/// Provides the streams of a slice's parts. Each yields what the slice's method without `par_` does,
+/// and like that panics for a size of 0.
+///
+/// ```
+/// # use ws_iter as ws_pool;
+/// use ws_pool::prelude::*;
+///
+/// let rises: Vec<i32> = [1, 4, 9, 16].par_array_windows().map(|[a, b]| b - a).collect();
+/// assert_eq!(rises, [3, 5, 7]);
+/// ```
+pub trait ParallelSlice<T: Sync> {
+    /// The items to stream.
+    fn as_parallel_slice(&self) -> &[T];
+
+    /// Streams chunks of `size` items; the last may be shorter.
+    #[track_caller]
+    fn par_chunks(&self, size: usize) -> Stream<Chunks<'_, T>> {
+        Chunks::stream(self.as_parallel_slice(), size)
+    }
+
+    /// Streams chunks of exactly `size` items. The stream's `remainder` has the others.
+    #[track_caller]
+    fn par_chunks_exact(&self, size: usize) -> Stream<ChunksExact<'_, T>> {
+        ChunksExact::stream(self.as_parallel_slice(), size)
+    }
+
+    /// Like `par_chunks`, from the back.
+    #[track_caller]
+    fn par_rchunks(&self, size: usize) -> Stream<RChunks<'_, T>> {
+        RChunks::stream(self.as_parallel_slice(), size)
+    }
+
+    /// Like `par_chunks_exact`, from the back.
+    #[track_caller]
+    fn par_rchunks_exact(&self, size: usize) -> Stream<RChunksExact<'_, T>> {
+        RChunksExact::stream(self.as_parallel_slice(), size)
+    }
+
+    /// Streams every run of `size` adjacent items.
+    #[track_caller]
+    fn par_windows(&self, size: usize) -> Stream<Windows<'_, T>> {
+        Windows::new(self.as_parallel_slice(), size).into_stream()
+    }
+
+    /// Streams every run of `N` adjacent items, as an array.
+    #[track_caller]
+    fn par_array_windows<const N: usize>(&self) -> Stream<ArrayWindows<'_, T, N>> {
+        ArrayWindows(Windows::new(self.as_parallel_slice(), N)).into_stream()
+    }
+
+    /// Streams what lies between the separators.
+    fn par_split<P>(&self, is_separator: P) -> Segmented<&[T], Split<P>>
+    where
+        P: Fn(&T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice(), rule: Split(is_separator) }
+    }
+
+    /// Streams the parts that each end with their separator.
+    fn par_split_inclusive<P>(&self, is_separator: P) -> Segmented<&[T], SplitInclusive<P>>
+    where
+        P: Fn(&T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice(), rule: SplitInclusive(is_separator) }
+    }
+
+    /// Streams the longest runs in which every two neighbours `belong_together`.
+    fn par_chunk_by<F>(&self, belong_together: F) -> Segmented<&[T], ChunkBy<F>>
+    where
+        F: Fn(&T, &T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice(), rule: ChunkBy(belong_together) }
+    }
+}
+
+impl<T: Sync> ParallelSlice<T> for [T] {
+    fn as_parallel_slice(&self) -> &[T] {
+        self
+    }
+}
+
+/// Provides the streams of a slice's mutable parts. Each yields what the slice's method without `par_`
+/// does, and like that panics for a size of 0.
+pub trait ParallelSliceMut<T: Send> {
+    /// The items to stream.
+    fn as_parallel_slice_mut(&mut self) -> &mut [T];
+
+    /// Streams chunks of `size` items; the last may be shorter.
+    #[track_caller]
+    fn par_chunks_mut(&mut self, size: usize) -> Stream<ChunksMut<'_, T>> {
+        ChunksMut::stream(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Streams chunks of exactly `size` items. The stream's `take_remainder` has the others.
+    #[track_caller]
+    fn par_chunks_exact_mut(&mut self, size: usize) -> Stream<ChunksExactMut<'_, T>> {
+        ChunksExactMut::stream(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Like `par_chunks_mut`, from the back.
+    #[track_caller]
+    fn par_rchunks_mut(&mut self, size: usize) -> Stream<RChunksMut<'_, T>> {
+        RChunksMut::stream(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Like `par_chunks_exact_mut`, from the back.
+    #[track_caller]
+    fn par_rchunks_exact_mut(&mut self, size: usize) -> Stream<RChunksExactMut<'_, T>> {
+        RChunksExactMut::stream(self.as_parallel_slice_mut(), size)
+    }
+
+    /// Streams what lies between the separators.
+    fn par_split_mut<P>(&mut self, is_separator: P) -> Segmented<&mut [T], Split<P>>
+    where
+        P: Fn(&T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice_mut(), rule: Split(is_separator) }
+    }
+
+    /// Streams the parts that each end with their separator.
+    fn par_split_inclusive_mut<P>(
+        &mut self,
+        is_separator: P,
+    ) -> Segmented<&mut [T], SplitInclusive<P>>
+    where
+        P: Fn(&T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice_mut(), rule: SplitInclusive(is_separator) }
+    }
+
+    /// Streams the longest runs in which every two neighbours `belong_together`.
+    fn par_chunk_by_mut<F>(&mut self, belong_together: F) -> Segmented<&mut [T], ChunkBy<F>>
+    where
+        F: Fn(&T, &T) -> bool + Sync + Send,
+    {
+        Segmented { haystack: self.as_parallel_slice_mut(), rule: ChunkBy(belong_together) }
+    }
+}
+
+impl<T: Send> ParallelSliceMut<T> for [T] {
+    fn as_parallel_slice_mut(&mut self) -> &mut [T] {
+        self
+    }
+}

@@ -1,0 +1,112 @@
+//! Streams of no item, of one, and of the same one again and again.
+
+use super::{Owned, Source, Stream};
+use crate::adapt::Zip;
+use crate::driver::{Place, Sink, drive};
+use crate::sealed::Key;
+use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
+
+/// A stream of no items.
+pub fn empty<T: Send>() -> Owned<T> {
+    Vec::new().into_par_iter()
+}
+
+/// A stream of one item.
+pub fn once<T: Send>(item: T) -> Owned<T> {
+    vec![item].into_par_iter()
+}
+
+/// An endless stream of clones of `element`. End it with `take`, `zip`, a search or the like.
+///
+/// ```
+/// # mod ws_pool { pub use ws_iter::{self as iter, prelude}; }
+/// use ws_pool::{iter::repeat, prelude::*};
+///
+/// let tagged: Vec<_> = repeat("id").zip(1..3).collect();
+/// assert_eq!(tagged, [("id", 1), ("id", 2)]);
+/// ```
+pub fn repeat<T: Clone + Send>(element: T) -> Repeat<T> {
+    Repeat(element)
+}
+
+/// A stream of `n` items: `element` itself, and `n - 1` clones.
+pub fn repeat_n<T: Clone + Send>(element: T, n: usize) -> Stream<Copies<T>> {
+    Copies::new(element, n).into_stream()
+}
+
+/// An older name of [`repeat_n`].
+#[deprecated(note = "use `repeat_n`")]
+pub fn repeatn<T: Clone + Send>(element: T, n: usize) -> Stream<Copies<T>> {
+    repeat_n(element, n)
+}
+
+/// The stream of [`repeat`].
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Repeat<T>(T);
+
+impl<T: Clone + Send> Repeat<T> {
+    /// The first `n` items, as an indexed stream.
+    pub fn take(self, n: usize) -> Stream<Copies<T>> {
+        repeat_n(self.0, n)
+    }
+
+    /// Pairs the element with each item of `other`.
+    pub fn zip<Z>(self, other: Z) -> Zip<Stream<Copies<T>>, Z::Iter>
+    where
+        Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
+    {
+        let other = other.into_par_iter();
+        self.take(other.len()).zip(other)
+    }
+}
+
+impl<T: Clone + Send> ParallelIterator for Repeat<T> {
+    type Item = T;
+
+    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        while !at.is_skipped() && sink.stop(acc).is_none() {
+            drive(Copies::new(self.0.clone(), usize::MAX), sink, acc, at.nested(at.plan()).whole());
+        }
+    }
+}
+
+/// The source of `repeat_n`. `None` if it has no items.
+#[derive(Clone, Debug)]
+pub struct Copies<T>(Option<(T, usize)>);
+
+impl<T> Copies<T> {
+    pub(crate) fn new(element: T, len: usize) -> Self {
+        Copies((len > 0).then_some((element, len)))
+    }
+}
+
+impl<T: Clone + Send> Source for Copies<T> {
+    type Item = T;
+
+    fn len(&self) -> usize {
+        self.0.as_ref().map_or(0, |&(_, len)| len)
+    }
+
+    fn split_off(&mut self, at: usize) -> Self {
+        match &mut self.0 {
+            _ if at == 0 => Copies(self.0.take()),
+            Some((element, len)) if at < *len => {
+                Copies::new(element.clone(), std::mem::replace(len, at) - at)
+            }
+            _ => Copies(None),
+        }
+    }
+
+    fn into_items(self) -> impl Iterator<Item = T> {
+        let (mut element, len) = self.0.unzip();
+        (0..len.unwrap_or(0)).rev().map(move |after| {
+            let item = if after == 0 { element.take() } else { element.clone() };
+            item.expect("the element is given up last")
+        })
+    }
+
+    fn into_reversed(self, _: Key) -> impl Iterator<Item = T> {
+        self.into_items()
+    }
+}

@@ -1,0 +1,168 @@
+//! The nodes of a tree, which are found on the way.
+
+use std::fmt;
+
+use ws_forkjoin::{cancellation_point, should_split};
+
+use crate::ParallelIterator;
+use crate::driver::{MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order};
+
+/// Offers nest no deeper than this, so that a tree of any depth needs little stack.
+pub(super) const DEEPEST_OFFER: usize = 128;
+/// A deterministic stream makes all offers down to this depth, and no others.
+pub(super) const DETERMINISTIC_DEPTH: usize = 8;
+const DETERMINISTIC_BLOCK: usize = 256;
+
+/// Streams the nodes of a tree, each before its descendants, and siblings in the order of `children_of`.
+///
+/// ```
+/// # mod ws_pool { pub use ws_iter::{self as iter, prelude}; }
+/// use ws_pool::{iter::walk_tree_prefix, prelude::*};
+///
+/// let heap = walk_tree_prefix(1_u32, |&node| (node * 2..=node * 2 + 1).filter(|&child| child < 6));
+/// assert_eq!(heap.collect::<Vec<_>>(), [1, 2, 4, 5, 3]);
+/// ```
+pub fn walk_tree_prefix<S, B, I>(root: S, children_of: B) -> WalkTree<S, B>
+where
+    S: Send,
+    B: Fn(&S) -> I + Send + Sync,
+    I: IntoIterator<Item = S>,
+{
+    WalkTree { root, children_of, parent_first: true }
+}
+
+/// Streams the nodes of a tree, each after its descendants, and siblings in the order of `children_of`.
+pub fn walk_tree_postfix<S, B, I>(root: S, children_of: B) -> WalkTree<S, B>
+where
+    S: Send,
+    B: Fn(&S) -> I + Send + Sync,
+    I: IntoIterator<Item = S>,
+{
+    WalkTree { root, children_of, parent_first: false }
+}
+
+/// Streams the nodes of a tree, in no promised order.
+pub fn walk_tree<S, B, I>(root: S, children_of: B) -> WalkTree<S, B>
+where
+    S: Send,
+    B: Fn(&S) -> I + Send + Sync,
+    I: IntoIterator<Item = S>,
+{
+    walk_tree_prefix(root, children_of)
+}
+
+/// The stream of [`walk_tree`], [`walk_tree_prefix`] and [`walk_tree_postfix`].
+#[derive(Clone)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct WalkTree<S, B> {
+    root: S,
+    children_of: B,
+    parent_first: bool,
+}
+
+impl<S: fmt::Debug, B> fmt::Debug for WalkTree<S, B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WalkTree").field("root", &self.root).finish_non_exhaustive()
+    }
+}
+
+impl<S: Send, B, I> ParallelIterator for WalkTree<S, B>
+where
+    B: Fn(&S) -> I + Send + Sync,
+    I: IntoIterator<Item = S>,
+{
+    type Item = S;
+
+    fn drive<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let WalkTree { root, children_of, parent_first } = self;
+        let walk = Walk { children_of, parent_first, sink };
+        in_current_pool(|| walk.begin(vec![Step::Expand(root)], acc, at.with_quick(0), 0));
+    }
+}
+
+enum Step<S> {
+    Expand(S),
+    Yield(S),
+}
+
+struct Walk<'a, B, K> {
+    children_of: B,
+    parent_first: bool,
+    sink: &'a K,
+}
+
+impl<B: Sync, K> Walk<'_, B, K> {
+    fn begin<S: Send, I>(&self, steps: Vec<Step<S>>, acc: &mut K::Acc, at: Place<'_>, depth: usize)
+    where
+        B: Fn(&S) -> I,
+        I: IntoIterator<Item = S>,
+        K: Sink<S>,
+    {
+        let mut pace = match at.plan().deterministic {
+            true => Pace::new(DETERMINISTIC_BLOCK, DETERMINISTIC_BLOCK),
+            false => Pace::new(1, MAX_BLOCK),
+        };
+        attending(|now| self.sink.attend(now), || self.walk(steps, acc, at, depth, &mut pace));
+    }
+
+    /// Takes the steps from the back of the list.
+    fn walk<S: Send, I>(
+        &self,
+        mut steps: Vec<Step<S>>,
+        acc: &mut K::Acc,
+        at: Place<'_>,
+        depth: usize,
+        pace: &mut Pace,
+    ) where
+        B: Fn(&S) -> I,
+        I: IntoIterator<Item = S>,
+        K: Sink<S>,
+    {
+        while !steps.is_empty() && !at.is_skipped() && self.sink.stop(acc).is_none() {
+            let shares = match at.plan().deterministic {
+                true => depth < DETERMINISTIC_DEPTH,
+                false => depth < DEEPEST_OFFER && (pace.block() == 1 || should_split()),
+            };
+            if shares && steps.len() > 1 {
+                let near = steps.split_off(steps.len() / 2);
+                let rest = in_order(
+                    (self.sink, acc, at),
+                    |acc, at| self.walk(near, acc, at, depth + 1, pace),
+                    steps,
+                    |far, acc, at| self.begin(far, acc, at, depth + 1),
+                );
+                steps = rest.unwrap_or_default();
+                continue;
+            }
+            cancellation_point();
+            let block = if shares { 1 } else { pace.block() };
+            let nodes = (0..block).map_while(|_| Some(self.take(steps.pop()?, &mut steps)));
+            let mut taken = 0;
+            deliver(self.sink, acc, nodes.inspect(|_| taken += 1).flatten(), at);
+            pace.record(taken);
+        }
+    }
+
+    /// Returns the node to yield now, if any.
+    #[inline]
+    fn take<S, I>(&self, step: Step<S>, steps: &mut Vec<Step<S>>) -> Option<S>
+    where
+        B: Fn(&S) -> I,
+        I: IntoIterator<Item = S>,
+    {
+        let node = match step {
+            Step::Expand(node) => node,
+            Step::Yield(node) => return Some(node),
+        };
+        let (children, first) = ((self.children_of)(&node).into_iter(), steps.len());
+        steps.extend(children.map(Step::Expand));
+        steps[first..].reverse();
+        // The node gets a step of its own, so that its children are on offer while it is consumed.
+        match self.parent_first {
+            _ if steps.len() == first => return Some(node),
+            true => steps.push(Step::Yield(node)),
+            false => steps.insert(first, Step::Yield(node)),
+        }
+        None
+    }
+}
