@@ -57,8 +57,7 @@ pub use indexed::IndexedParallelIterator;
 pub use names::iter::*;
 pub use not_indexed::NotIndexed;
 pub use ordered::ParallelMapOrdered;
-pub use slices::{ParallelSlice, ParallelSliceMut};
-pub use sort::ParallelSort;
+pub use slices::{ParallelSlice, ParallelSliceMut, ParallelSliceMut as ParallelSort};
 pub use source::Source;
 pub use source::bridge::ParallelBridge;
 pub use source::drain::{ParallelDrainFull, ParallelDrainRange};
@@ -74,11 +73,6 @@ mod sealed {
     /// Keeps users from calling the methods that are only for the driver.
     #[derive(Debug)]
     pub struct Key;
-
-    /// Lets the traits on slices and strings gain methods.
-    pub trait Sealed {}
-
-    impl<T> Sealed for [T] {}
 }
 
 /// The traits that provide `par_iter`, `par_sort` and the rest: `use prelude::*`.

@@ -1,12 +1,14 @@
-//! The streams of a slice, besides those of its items.
+//! The methods of slices: the streams of their parts, and the sorts.
 
-use crate::Source;
+use std::cmp::Ordering;
+
 use crate::source::chunks::{
     ArrayWindows, Chunks, ChunksExact, ChunksExactMut, ChunksMut, RChunks, RChunksExact,
     RChunksExactMut, RChunksMut, Windows,
 };
 use crate::source::slice_rules::{ChunkBy, Split, SplitInclusive};
 use crate::source::{Segmented, Stream};
+use crate::{Source, sort};
 
 /// Provides the streams of a slice's parts. Each yields what the slice's method without `par_` does,
 /// and like that panics for a size of 0.
@@ -89,8 +91,12 @@ impl<T: Sync> ParallelSlice<T> for [T] {
     }
 }
 
-/// Provides the streams of a slice's mutable parts. Each yields what the slice's method without `par_`
-/// does, and like that panics for a size of 0.
+/// Provides the sorts, and the streams of a slice's mutable parts. Each stream yields what the slice's
+/// method without `par_` does, and like that panics for a size of 0.
+///
+/// If a sort's comparison panics, or the enclosing task is cancelled, the slice holds all of its items
+/// in some order. The same goes for an order that is not total, which may also cause a panic, as it
+/// may in the standard sorts.
 pub trait ParallelSliceMut<T: Send> {
     /// The items to stream.
     fn as_parallel_slice_mut(&mut self) -> &mut [T];
@@ -144,6 +150,50 @@ pub trait ParallelSliceMut<T: Send> {
         F: Fn(&T, &T) -> bool + Sync + Send,
     {
         Segmented { haystack: self.as_parallel_slice_mut(), rule: ChunkBy(belong_together) }
+    }
+
+    /// Sorts stably by `compare`. Allocates as much memory as the slice takes.
+    fn par_sort_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
+        sort::stable_by(self.as_parallel_slice_mut(), compare);
+    }
+
+    /// Sorts by `compare` in place, and may reorder equal items.
+    fn par_sort_unstable_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
+        sort::unstable_by(self.as_parallel_slice_mut(), compare);
+    }
+
+    /// Sorts stably by `key`, which is called at most once for each item, and in parallel.
+    ///
+    /// It pays where a key is costly to make, such as a `String`. Allocates for the keys, and then
+    /// as much memory as the slice takes.
+    fn par_sort_by_cached_key<K: Ord + Send, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
+        sort::by_cached_key(self.as_parallel_slice_mut(), key);
+    }
+
+    /// Sorts stably.
+    fn par_sort(&mut self)
+    where
+        T: Ord,
+    {
+        self.par_sort_by(T::cmp);
+    }
+
+    /// Sorts stably by `key`, which is called for every comparison.
+    fn par_sort_by_key<K: Ord, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
+        self.par_sort_by(|a, b| key(a).cmp(&key(b)));
+    }
+
+    /// Sorts in place, and may reorder equal items.
+    fn par_sort_unstable(&mut self)
+    where
+        T: Ord,
+    {
+        self.par_sort_unstable_by(T::cmp);
+    }
+
+    /// Sorts by `key` in place, and may reorder equal items.
+    fn par_sort_unstable_by_key<K: Ord, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
+        self.par_sort_unstable_by(|a, b| key(a).cmp(&key(b)));
     }
 }
 
