@@ -28,7 +28,17 @@ macro_rules! refused {
 /// // error: this stream does not know the position of each item
 /// (0..9).into_par_iter().filter(|n| n % 2 == 0).zip(0..9);
 /// ```
+#[expect(clippy::len_without_is_empty, reason = "it mirrors another trait")]
 pub trait NotIndexed: ParallelIterator {
+    /// The real one takes `&self`, and `&mut self` is tried after that.
+    #[doc(hidden)]
+    fn len(&mut self) -> usize
+    where
+        Self: IndexedParallelIterator,
+    {
+        IndexedParallelIterator::len(self)
+    }
+
     // The results are such that the rest of the chain has no errors of its own.
     refused! {
         enumerate[]() -> Owned<(usize, Self::Item)>;

@@ -34,11 +34,6 @@ impl Run<'_> {
         Place { run: self, gate, start: 0, end: usize::MAX, quick: 0 }
     }
 
-    /// Whether anything has stopped it.
-    pub(crate) fn has_stopped(&self) -> bool {
-        self.whole().last().is_skipped()
-    }
-
     /// Runs `work`, and stops every other thread if it panics or is cancelled.
     #[inline]
     pub(crate) fn stop_on_unwind<R>(&self, work: impl FnOnce() -> R) -> R {

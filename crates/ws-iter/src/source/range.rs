@@ -8,7 +8,6 @@ use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
 /// A primitive integer, or `char`.
-#[diagnostic::on_unimplemented(message = "only ranges of integers and of `char` can be streamed")]
 pub trait Integer: Copy + Ord + Send + Sync {
     /// The value so many steps on. It is of no use, but exists, if there are not that many.
     fn forward(self, steps: u128) -> Self;
