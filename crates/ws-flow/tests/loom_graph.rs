@@ -18,7 +18,7 @@ struct Node {
 }
 
 fn node(pending: u32) -> Arc<Node> {
-    Arc::new(Node { progress: Progress::new(pending, NONE), value: AtomicU32::new(0) })
+    Arc::new(Node { progress: Progress::new(pending), value: AtomicU32::new(0) })
 }
 
 #[test]
@@ -55,7 +55,8 @@ fn an_edge_that_races_a_nodes_end_is_either_found_or_told() {
             })
         });
         before.value.store(1, Relaxed);
-        let (mut edge, mut is_found) = (before.progress.close(Outcome::Succeeded), [false; 2]);
+        let (mut edge, mut is_found) =
+            (before.progress.close(Outcome::Succeeded).unwrap(), [false; 2]);
         while edge != NONE {
             is_found[edge as usize] = true;
             edge = links[edge as usize].load(Relaxed);

@@ -10,14 +10,14 @@ pub(super) struct Dot<'a, 'env, E>(pub(super) &'a Nodes<'env, E>);
 impl<E> Display for Dot<'_, '_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "digraph {{")?;
-        for (index, record) in self.0.iter() {
-            let style = match record.progress.outcome() {
+        for index in self.0.indices() {
+            let style = match self.0.progress(index).outcome() {
                 Outcome::Succeeded => ", color=darkgreen",
                 Outcome::Failed => ", color=red, style=bold",
                 Outcome::Skipped => ", style=dashed",
                 Outcome::Unfinished => "",
             };
-            writeln!(f, "    n{index} [label=\"{}\"{style}];", Escaped(&record.name))?;
+            writeln!(f, "    n{index} [label=\"{}\"{style}];", Escaped(self.0.name(index)))?;
         }
         for (before, after) in self.0.edges() {
             writeln!(f, "    n{before} -> n{after};")?;

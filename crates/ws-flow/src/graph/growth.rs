@@ -1,14 +1,14 @@
 //! Adding nodes to a graph that is running.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use super::inputs::{self, Key};
-use super::nodes::{Nodes, Record};
-use super::progress::{NONE, Progress};
-use super::ready::{Entry, Offer};
+use super::nodes::{GrownNode, Nodes};
+use super::progress::Progress;
+use super::queue::Entry;
+use super::ready::Offer;
 use super::run::Run;
-use super::work::{self, Work};
+use super::work::{self, BoxedWork};
 use super::{Inputs, Node};
 
 const ONCE: &str = "a grown node lasts for one run";
@@ -36,27 +36,27 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
     #[track_caller]
     pub fn add<I: Inputs, T: Send + Sync + 'static>(
         &self,
-        name: impl Into<Cow<'env, str>>,
+        name: impl AsRef<str>,
         inputs: I,
         work: impl FnOnce(I::Values<'_>) -> Result<T, E> + Send + 'env,
     ) -> Node<T> {
         let (before, mut work) = (self.indices(&inputs), Some(work));
         let work = work::plain(inputs, move |values| work.take().expect(ONCE)(values));
-        Node::new(self.start(name.into(), &before, work))
+        Node::new(self.start(name.as_ref(), &before, work.0))
     }
 
     /// As [`Graph::add_growing`](super::Graph::add_growing), for this run only.
     #[track_caller]
     pub fn add_growing<I: Inputs, T: Send + Sync + 'static>(
         &self,
-        name: impl Into<Cow<'env, str>>,
+        name: impl AsRef<str>,
         inputs: I,
         work: impl FnOnce(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
     ) -> Node<T> {
         let (before, mut work) = (self.indices(&inputs), Some(work));
         let work =
             work::growing(inputs, move |values, growth| work.take().expect(ONCE)(values, growth));
-        Node::new(self.start(name.into(), &before, work))
+        Node::new(self.start(name.as_ref(), &before, work.0))
     }
 
     #[track_caller]
@@ -69,23 +69,17 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
         indices
     }
 
-    fn start(
-        &self,
-        name: Cow<'env, str>,
-        before: &[u32],
-        work: Box<dyn Work<'env, E> + 'env>,
-    ) -> Key {
+    fn start(&self, name: &str, before: &[u32], work: BoxedWork<'env, E>) -> Key {
         let Self { run, offer, rank } = *self;
         // One more, so that the node cannot start while its edges are being made.
         let pending = u32::try_from(before.len() + 1).expect("a node has too many inputs");
-        let progress = Progress::new(pending, NONE);
-        let record = Record { work: Some(work), progress, rank, ..Record::new(name) };
-        let key = run.nodes.add_grown(record);
+        let progress = Progress::new(pending);
+        let key = run.nodes.add_grown(GrownNode { name: name.into(), work, progress, rank });
         if let Some(watch) = &run.watch {
             watch.grow(key.index);
         }
         let succeeded = before.iter().filter(|&&before| run.depend(before, key.index)).count();
-        if run.nodes[key.index].progress.release(succeeded as u32 + 1) {
+        if run.nodes.progress(key.index).release(succeeded as u32 + 1) {
             run.ready.here(offer).share(&mut vec![Entry::new(key.index, rank)]);
         }
         key

@@ -7,13 +7,15 @@ mod inputs;
 mod nodes;
 mod order;
 mod progress;
+mod queue;
 mod ready;
 mod run;
+mod runner;
 mod store;
 mod watch;
+mod wiring;
 mod work;
 
-use std::borrow::Cow;
 use std::error::Error;
 use std::fmt;
 
@@ -22,12 +24,12 @@ pub use growth::Growth;
 pub use inputs::{Inputs, Node};
 use nodes::Nodes;
 pub use progress::Outcome;
-use work::Work;
 
 /// Named tasks, each of which runs once those that it depends on have succeeded.
 ///
 /// A node's closure may borrow. It gets references to the values of its [`Inputs`], and returns its
-/// own value or an `E`. A node that waits holds no thread.
+/// own value or an `E`. A node that waits holds no thread. Of its ready nodes, a thread runs the one that was
+/// added first, unless they have [costs](Self::set_cost).
 ///
 /// ```
 /// # use ws_flow as ws_pool;
@@ -51,9 +53,8 @@ pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
     /// By node, as far as the last that was given one.
     costs: Vec<u64>,
     keeps_going: bool,
-    /// Without one, the order of adding proves that there is no cycle.
-    has_backward_edge: bool,
-    /// Whether edges or costs have changed since the order was checked.
+    has_run: bool,
+    /// Whether nodes, edges or costs have changed since the order was checked.
     has_changed: bool,
 }
 
@@ -71,7 +72,7 @@ impl<E> Default for Graph<'_, E> {
             nodes: Nodes::new(),
             costs: Vec::new(),
             keeps_going: false,
-            has_backward_edge: false,
+            has_run: false,
             has_changed: false,
         }
     }
@@ -82,14 +83,14 @@ impl<'env, E: Send> Graph<'env, E> {
     #[track_caller]
     pub fn add<I: Inputs, T: Send + Sync + 'static>(
         &mut self,
-        name: impl Into<Cow<'env, str>>,
+        name: impl AsRef<str>,
         inputs: I,
         work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
     ) -> Node<T> {
         self.check_inputs(&inputs);
         let node = self.declare(name);
         self.connect(&inputs, node.index());
-        self.set_work(node.index(), work::plain(inputs, work));
+        self.nodes.define(node.index(), work::plain(inputs, work));
         node
     }
 
@@ -113,20 +114,21 @@ impl<'env, E: Send> Graph<'env, E> {
     #[track_caller]
     pub fn add_growing<I: Inputs, T: Send + Sync + 'static>(
         &mut self,
-        name: impl Into<Cow<'env, str>>,
+        name: impl AsRef<str>,
         inputs: I,
         work: impl FnMut(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
     ) -> Node<T> {
         self.check_inputs(&inputs);
         let node = self.declare(name);
         self.connect(&inputs, node.index());
-        self.set_work(node.index(), work::growing(inputs, work));
+        self.nodes.define(node.index(), work::growing(inputs, work));
         node
     }
 
     /// Adds a node to [`define`](Self::define) later, so that nodes can be given in any order.
-    pub fn declare<T>(&mut self, name: impl Into<Cow<'env, str>>) -> Node<T> {
-        self.nodes.add_fixed(name.into())
+    pub fn declare<T>(&mut self, name: impl AsRef<str>) -> Node<T> {
+        self.has_changed = true;
+        Node::new(self.nodes.declare(name.as_ref()))
     }
 
     /// Gives a [declared](Self::declare) node its inputs and its work.
@@ -141,11 +143,11 @@ impl<'env, E: Send> Graph<'env, E> {
         work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
     ) {
         let index = self.nodes.check_fixed(node.key());
-        let record = &self.nodes[index];
-        assert!(record.work.is_none(), "the node {:?} is defined already", record.name);
+        let is_new = self.nodes.work(index).is_none();
+        assert!(is_new, "the node {:?} is defined already", self.nodes.name(index));
         self.check_inputs(&inputs);
         self.connect(&inputs, index);
-        self.set_work(index, work::plain(inputs, work));
+        self.nodes.define(index, work::plain(inputs, work));
     }
 
     /// Makes `after` depend on `before`, without getting its value.
@@ -186,13 +188,13 @@ impl<'env, E: Send> Graph<'env, E> {
     /// If the caller is cancelled, no more nodes start, and it unwinds as a scope does. Nodes'
     /// panics then go to the pool's panic handler.
     pub fn run(&mut self) -> Result<(), GraphError<E>> {
-        let roots = self.nodes.restart().map_err(GraphError::Undefined)?;
-        if self.has_changed && (self.has_backward_edge || !self.costs.is_empty()) {
+        let roots = self.nodes.restart(self.has_run).map_err(GraphError::Undefined)?;
+        if self.has_changed && (self.nodes.wiring.may_have_cycle() || !self.costs.is_empty()) {
             let order = order::dependents_first(&self.nodes).map_err(GraphError::Cycle)?;
-            order::rank(&mut self.nodes, &order, &self.costs);
+            self.nodes.ranks = order::ranks(&self.nodes.wiring, &order, &self.costs);
         }
-        self.has_changed = false;
-        run::run(&self.nodes, roots, self.keeps_going, !self.costs.is_empty())
+        (self.has_changed, self.has_run) = (false, true);
+        run::run(&self.nodes, roots, self.keeps_going)
     }
 
     /// What a node returned in the last run, if it succeeded and that has not been taken.
@@ -203,7 +205,7 @@ impl<'env, E: Send> Graph<'env, E> {
         self.nodes.value(self.nodes.check(node.key()))?.downcast_ref()
     }
 
-    /// Moves a node's [`value`](Self::value) out.
+    /// Moves a node's [`value`](Self::value) out. A `()` is never used up.
     #[track_caller]
     pub fn take<T: 'static>(&mut self, node: Node<T>) -> Option<T> {
         let mut value = None;
@@ -214,12 +216,13 @@ impl<'env, E: Send> Graph<'env, E> {
     /// How a node ended in the last run.
     #[track_caller]
     pub fn outcome<T>(&self, node: Node<T>) -> Outcome {
-        self.nodes[self.nodes.check(node.key())].progress.outcome()
+        self.nodes.progress(self.nodes.check(node.key())).outcome()
     }
 
     /// Each node's name and outcome, in the order of adding. Grown nodes come last, in any order.
     pub fn outcomes(&self) -> impl Iterator<Item = (&str, Outcome)> {
-        self.nodes.iter().map(|(_, record)| (&*record.name, record.progress.outcome()))
+        let nodes = &self.nodes;
+        nodes.indices().map(|node| (nodes.name(node), nodes.progress(node).outcome()))
     }
 
     /// The graph in Graphviz's DOT language, with the grown nodes and the outcomes of the last run.
@@ -241,17 +244,14 @@ impl<'env, E: Send> Graph<'env, E> {
 
     fn add_fixed_edge(&mut self, before: u32, after: u32) {
         self.nodes.add_fixed_edge(before, after);
-        self.has_backward_edge |= before >= after;
         self.has_changed = true;
-    }
-
-    fn set_work(&mut self, index: u32, work: Box<dyn Work<'env, E> + 'env>) {
-        self.nodes.fixed_mut()[index as usize].work = Some(work);
     }
 }
 
 impl<E> fmt::Debug for Graph<'_, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Graph").field("nodes", &self.nodes.iter().count()).finish_non_exhaustive()
+        f.debug_struct("Graph")
+            .field("nodes", &self.nodes.indices().count())
+            .finish_non_exhaustive()
     }
 }

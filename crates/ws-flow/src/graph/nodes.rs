@@ -1,58 +1,58 @@
 //! A graph's nodes and edges. The *fixed* ones are added between runs, and the *grown* ones in one.
+//!
+//! A large graph of small nodes runs at the speed of memory. So each part of the fixed nodes has a
+//! vector of its own, and a run touches only the parts that it needs.
 
 use std::any::Any;
-use std::borrow::Cow;
-use std::iter;
-use std::ops::Index;
+use std::sync::OnceLock;
+use std::{iter, mem};
 
 use ws_sync::atomic::{AtomicU32, Ordering};
 
+use super::Outcome;
 use super::inputs::Key;
-use super::progress::{NONE, Progress};
+use super::progress::{FULL, LIMIT, NONE, Progress};
 use super::store::Store;
-use super::work::{Held, Work};
-use super::{Node, Outcome};
-
-pub(super) struct Record<'env, E> {
-    pub(super) name: Cow<'env, str>,
-    /// `None` while it is only declared.
-    pub(super) work: Option<Box<dyn Work<'env, E> + 'env>>,
-    pub(super) progress: Progress,
-    /// The fixed edges out of it and into it, with which each run's `progress` starts.
-    pub(super) first_edge: u32,
-    pub(super) prerequisites: u32,
-    /// Higher if a costlier path starts here.
-    pub(super) rank: u32,
-}
-
-impl<'env, E> Record<'env, E> {
-    pub(super) fn new(name: Cow<'env, str>) -> Self {
-        let progress = Progress::new(0, NONE);
-        Self { name, work: None, progress, first_edge: NONE, prerequisites: 0, rank: 0 }
-    }
-
-    #[inline]
-    pub(super) fn held(&self) -> Held<'_> {
-        self.work.as_ref().map_or(Held::Nothing, |work| work.held())
-    }
-}
-
-/// A link in the list of a node's dependents, which runs from the newest to the oldest.
-struct Edge {
-    after: u32,
-    /// Relaxed: `Progress` publishes it.
-    next: AtomicU32,
-}
+use super::wiring::Wiring;
+use super::work::{BoxedWork, Held, Keeps, Work};
 
 pub(super) struct Nodes<'env, E> {
-    records: Store<Record<'env, E>>,
-    edges: Store<Edge>,
-    /// The ends of each grown edge. A list is lost when its node ends, and only DOT needs them then.
-    grown_ends: Store<(u32, u32)>,
+    /// The names in a row, and where each ends.
+    names: String,
+    name_ends: Vec<usize>,
+    /// `None` while a node is only declared.
+    work: Vec<Option<BoxedWork<'env, E>>>,
+    undefined: usize,
+    /// The most that any node keeps.
+    keeps: Keeps,
+    progress: Vec<Progress>,
+    /// Higher where a costlier path starts. Empty in a graph without costs.
+    pub(super) ranks: Vec<u32>,
+    pub(super) wiring: Wiring,
+    grown: OnceLock<Box<Grown<'env, E>>>,
     /// The owners in the keys of fixed and of grown nodes.
     graph_id: u32,
     run_id: u32,
-    has_run: bool,
+}
+
+struct Grown<'env, E> {
+    nodes: Store<GrownNode<'env, E>>,
+    edges: Store<GrownEdge>,
+}
+
+pub(super) struct GrownNode<'env, E> {
+    pub(super) name: Box<str>,
+    pub(super) work: BoxedWork<'env, E>,
+    pub(super) progress: Progress,
+    pub(super) rank: u32,
+}
+
+/// A link in the list that a node's [`Progress`] heads.
+struct GrownEdge {
+    before: u32,
+    after: u32,
+    /// Relaxed: `Progress` publishes it.
+    next: AtomicU32,
 }
 
 /// Wrapping round can only let a foreign handle pass for one of the graph's, which is still safe.
@@ -61,60 +61,69 @@ fn new_id() -> u32 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
+/// Changes, between runs.
 impl<'env, E> Nodes<'env, E> {
     pub(super) fn new() -> Self {
-        let (records, edges, grown_ends) = (Store::new(), Store::new(), Store::new());
-        Self { records, edges, grown_ends, graph_id: new_id(), run_id: new_id(), has_run: false }
+        Self {
+            names: String::new(),
+            name_ends: Vec::new(),
+            work: Vec::new(),
+            undefined: 0,
+            keeps: Keeps::Nothing,
+            progress: Vec::new(),
+            ranks: Vec::new(),
+            wiring: Wiring::default(),
+            grown: OnceLock::new(),
+            graph_id: new_id(),
+            run_id: new_id(),
+        }
     }
 
-    pub(super) fn add_fixed<T>(&mut self, name: Cow<'env, str>) -> Node<T> {
+    #[inline]
+    pub(super) fn declare(&mut self, name: &str) -> Key {
         self.forget_growth();
-        Node::new(Key { owner: self.graph_id, index: self.records.push_fixed(Record::new(name)) })
+        let index = self.fixed_count();
+        assert!(index < LIMIT, "{FULL}");
+        self.names.push_str(name);
+        self.name_ends.push(self.names.len());
+        self.work.push(None);
+        self.progress.push(Progress::new(0));
+        self.undefined += 1;
+        Key { owner: self.graph_id, index }
     }
 
+    #[inline]
+    pub(super) fn define(&mut self, node: u32, (work, keeps): (BoxedWork<'env, E>, Keeps)) {
+        self.work[node as usize] = Some(work);
+        self.undefined -= 1;
+        self.keeps = self.keeps.max(keeps);
+    }
+
+    #[inline]
     pub(super) fn add_fixed_edge(&mut self, before: u32, after: u32) {
         self.forget_growth();
-        let records = self.records.fixed_mut();
-        let first_edge = &mut records[before as usize].first_edge;
-        *first_edge = self.edges.push_fixed(Edge { after, next: AtomicU32::new(*first_edge) });
-        records[after as usize].prerequisites += 1;
+        self.wiring.add(before, after);
     }
 
-    pub(super) fn add_grown(&self, record: Record<'env, E>) -> Key {
-        Key { owner: self.run_id, index: self.records.push_grown(record) }
-    }
-
-    /// Returns the outcome of `before`. If that is unfinished, its end will find the edge.
-    pub(super) fn add_grown_edge(&self, before: u32, after: u32) -> Outcome {
-        self.grown_ends.push_grown((before, after));
-        let progress = &self[before].progress;
-        match progress.outcome() {
-            Outcome::Unfinished => {
-                let edge = self.edges.push_grown(Edge { after, next: AtomicU32::new(NONE) });
-                progress.attach(edge, &self.edges[edge].next)
-            }
-            ended => ended,
-        }
-    }
-
-    /// Readies every node for a run. Returns those that wait for nothing, newest first, or else the
-    /// name of one that is undefined.
-    pub(super) fn restart(&mut self) -> Result<Vec<u32>, String> {
+    /// Readies every node for a run. Returns those that wait for nothing, or else the name of one
+    /// that is undefined.
+    pub(super) fn restart(&mut self, has_run: bool) -> Result<Vec<u32>, String> {
         self.forget_growth();
-        let (mut roots, mut undefined) = (Vec::new(), None);
-        for (index, record) in self.records.fixed_mut().iter_mut().enumerate().rev() {
-            record.progress = Progress::new(record.prerequisites, record.first_edge);
-            match &mut record.work {
-                Some(work) if self.has_run => work.take(None),
-                Some(_) => {}
-                None => undefined = Some(&record.name),
-            }
-            if record.prerequisites == 0 {
-                roots.push(index as u32);
+        let mut roots = Vec::new();
+        let counts = self.wiring.tabulate(self.work.len());
+        for (node, (progress, &count)) in (0..).zip(iter::zip(&mut self.progress, counts)) {
+            *progress = Progress::new(count);
+            if count == 0 {
+                roots.push(node);
             }
         }
-        self.has_run = true;
-        undefined.map_or(Ok(roots), |name| Err(name.to_string()))
+        if has_run && self.keeps > Keeps::Nothing {
+            self.work.iter_mut().flatten().for_each(|work| work.take(None));
+        }
+        match (self.undefined > 0).then(|| self.work.iter().position(Option::is_none)) {
+            Some(Some(node)) => Err(self.name(node as u32).to_owned()),
+            _ => Ok(roots),
+        }
     }
 
     #[inline]
@@ -128,20 +137,56 @@ impl<'env, E> Nodes<'env, E> {
     #[cold]
     fn clear_grown(&mut self) {
         self.run_id = new_id();
-        for record in self.records.fixed_mut() {
-            record.progress = Progress::new(0, NONE);
-        }
-        self.edges.clear_grown();
-        self.grown_ends.clear_grown();
+        self.progress.fill_with(|| Progress::new(0));
         // Last, since users' destructors may panic.
-        self.records.clear_grown();
+        drop(mem::take(&mut self.grown));
+    }
+
+    pub(super) fn take_value(&mut self, node: u32, into: &mut dyn Any) {
+        if self.progress(node).outcome() == Outcome::Succeeded {
+            let holder = self.holder(node);
+            let work = match self.work.get_mut(holder as usize) {
+                Some(fixed) => fixed.as_mut(),
+                None => {
+                    self.grown.get_mut().and_then(|it| Some(&mut it.nodes.get_mut(holder)?.work))
+                }
+            };
+            work.into_iter().next().expect("a node that succeeded is defined").take(Some(into));
+        }
+    }
+}
+
+/// Growth, during a run.
+impl<'env, E> Nodes<'env, E> {
+    #[inline]
+    pub(super) fn can_grow(&self) -> bool {
+        self.keeps == Keeps::Other
     }
 
     #[inline]
     pub(super) fn has_grown(&self) -> bool {
-        self.grown_ends.has_grown() || self.records.has_grown()
+        self.grown.get().is_some()
     }
 
+    fn grown(&self) -> &Grown<'env, E> {
+        let new = || Grown { nodes: Store::new(self.fixed_count()), edges: Store::new(0) };
+        self.grown.get_or_init(|| Box::new(new()))
+    }
+
+    pub(super) fn add_grown(&self, node: GrownNode<'env, E>) -> Key {
+        Key { owner: self.run_id, index: self.grown().nodes.push(node) }
+    }
+
+    /// Returns the outcome of `before`. If that is unfinished, its end will find the edge.
+    pub(super) fn add_grown_edge(&self, before: u32, after: u32) -> Outcome {
+        let edges = &self.grown().edges;
+        let edge = edges.push(GrownEdge { before, after, next: AtomicU32::new(NONE) });
+        self.progress(before).attach(edge, &edges[edge].next)
+    }
+}
+
+/// Checks of users' handles.
+impl<E> Nodes<'_, E> {
     pub(super) fn is_fixed(&self, key: Key) -> bool {
         key.owner == self.graph_id
     }
@@ -150,7 +195,6 @@ impl<'env, E> Nodes<'env, E> {
         self.is_fixed(key) || key.owner == self.run_id
     }
 
-    /// The index of a node of this graph.
     #[track_caller]
     pub(super) fn check(&self, key: Key) -> u32 {
         if self.has(key) { key.index } else { self.refuse(key) }
@@ -165,81 +209,96 @@ impl<'env, E> Nodes<'env, E> {
     #[track_caller]
     pub(super) fn refuse(&self, key: Key) -> ! {
         if self.has(key) {
-            panic!("the node {:?} was grown in a run, and cannot outlast it", self[key.index].name);
+            panic!("the node {:?} was grown in a run, and cannot outlast it", self.name(key.index));
         }
         panic!("the node belongs to another graph, or was grown in an earlier run of this one");
     }
+}
 
-    /// The node that has the value of this one, which has succeeded.
-    pub(super) fn holder(&self, index: u32) -> u32 {
-        if let Held::Other(holder) = self[index].held() { holder } else { index }
+/// Reading, of fixed and grown nodes alike.
+impl<'env, E> Nodes<'env, E> {
+    #[inline]
+    pub(super) fn fixed_count(&self) -> u32 {
+        self.work.len() as u32
+    }
+
+    /// Every node's index is below this. Not every such index has a node.
+    pub(super) fn end(&self) -> u32 {
+        self.grown.get().map_or(self.fixed_count(), |grown| grown.nodes.end())
+    }
+
+    pub(super) fn indices(&self) -> impl Iterator<Item = u32> {
+        let grown = self.grown.get().into_iter().flat_map(|grown| grown.nodes.iter());
+        (0..self.fixed_count()).chain(grown.map(|(index, _)| index))
+    }
+
+    #[inline(never)]
+    fn grown_node(&self, node: u32) -> &GrownNode<'env, E> {
+        &self.grown().nodes[node]
+    }
+
+    pub(super) fn name(&self, node: u32) -> &str {
+        match self.name_ends.get(..=node as usize) {
+            Some(&[.., start, end]) => &self.names[start..end],
+            Some(&[end]) => &self.names[..end],
+            _ => &self.grown_node(node).name,
+        }
     }
 
     #[inline]
-    pub(super) fn value(&self, index: u32) -> Option<&dyn Any> {
-        let record = &self[index];
-        if record.progress.outcome() != Outcome::Succeeded {
+    pub(super) fn work(&self, node: u32) -> Option<&(dyn Work<'env, E> + 'env)> {
+        self.work
+            .get(node as usize)
+            .map_or_else(|| Some(&*self.grown_node(node).work), Option::as_deref)
+    }
+
+    #[inline]
+    pub(super) fn progress(&self, node: u32) -> &Progress {
+        self.progress.get(node as usize).unwrap_or_else(|| &self.grown_node(node).progress)
+    }
+
+    #[inline]
+    pub(super) fn rank(&self, node: u32) -> u32 {
+        if self.ranks.is_empty() {
+            return 0;
+        }
+        self.ranks.get(node as usize).copied().unwrap_or_else(|| self.grown_node(node).rank)
+    }
+
+    /// The node that has the value of this one, which has succeeded.
+    pub(super) fn holder(&self, node: u32) -> u32 {
+        if let Some(Held::Other(holder)) = self.work(node).map(Work::held) { holder } else { node }
+    }
+
+    #[inline]
+    pub(super) fn value(&self, node: u32) -> Option<&dyn Any> {
+        if self.progress(node).outcome() != Outcome::Succeeded {
             return None;
         }
-        let held = match record.held() {
-            Held::Other(holder) => self[holder].held(),
+        let held = match self.work(node)?.held() {
+            Held::Other(holder) => self.work(holder)?.held(),
             held => held,
         };
         if let Held::Value(value) = held { Some(value) } else { None }
     }
 
-    pub(super) fn take_value(&mut self, index: u32, into: &mut dyn Any) {
-        if self[index].progress.outcome() == Outcome::Succeeded
-            && let Some(Record { work: Some(work), .. }) = self.records.get_mut(self.holder(index))
-        {
-            work.take(Some(into));
-        }
+    /// A node's fixed dependents, and those on its list of grown edges.
+    pub(super) fn dependents(&self, node: u32, first_grown: u32) -> impl Iterator<Item = u32> {
+        self.wiring.dependents(node).iter().copied().chain(self.grown_dependents(first_grown))
     }
 
-    /// The node that an edge leads to, and the next edge of its list.
-    #[inline]
-    pub(super) fn follow(&self, edge: u32) -> Option<(u32, u32)> {
-        let Edge { after, next } = (edge != NONE).then(|| &self.edges[edge])?;
-        Some((*after, next.load(Ordering::Relaxed)))
-    }
-
-    /// The nodes on a list of edges.
-    #[inline]
-    pub(super) fn dependents(&self, mut edge: u32) -> impl Iterator<Item = u32> {
+    pub(super) fn grown_dependents(&self, mut edge: u32) -> impl Iterator<Item = u32> {
         iter::from_fn(move || {
-            let after;
-            (after, edge) = self.follow(edge)?;
-            Some(after)
+            let GrownEdge { after, next, .. } =
+                (edge != NONE).then(|| &self.grown().edges[edge])?;
+            edge = next.load(Ordering::Relaxed);
+            Some(*after)
         })
     }
 
     /// Both ends of every edge.
     pub(super) fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
-        let fixed = (0..).zip(self.records.fixed()).flat_map(|(before, record)| {
-            self.dependents(record.first_edge).map(move |after| (before, after))
-        });
-        fixed.chain(self.grown_ends.iter().map(|(_, &ends)| ends))
-    }
-
-    pub(super) fn fixed_mut(&mut self) -> &mut [Record<'env, E>] {
-        self.records.fixed_mut()
-    }
-
-    /// Every index is below this.
-    pub(super) fn end(&self) -> u32 {
-        self.records.end()
-    }
-
-    pub(super) fn iter(&self) -> impl Iterator<Item = (u32, &Record<'env, E>)> {
-        self.records.iter()
-    }
-}
-
-impl<'env, E> Index<u32> for Nodes<'env, E> {
-    type Output = Record<'env, E>;
-
-    #[inline]
-    fn index(&self, index: u32) -> &Record<'env, E> {
-        &self.records[index]
+        let grown = self.grown.get().into_iter().flat_map(|grown| grown.edges.iter());
+        self.wiring.edges().iter().copied().chain(grown.map(|(_, edge)| (edge.before, edge.after)))
     }
 }

@@ -1,7 +1,7 @@
 //! The two words through which a node's prerequisites and dependents meet it during a run.
 //!
 //! `pending` counts the prerequisites that have not succeeded, and whoever takes it to zero runs the
-//! node. `dependents` heads a list of edges until the node ends, and then holds its outcome. So an
+//! node. `dependents` heads a list of grown edges until the node ends, and then holds its outcome. So an
 //! edge that is added meanwhile either gets into the list or is told the outcome, and never both.
 
 use ws_sync::atomic::{AtomicU32, Ordering};
@@ -13,6 +13,7 @@ const FAILED: u32 = NONE - 2;
 const SKIPPED: u32 = NONE - 3;
 /// Indices are below this.
 pub(super) const LIMIT: u32 = SKIPPED;
+pub(super) const FULL: &str = "a graph holds at most about four billion nodes, and as many edges";
 
 /// How a node ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,8 +58,14 @@ pub(super) struct Progress {
 
 impl Progress {
     #[inline]
-    pub(super) fn new(pending: u32, first_edge: u32) -> Self {
-        Self { pending: AtomicU32::new(pending), dependents: AtomicU32::new(first_edge) }
+    pub(super) fn new(pending: u32) -> Self {
+        Self { pending: AtomicU32::new(pending), dependents: AtomicU32::new(NONE) }
+    }
+
+    #[inline]
+    pub(super) fn pending(&self) -> u32 {
+        // Relaxed: it is a hint.
+        self.pending.load(Ordering::Relaxed)
     }
 
     /// Counts off prerequisites that have succeeded. Returns whether they were the last.
@@ -75,13 +82,21 @@ impl Progress {
         self.pending.store(1, Ordering::Relaxed);
     }
 
-    /// Ends the node, and returns the first edge to its dependents. Only skipping may be repeated,
-    /// which finds no edges.
+    /// Ends the node, and returns its first grown edge. Only skipping may be repeated, which gives
+    /// `None`.
     #[inline]
-    pub(super) fn close(&self, outcome: Outcome) -> u32 {
+    pub(super) fn close(&self, outcome: Outcome) -> Option<u32> {
         // Acquire: pairs with the exchange in `attach`, and shows the edges.
         // Release: pairs with the loads there, and shows what the node did.
-        Self::as_edge(self.dependents.swap(outcome.to_word(), Ordering::AcqRel))
+        let head = self.dependents.swap(outcome.to_word(), Ordering::AcqRel);
+        (Outcome::from_word(head) == Outcome::Unfinished).then_some(head)
+    }
+
+    /// A cheaper [`close`](Self::close), for a graph that cannot grow.
+    #[inline]
+    pub(super) fn succeed_undisturbed(&self) {
+        // Relaxed: only dependents read it during the run, and `release` publishes it to them.
+        self.dependents.store(SUCCEEDED, Ordering::Relaxed);
     }
 
     /// Puts an edge, whose link is `next`, at the head of the list, unless the node has ended.
@@ -105,14 +120,9 @@ impl Progress {
         Outcome::from_word(self.dependents.load(Ordering::Acquire))
     }
 
-    /// The head of the list, if the node is unfinished. Only for when no run is under way.
+    /// The head of an unfinished node's list. Only for when no run is under way.
     #[inline]
     pub(super) fn first_edge(&self) -> u32 {
-        Self::as_edge(self.dependents.load(Ordering::Relaxed))
-    }
-
-    #[inline]
-    fn as_edge(word: u32) -> u32 {
-        if word < LIMIT { word } else { NONE }
+        self.dependents.load(Ordering::Relaxed)
     }
 }

@@ -1,6 +1,6 @@
 //! A node's closure and value, behind one trait object.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -16,6 +16,16 @@ pub(super) enum Held<'a> {
     /// It stands for this other node.
     Other(u32),
 }
+
+/// What a node keeps from being called. A graph skips the steps that none of its nodes needs.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Keeps {
+    Nothing,
+    Value,
+    Other,
+}
+
+pub(super) type BoxedWork<'env, E> = Box<dyn Work<'env, E> + 'env>;
 
 pub(super) trait Work<'env, E>: Send + Sync {
     /// Returns the node that this one stands for from now on, if it has no value of its own.
@@ -34,56 +44,99 @@ pub(super) trait Work<'env, E>: Send + Sync {
 pub(super) fn plain<'env, E, I: Inputs, T: Send + Sync + 'static>(
     inputs: I,
     work: impl FnMut(I::Values<'_>) -> Result<T, E> + Send + 'env,
-) -> Box<dyn Work<'env, E> + 'env> {
-    Box::new(Plain { inputs, work: Mutex::new(work), value: OnceLock::new() })
+) -> (BoxedWork<'env, E>, Keeps) {
+    let work = Mutex::new(work);
+    if TypeId::of::<T>() == TypeId::of::<()>() {
+        return (Box::new(Plain { inputs, work, value: Unit }), Keeps::Nothing);
+    }
+    (Box::new(Plain { inputs, work, value: OnceLock::new() }), Keeps::Value)
 }
 
 pub(super) fn growing<'env, E, I: Inputs, T>(
     inputs: I,
     mut work: impl FnMut(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
-) -> Box<dyn Work<'env, E> + 'env> {
+) -> (BoxedWork<'env, E>, Keeps) {
     let work = move |growth: &Growth<'_, 'env, E>| {
         let nodes = growth.nodes();
         let other = work(inputs.values(&|index| nodes.value(index)), growth)?;
         Ok(nodes.check(other.key()))
     };
-    Box::new(Growing { work: Mutex::new(work), other: AtomicU32::new(NONE) })
+    (Box::new(Growing { work: Mutex::new(work), other: AtomicU32::new(NONE) }), Keeps::Other)
 }
 
-struct Plain<I, F, T> {
+/// Where a node's value is kept.
+trait Slot<T>: Send + Sync {
+    fn put(&self, value: T);
+    fn held(&self) -> Held<'_>;
+    fn take(&mut self, into: Option<&mut dyn Any>);
+}
+
+impl<T: Send + Sync + 'static> Slot<T> for OnceLock<T> {
+    fn put(&self, value: T) {
+        self.get_or_init(|| value);
+    }
+
+    fn held(&self) -> Held<'_> {
+        self.get().map_or(Held::Nothing, |value| Held::Value(value))
+    }
+
+    fn take(&mut self, into: Option<&mut dyn Any>) {
+        give(OnceLock::take(self), into);
+    }
+}
+
+/// For a `T` that is `()`, which needs neither room nor a lock.
+struct Unit;
+
+impl<T> Slot<T> for Unit {
+    fn put(&self, _: T) {}
+
+    fn held(&self) -> Held<'_> {
+        Held::Value(&())
+    }
+
+    fn take(&mut self, into: Option<&mut dyn Any>) {
+        give(Some(()), into);
+    }
+}
+
+fn give<T: 'static>(value: Option<T>, into: Option<&mut dyn Any>) {
+    if let Some(into) = into.and_then(<dyn Any>::downcast_mut) {
+        *into = value;
+    }
+}
+
+struct Plain<I, F, S> {
     inputs: I,
     /// Never contended: it lets the one thread that runs the node call an `FnMut`.
     work: Mutex<F>,
-    value: OnceLock<T>,
+    value: S,
 }
 
-impl<'env, E, I, F, T> Work<'env, E> for Plain<I, F, T>
+impl<'env, E, I, F, T, S> Work<'env, E> for Plain<I, F, S>
 where
     I: Inputs,
     F: FnMut(I::Values<'_>) -> Result<T, E> + Send,
-    T: Send + Sync + 'static,
+    S: Slot<T>,
 {
     fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E> {
         let nodes = growth.nodes();
         let value = self.work.lock()(self.inputs.values(&|index| nodes.value(index)))?;
-        self.value.get_or_init(|| value);
+        self.value.put(value);
         Ok(None)
     }
 
     fn held(&self) -> Held<'_> {
-        self.value.get().map_or(Held::Nothing, |value| Held::Value(value))
+        self.value.held()
     }
 
     fn take(&mut self, into: Option<&mut dyn Any>) {
-        let value = self.value.take();
-        if let Some(into) = into.and_then(<dyn Any>::downcast_mut) {
-            *into = value;
-        }
+        self.value.take(into);
     }
 }
 
 struct Growing<F> {
-    /// As in `Plain`.
+    /// Never contended: it lets the one thread that runs the node call an `FnMut`.
     work: Mutex<F>,
     /// Relaxed: the node's `Progress` orders it.
     other: AtomicU32,

@@ -108,3 +108,18 @@ fn a_node_that_panicked_can_run_again() {
     graph.run().unwrap();
     assert_eq!(graph.value(node), Some(&7));
 }
+
+#[test]
+fn a_node_that_joins_a_cancelled_task_fails_alone() {
+    let mut graph = Build::default();
+    graph.keep_going(true);
+    let joiner = graph.add("joiner", (), |()| {
+        let (promise, handle) = ws_pool::promise::<u8>();
+        drop(promise);
+        Ok(handle.join())
+    });
+    graph.add("dependent", joiner, |_| Ok(()));
+    graph.add("apart", (), |()| Ok(()));
+    assert!(graph.run().unwrap_err().to_string().ends_with("a task that was cancelled"));
+    assert_eq!(outcomes(&graph), [Failed, Skipped, Succeeded]);
+}

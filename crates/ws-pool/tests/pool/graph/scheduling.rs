@@ -1,6 +1,7 @@
 use std::sync::Mutex;
 use std::{io, thread};
 
+use ws_pool::graph::{Growth, Node};
 use ws_testkit::{Gate, Latch, each_deque, each_pool, each_pool_of, watchdog};
 
 use super::*;
@@ -153,5 +154,36 @@ fn a_node_may_join_block_and_run_a_graph_of_its_own() {
         });
         pool.invoke(|| graph.run()).unwrap();
         assert_eq!(nodes.map(|node| graph.take(node)), [Some(55); 12]);
+    });
+}
+
+#[test]
+fn a_long_run_lets_its_workers_serve_submissions() {
+    fn grow_until<'env>(end: &'env Gate, growth: &Growth<'_, 'env, &'static str>) -> Node<()> {
+        match end.is_open() {
+            true => growth.add("end", (), |()| Ok(())),
+            false => growth.add_growing("step", (), move |(), growth| Ok(grow_until(end, growth))),
+        }
+    }
+    watchdog(|| {
+        let (pool, began, served) = (sized(2).build().unwrap(), &Gate::new(), &Gate::new());
+        let mut graph = Build::default();
+        // The caller keeps one turn, so the submission needs the worker that runs the steps.
+        graph.add("hold", (), |()| {
+            served.wait();
+            Ok(())
+        });
+        graph.add_growing("start", (), move |(), growth| {
+            began.open();
+            Ok(grow_until(served, growth))
+        });
+        thread::scope(|outside| {
+            outside.spawn(|| {
+                began.wait();
+                let served = served.clone();
+                pool.execute(move || served.open()).unwrap();
+            });
+            pool.invoke(|| graph.run()).unwrap();
+        });
     });
 }

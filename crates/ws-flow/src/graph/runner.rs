@@ -1,0 +1,164 @@
+//! One task of a run. It runs node after node, until it finds none ready or its time is up.
+
+use ws_forkjoin::{JoinError, attempt, is_cancelled};
+use ws_sync::clock;
+
+use super::progress::NONE;
+use super::queue::Entry;
+use super::ready::{Offer, Taker};
+use super::run::Run;
+use super::work::Held;
+use super::{Failure, Growth, Outcome};
+
+/// A node with more dependents shares them as it goes, so that other threads need not wait for all.
+const SHARE_EVERY: usize = 1024;
+/// A node that waits for this many is counted down in batches, or they would contend for it.
+const CROWD: u32 = 64;
+/// Only between tasks does a worker take other work, or step down when it is one too many.
+const SLICE_NANOS: u64 = 1_000_000;
+/// The clock is read after each of a task's first nodes, and then after one in this many.
+const NODES_PER_READING: u32 = 16;
+
+pub(super) struct Runner<'a, 'env, E> {
+    run: &'a Run<'a, 'env, E>,
+    offer: Offer<'a>,
+    pub(super) taker: Taker<'a>,
+    /// The nodes that the last one has made ready.
+    released: Vec<Entry>,
+    /// A node with a crowd of prerequisites, and how many of them have yet to be counted off.
+    owed: Option<(u32, u32)>,
+}
+
+impl<'a, 'env, E> Runner<'a, 'env, E> {
+    pub(super) fn new(run: &'a Run<'a, 'env, E>, offer: Offer<'a>) -> Self {
+        Self { run, offer, taker: run.ready.here(offer), released: Vec::new(), owed: None }
+    }
+
+    pub(super) fn work(mut self, mut next: Option<Entry>) {
+        let (ends_at, mut count) = (clock::nanos() + SLICE_NANOS, 0_u32);
+        while let Some(entry) = next
+            && !self.run.is_stopped()
+        {
+            self.step(entry);
+            count = count.wrapping_add(1);
+            if (count < NODES_PER_READING || count.is_multiple_of(NODES_PER_READING))
+                && clock::nanos() >= ends_at
+            {
+                self.settle();
+                return self.taker.share(&mut self.released);
+            }
+            next = self.next();
+        }
+    }
+
+    /// A count stays owed only while the next node is another prerequisite of the same dependent,
+    /// which therefore is not kept waiting.
+    #[inline]
+    fn next(&mut self) -> Option<Entry> {
+        let next = self.taker.next(&mut self.released);
+        let Some((crowded, _)) = self.owed else { return next };
+        let leads_there = |entry: Entry| {
+            self.run
+                .nodes
+                .wiring
+                .dependents(entry.node())
+                .iter()
+                .rev()
+                .take(4)
+                .any(|&it| it == crowded)
+        };
+        if next.is_some_and(leads_there) {
+            return next;
+        }
+        self.settle();
+        if self.released.is_empty() {
+            return next;
+        }
+        self.released.extend(next);
+        self.taker.next(&mut self.released)
+    }
+
+    #[inline]
+    fn step(&mut self, entry: Entry) {
+        let (Run { nodes, watch, .. }, node) = (self.run, entry.node());
+        let work = nodes.work(node).expect("a run starts only with every node defined");
+        if nodes.can_grow()
+            && let Held::Other(other) = work.held()
+        {
+            // It has been called, and what it stands for has now succeeded.
+            work.shorten(nodes.holder(other));
+            return self.succeed(node);
+        }
+        let growth = Growth::new(self.run, self.offer, entry.rank());
+        let call = || attempt(|| work.call(&growth));
+        let result = match watch {
+            None => call(),
+            Some(watch) => watch.around(node, nodes.name(node), call),
+        };
+        let is_cancelled = is_cancelled();
+        if is_cancelled {
+            self.run.cancel();
+        }
+        match result {
+            Ok(Err(error)) => self.run.fail(node, |node| Failure::Error { node, error }),
+            Err(JoinError::Panicked(panic)) => {
+                self.run.fail(node, |node| Failure::Panic { node, panic });
+            }
+            // It may have seen the cancellation and returned half a result.
+            _ if is_cancelled => {}
+            Ok(Ok(None)) => self.succeed(node),
+            Ok(Ok(Some(other))) => {
+                nodes.progress(node).wait_again();
+                if self.run.depend(other, node) {
+                    self.released.push(entry);
+                }
+            }
+            Err(_) => self.run.cancel(),
+        }
+    }
+
+    #[inline(always)]
+    fn succeed(&mut self, node: u32) {
+        let nodes = self.run.nodes;
+        if nodes.can_grow() {
+            let first_grown = nodes.progress(node).close(Outcome::Succeeded).unwrap_or(NONE);
+            nodes.grown_dependents(first_grown).for_each(|after| self.follow(node, after));
+        } else {
+            nodes.progress(node).succeed_undisturbed();
+        }
+        for &after in nodes.wiring.dependents(node) {
+            self.follow(node, after);
+        }
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, before: u32, after: u32) {
+        if let Some(watch) = &self.run.watch {
+            watch.follow(before, after);
+        }
+        match &mut self.owed {
+            Some((crowded, count)) if *crowded == after => *count += 1,
+            None if self.run.nodes.progress(after).pending() >= CROWD => {
+                self.owed = Some((after, 1))
+            }
+            _ => self.release(after, 1),
+        }
+    }
+
+    fn settle(&mut self) {
+        if let Some((crowded, count)) = self.owed.take() {
+            self.release(crowded, count);
+        }
+    }
+
+    #[inline(always)]
+    fn release(&mut self, node: u32, count: u32) {
+        let nodes = self.run.nodes;
+        if nodes.progress(node).release(count) {
+            if self.released.len() >= SHARE_EVERY {
+                self.taker.share(&mut self.released);
+            }
+            self.released.push(Entry::new(node, nodes.rank(node)));
+        }
+    }
+}
