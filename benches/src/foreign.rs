@@ -22,11 +22,11 @@ pub(crate) fn java(sh: &Shell, scratch: &Path) -> Found {
     if major < Some(17) {
         return Ok(Err("no JDK 17 or later in JAVA_HOME, or on the PATH if that is unset"));
     }
-    let source = "benches/contenders/java/Contender.java";
-    let classes = output(sh, scratch, source, version)?;
+    let sources = &sh.read_dir("benches/contenders/java")?;
+    let classes = output(sh, scratch, sources, version)?;
     if !classes.exists() {
         let partial = classes.with_extension("partial");
-        cmd!(sh, "{javac} -d {partial} {source}").quiet().run()?;
+        cmd!(sh, "{javac} -d {partial} {sources...}").quiet().run()?;
         std::fs::rename(partial, &classes)?;
     }
     Ok(Ok(Contender {
@@ -50,7 +50,8 @@ pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
     };
     let version = text.lines().last().unwrap_or_default().replace(' ', ".");
     let source = "benches/contenders/tbb/contender.cpp";
-    let program = output(sh, scratch, source, (&cxx, paths, &version))?;
+    let with_headers = sh.read_dir("benches/contenders/tbb")?;
+    let program = output(sh, scratch, &with_headers, (&cxx, paths, &version))?;
     if !program.exists() {
         cmd!(sh, "{cxx} -std=c++17 -O3 -DNDEBUG -pthread {source} {paths...} -ltbb -o {program}")
             .quiet()
@@ -60,9 +61,10 @@ pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
     Ok(Ok(Contender { version, ..Contender::new("tbb", program) }))
 }
 
-/// A path that changes when the source or the tools do.
-fn output(sh: &Shell, scratch: &Path, source: &str, tools: impl Hash) -> Result<PathBuf> {
+/// A path that changes when the sources or the tools do.
+fn output(sh: &Shell, scratch: &Path, sources: &[PathBuf], tools: impl Hash) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    (sh.read_file(source)?, tools).hash(&mut hasher);
+    let texts: Result<Vec<_>, _> = sources.iter().map(|source| sh.read_file(source)).collect();
+    (texts?, tools).hash(&mut hasher);
     Ok(sh.create_dir(scratch)?.join(format!("{:016x}", hasher.finish())))
 }

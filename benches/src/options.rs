@@ -129,7 +129,7 @@ impl Options {
         } else if self.scaling {
             "streams"
         } else {
-            "fine coarse footprint tasks streams"
+            "fine coarse footprint tasks waiting streams"
         };
         words.split(' ').collect()
     }

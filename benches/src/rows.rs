@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use Figure::{Allocations, Cpu, IdleCpu, P99, PeakMemory, Time};
-use Group::{Coarse, Fine, Footprint, Streams, Tasks};
+use Figure::{Allocations, Cpu, IdleCpu, P99, PeakMemory, TaskBytes, Time, Workers};
+use Group::{Coarse, Fine, Footprint, Streams, Tasks, Waiting};
 
 /// A quantity that a row reports. Less is better in each.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +20,10 @@ pub enum Figure {
     Cpu,
     /// The most bytes that the process has had resident.
     PeakMemory,
+    /// Bytes for each task, while all of them wait.
+    TaskBytes,
+    /// Threads that the pool has started.
+    Workers,
 }
 
 impl Figure {
@@ -32,7 +36,14 @@ impl Figure {
             Self::IdleCpu => "idle-cpu",
             Self::Cpu => "cpu",
             Self::PeakMemory => "peak-bytes",
+            Self::TaskBytes => "task-bytes",
+            Self::Workers => "workers",
         }
+    }
+
+    /// Whether each column shows its own amount, since a ratio would say less.
+    pub(crate) fn is_absolute(self) -> bool {
+        matches!(self, Self::TaskBytes | Self::Workers)
     }
 
     /// Values below this count as equal, so that a ratio of two near-zeros is not noise.
@@ -53,6 +64,7 @@ pub(crate) enum Group {
     Coarse,
     Footprint,
     Tasks,
+    Waiting,
     Streams,
 }
 
@@ -63,6 +75,7 @@ impl Group {
             Self::Coarse => "coarse",
             Self::Footprint => "footprint",
             Self::Tasks => "tasks",
+            Self::Waiting => "waiting",
             Self::Streams => "streams",
         }
     }
@@ -102,6 +115,10 @@ impl Row {
 
     const fn sized(self, size: usize, test_size: usize) -> Self {
         Self { size: Size::Fixed(size), test_size, ..self }
+    }
+
+    const fn waiting(name: &'static str, title: &'static str) -> Self {
+        Self::new(Waiting, name, title).showing(&[Time, TaskBytes, Workers])
     }
 
     const fn lasting(self, millis: usize) -> Self {
@@ -147,6 +164,15 @@ pub const ROWS: &[Row] = &[
     Row::new(Tasks, "requests", "500 mixed, 16 queued").sized(500, 20).showing(&[Time, P99]),
     Row::new(Tasks, "callers", "500 mixed, 16 callers").sized(500, 20).showing(&[Time, P99]),
     Row::new(Tasks, "blocking", "200 × (10 ms wait + 1 ms)").lasting(1),
+    Row::waiting("then-chain", "1M continuations").sized(1_000_000, 200),
+    Row::waiting("after-fan", "1M after one, one after all").sized(1_000_000, 200),
+    Row::waiting("after-wavefront", "1,000 × 1,000").sized(1000, 15),
+    Row::waiting("after-random", "1M, each after 1 to 3").sized(1_000_000, 200),
+    Row::waiting("graph-chain", "1M nodes").sized(1_000_000, 200),
+    Row::waiting("graph-fan", "1M after one, one after all").sized(1_000_000, 200),
+    Row::waiting("graph-wavefront", "1,000 × 1,000").sized(1000, 15),
+    Row::waiting("graph-random", "1M, each after 1 to 3").sized(1_000_000, 200),
+    Row::new(Waiting, "rerun-wavefront", "the same graph again").sized(1000, 15),
     Row::new(Streams, "sum-small", "1,000 items, inside the pool").of("sum").sized(1000, 10),
     Row::new(Streams, "sum-outside", "1,000 items, from outside").sized(1000, 10),
     Row::new(Streams, "sum", "4M items").sized(4_000_000, 5001),

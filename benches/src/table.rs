@@ -39,7 +39,7 @@ fn legend(view: View) -> &'static str {
         View::Ratios => {
             "Each ratio is that column's median over ws-pool's: above 1, ws-pool is ahead. Half of \
              a column's\nsamples lie within its ±. The best peer is the best parallel one. A dash \
-             is an unsupported row."
+             is an unsupported row.\nBytes for a waiting task and workers are amounts, not ratios."
         }
         View::Counters => "Steals are per repetition, and the counts after them are per steal.",
         View::Scaling => "Memory is the process's peak, with the input and any copy of it.",
@@ -71,17 +71,20 @@ fn ratios(report: &Report, measurements: &[Measurement]) -> String {
             let title = match (index, figure) {
                 (1.., Figure::P99) => "p99 latency",
                 (1.., Figure::PeakMemory) => "peak memory",
+                (1.., Figure::TaskBytes) => "a waiting task",
+                (1.., Figure::Workers) => "workers started",
                 _ => row.title,
             };
             let mut line = vec![row.name.to_owned(), title.to_owned()];
             line.push(cell(ours, figure, amount(ours, figure)));
             for other in &outcomes[1..] {
-                let ratio = other.ratio(ours, figure).map(three_digits);
+                let ratio = other.ratio(ours, figure).filter(|_| !figure.is_absolute());
+                let ratio = ratio.map(three_digits);
                 line.push(cell(other, figure, ratio.or_else(|| amount(other, figure))));
             }
             let best = names()
                 .zip(outcomes)
-                .filter(|(name, _)| is_rival(name))
+                .filter(|(name, _)| is_rival(name) && !figure.is_absolute())
                 .filter_map(|(name, other)| Some((name, other.ratio(ours, figure)?)))
                 .min_by(|a, b| a.1.total_cmp(&b.1))
                 .map(|(name, ratio)| format!("{name} {}", three_digits(ratio)));
@@ -165,7 +168,9 @@ fn cell(outcome: &Outcome, figure: Figure, value: Option<String>) -> String {
     match (outcome, value, stats::spread(outcome.samples(figure.key()))) {
         (Outcome::Failed(_), ..) => "FAILED".to_owned(),
         (_, None, _) => ABSENT.to_owned(),
-        (_, Some(value), Some(spread)) if counts => format!("{value} ±{:.0}%", spread * 100.0),
+        (_, Some(value), Some(spread)) if counts && !figure.is_absolute() => {
+            format!("{value} ±{:.0}%", spread * 100.0)
+        }
         (_, Some(value), _) => value,
     }
 }
@@ -178,6 +183,8 @@ fn amount(outcome: &Outcome, figure: Figure) -> Option<String> {
 pub(crate) fn with_unit(value: f64, figure: Figure) -> String {
     let (scale, unit) = match (figure, value) {
         (Figure::Allocations, _) => (1.0, ""),
+        (Figure::Workers, _) => return format!("{value:.0}"),
+        (Figure::TaskBytes, _) => (1.0, " B"),
         (Figure::PeakMemory, _) => (1e-6, " MB"),
         (_, 1.0..) => (1.0, " s"),
         (Figure::IdleCpu, _) | (_, 1e-3..) => (1e3, " ms"),

@@ -9,6 +9,7 @@ import java.util.concurrent.ForkJoinTask;
 import java.util.concurrent.RecursiveAction;
 import java.util.function.LongSupplier;
 import java.util.function.LongUnaryOperator;
+import java.util.function.Supplier;
 
 /** Java's ForkJoinPool: a port of the workloads in ../src, speaking the protocol described there. */
 @SuppressWarnings("serial")
@@ -202,8 +203,13 @@ public final class Contender {
         @Override public boolean isReleasable() { return false; }
     }
 
-    /** One repetition, of which only `work` is timed. */
-    record Workload(boolean inPool, Runnable reset, Runnable work, LongSupplier answer) {}
+    /** One repetition, of which only `work` is timed. `figures` is added to each sample. */
+    record Workload(
+            boolean inPool, Runnable reset, Runnable work, LongSupplier answer, Supplier<String> figures) {
+        Workload(boolean inPool, Runnable reset, Runnable work, LongSupplier answer) {
+            this(inPool, reset, work, answer, () -> "");
+        }
+    }
 
     static Workload returning(boolean inPool, Runnable reset, LongSupplier work) {
         long[] answer = {0};
@@ -271,7 +277,7 @@ public final class Contender {
                 await(() -> ForkJoinPool.managedBlock(new Sleep()));
                 return spin(i, size);
             });
-            default -> null;
+            default -> Flows.prepare(name, size, pool);
         };
     }
 
@@ -284,7 +290,8 @@ public final class Contender {
             nanos += System.nanoTime() - start;
             answer += workload.answer.getAsLong();
         }
-        return Long.toUnsignedString(answer) + " seconds=" + nanos / 1e9 / repetitions;
+        return Long.toUnsignedString(answer) + " seconds=" + nanos / 1e9 / repetitions
+                + workload.figures.get();
     }
 
     public static void main(String[] args) throws IOException {

@@ -4,6 +4,7 @@
 //! that speak the same [`protocol`].
 
 mod allocations;
+pub mod flows;
 pub mod fork;
 pub mod fork_join;
 pub mod protocol;

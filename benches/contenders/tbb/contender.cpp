@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdint>
 #include <functional>
 #include <iostream>
 #include <numeric>
@@ -15,16 +14,10 @@
 #include <thread>
 #include <vector>
 
+#include "flows.h"
+#include "work.h"
+
 namespace {
-
-using u32 = std::uint32_t;
-using u64 = std::uint64_t;
-
-u64 mix(u64 x) {
-    x = (x + 1) * 0x9E3779B97F4A7C15;
-    x = (x ^ (x >> 32)) * 0xD6E8FEB86659FD93;
-    return x ^ (x >> 32);
-}
 
 u64 spin(u64 x, u64 steps) {
     while (steps--) x = mix(x);
@@ -175,6 +168,11 @@ int main(int argc, char** argv) {
     std::function<u64()> answer = [&] { return result; };
     std::vector<u64> values, scratch;
     std::vector<double> factors, product;
+    std::function<std::string()> figures = [] { return ""; };
+    const std::string way = name.substr(0, name.find('-'));
+    std::optional<Plan> plan = Plan::named(name.substr(name.find('-') + 1), size);
+    std::optional<Flow> kept;
+    std::optional<Workers> workers;
 
     if (name == "fib") {
         work = [&] { result = fib(size); };
@@ -210,6 +208,18 @@ int main(int argc, char** argv) {
         reset = [&] { std::iota(values.begin(), values.end(), 0); };
         work = [&] { fork_each(values); };
         answer = [&] { return checksum(values); };
+    } else if (plan) {
+        workers.emplace(arena);
+        const auto empty = resident_bytes();
+        arena.execute([&] { kept.emplace(*plan); });
+        std::string bytes;
+        if (empty) bytes = " task-bytes=" + std::to_string((*resident_bytes() - *empty) / plan->values.size());
+        arena.execute([&] { kept->run(); });
+        if (way != "rerun") kept.reset();
+        reset = [&] { std::fill(plan->values.begin(), plan->values.end(), 0); };
+        work = [&] { kept ? kept->run() : Flow(*plan).run(); };
+        answer = [&] { return plan->values.back(); };
+        figures = [&, bytes] { return bytes + " workers=" + std::to_string(workers->count); };
     } else {
         std::cout << "unsupported" << std::endl;
         return 0;
@@ -229,6 +239,6 @@ int main(int argc, char** argv) {
             }
         };
         if (name == "outside") sample(); else arena.execute(sample);
-        std::cout << total << " seconds=" << time.count() / repetitions << std::endl;
+        std::cout << total << " seconds=" << time.count() / repetitions << figures() << std::endl;
     }
 }

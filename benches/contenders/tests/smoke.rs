@@ -23,7 +23,10 @@ fn case(row: &Row, size: usize, threads: usize) -> Case<'_> {
 #[track_caller]
 fn assert_measured(row: &Row, outcome: &Outcome) {
     for figure in row.figures {
-        let needs_linux = matches!(figure, Figure::IdleCpu | Figure::Cpu | Figure::PeakMemory);
+        let needs_linux = matches!(
+            figure,
+            Figure::IdleCpu | Figure::Cpu | Figure::PeakMemory | Figure::TaskBytes
+        );
         let expected = usize::from(cfg!(target_os = "linux") || !needs_linux);
         assert_eq!(outcome.samples(figure.key()).len(), expected, "{}: {outcome:?}", row.name);
     }

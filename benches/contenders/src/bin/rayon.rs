@@ -1,10 +1,13 @@
 //! rayon. A caller of `install` sleeps, so the pool has one worker for each thread.
 
+#[path = "flows/on_rayon.rs"]
+mod on_rayon;
+
 use rayon::prelude::*;
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{fork_join, impl_fork, impl_streams, streams};
+use ws_bench_contenders::{flows, fork_join, impl_fork, impl_streams, streams};
 
 struct Rayon(rayon::ThreadPool);
 
@@ -37,11 +40,13 @@ fn main() -> anyhow::Result<()> {
             }
         });
     };
+    let make = |_, plan| on_rayon::make(&rayon.0, plan);
     serve(
         fork_join::sampler(request, rayon)
             .or_else(|| streams::sampler(request, rayon))
             .or_else(|| tasks::detached(request, rayon))
             .or_else(|| tasks::callers(request, rayon))
+            .or_else(|| flows::sampler(request, make, || Some(rayon.0.current_num_threads())))
             .or_else(|| tasks::scoped(request, fork_each)),
     )
 }

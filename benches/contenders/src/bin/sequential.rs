@@ -5,7 +5,7 @@ use std::slice;
 use ws_bench_contenders::fork::{Runtime, Sequential};
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{fork_join, impl_streams, streams};
+use ws_bench_contenders::{flows, fork_join, impl_streams, streams};
 
 struct Inline;
 
@@ -58,11 +58,15 @@ impl_streams!(Inline);
 
 fn main() -> anyhow::Result<()> {
     let request = &Request::from_args()?;
+    let in_order = |_, plan: &'static flows::Plan| -> flows::Run<'_> {
+        Box::new(|| (0..plan.tasks()).for_each(|task| plan.compute(task)))
+    };
     serve(
         fork_join::sampler(request, &Inline)
             .or_else(|| streams::sampler(request, &Inline))
             .or_else(|| tasks::detached(request, &Inline))
             .or_else(|| tasks::callers(request, &Inline))
+            .or_else(|| flows::sampler(request, in_order, || None))
             .or_else(|| tasks::scoped(request, |slots| slots.iter_mut().for_each(tasks::fill))),
     )
 }

@@ -1,5 +1,8 @@
 //! ws-pool, through its facade. The caller of `invoke` takes one of the threads' turns.
 
+#[path = "flows/on_ws_pool.rs"]
+mod on_ws_pool;
+
 use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
@@ -7,7 +10,7 @@ use anyhow::{Result, anyhow, bail};
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{fork_join, impl_fork, impl_streams, streams};
+use ws_bench_contenders::{flows, fork_join, impl_fork, impl_streams, streams};
 use ws_pool::prelude::*;
 use ws_pool::topology::{NearestFirst, Topology};
 use ws_pool::{Pool, deque, policy};
@@ -124,10 +127,12 @@ fn main() -> Result<()> {
             });
         });
     };
+    let make = |form, plan| on_ws_pool::make(&ws.0, form, plan);
     let sampler = fork_join::sampler(request, ws)
         .or_else(|| streams::sampler(request, ws))
         .or_else(|| tasks::detached(request, ws))
         .or_else(|| tasks::callers(request, ws))
+        .or_else(|| flows::sampler(request, make, || Some(ws.0.stats().threads)))
         .or_else(|| tasks::scoped(request, fork_each));
     serve(sampler.map(|sampler| with_counters(&ws.0, sampler)))
 }
