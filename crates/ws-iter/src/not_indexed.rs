@@ -14,7 +14,12 @@ macro_rules! refused {
         where
             Self: IndexedParallelIterator,
         {
-            const { panic!(concat!("`", stringify!($name), "` takes a stream, not a reference to one")) }
+            // The condition never holds, and is checked only for a call.
+            const {
+                let message = concat!("`", stringify!($name), "` takes a stream, not a reference to one");
+                assert!(size_of::<Self>() == usize::MAX, "{}", message);
+            }
+            unreachable!()
         }
     )*};
 }
