@@ -18,7 +18,8 @@ pub(crate) fn render(report: &Report, view: View) -> String {
         match view {
             View::Ratios => {
                 paragraphs.push(ratios(report, measurements));
-                paragraphs.extend(fine_grained_mean(report, measurements));
+                paragraphs.extend(mean(report, measurements, Group::Fine, "fine-grained"));
+                paragraphs.extend(mean(report, measurements, Group::Streams, "stream"));
                 paragraphs.extend(gain_from_patch(report, measurements));
             }
             View::Counters => paragraphs.push(counters(report, measurements)),
@@ -97,15 +98,15 @@ fn ratios(report: &Report, measurements: &[Measurement]) -> String {
     markdown(header.collect(), 2, lines)
 }
 
-fn fine_grained_mean(report: &Report, measurements: &[Measurement]) -> Option<String> {
+fn mean(report: &Report, measurements: &[Measurement], group: Group, kind: &str) -> Option<String> {
     let rayon = report.column("rayon")?;
     let ratios: Vec<_> = measurements
         .iter()
-        .filter(|measurement| measurement.row.group == Group::Fine)
+        .filter(|measurement| measurement.row.group == group)
         .map(|Measurement { outcomes, .. }| outcomes[rayon].ratio(&outcomes[0], Figure::Time))
         .collect::<Option<_>>()?;
     let (mean, rows) = (three_digits(stats::geometric_mean(&ratios)?), ratios.len());
-    Some(format!("Geometric mean against rayon over the fine-grained rows ({rows}): {mean}."))
+    Some(format!("Geometric mean against rayon over the {kind} rows ({rows}): {mean}."))
 }
 
 /// The one rayon program on its own core and on the adapter.
@@ -254,11 +255,14 @@ mod tests {
                 ("fib", [ours, seconds(&[0.001]), seconds(&[0.080]), seconds(&[0.005])]),
                 ("queens", [seconds(&[2e-6]), Outcome::Unsupported, seconds(&[4e-6]), failed]),
                 ("matmul", [1.0, 1.0, 100.0, 1.0].map(|time| seconds(&[time]))),
+                ("zip", [1.0, 1.0, 0.5, 1.0].map(|time| seconds(&[time]))),
+                ("chain", [1.0, 1.0, 18.0, 1.0].map(|time| seconds(&[time]))),
             ],
         );
         assert_shows(&text, "| 10.0 ms ±10% | 0.10 | 8.00 | 0.50 | chili 0.50 |");
         assert_shows(&text, "| 2.00 µs | – | 2.00 | FAILED | rayon 2.00 |");
         assert_shows(&text, "fine-grained rows (2): 4.00.");
+        assert_shows(&text, "stream rows (2): 3.00.");
         assert_shows(&text, "Missing: java: no JDK.");
     }
 

@@ -3,6 +3,7 @@
 //! Every program in `src/bin` adapts one runtime to the traits here. `java/` and `tbb/` hold ports
 //! that speak the same [`protocol`].
 
+pub mod adapters;
 mod allocations;
 pub mod flows;
 pub mod fork;

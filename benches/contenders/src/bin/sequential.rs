@@ -2,6 +2,7 @@
 
 use std::slice;
 
+use ws_bench_contenders::adapters::{self, plain};
 use ws_bench_contenders::fork::{Runtime, Sequential};
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::tasks::{self, Executor};
@@ -58,12 +59,16 @@ impl_streams!(Inline);
 
 fn main() -> anyhow::Result<()> {
     let request = &Request::from_args()?;
+    if request.workload == adapters::AXPY {
+        return serve(Some(adapters::axpy(request, plain::axpy)));
+    }
     let in_order = |_, plan: &'static flows::Plan| -> flows::Run<'_> {
         Box::new(|| (0..plan.tasks()).for_each(|task| plan.compute(task)))
     };
     serve(
         fork_join::sampler(request, &Inline)
             .or_else(|| streams::sampler(request, &Inline))
+            .or_else(|| adapters::sampler(request, &Inline, plain::named))
             .or_else(|| tasks::detached(request, &Inline))
             .or_else(|| tasks::callers(request, &Inline))
             .or_else(|| flows::sampler(request, in_order, || None))

@@ -10,15 +10,19 @@ use anyhow::{Result, anyhow, bail};
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{flows, fork_join, impl_fork, impl_streams, streams};
+use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, streams};
 use ws_pool::prelude::*;
 use ws_pool::topology::{NearestFirst, Topology};
-use ws_pool::{Pool, deque, policy};
+use ws_pool::{Pool, PoolBuilder, deque, policy};
 
 struct WsPool(Pool);
 
 impl_fork!(WsPool, Self, ws_pool::join);
 impl_streams!(WsPool);
+
+mod parallel {
+    ws_bench_contenders::parallel_adapters!(ws_pool);
+}
 
 impl Runtime for WsPool {
     type Fork = Self;
@@ -40,7 +44,7 @@ impl Executor for WsPool {
     }
 }
 
-fn build_pool(request: &Request) -> Result<Pool> {
+fn builder(request: &Request) -> Result<PoolBuilder> {
     let mut builder = Pool::builder().parallelism(request.threads);
     for setting in &request.settings {
         builder = match setting.as_str() {
@@ -70,15 +74,14 @@ fn build_pool(request: &Request) -> Result<Pool> {
             unknown => bail!("unknown setting `{unknown}`"),
         };
     }
-    let pool = builder.build()?;
-    if request.settings.iter().any(|setting| setting == "start-all") {
-        start_every_worker(&pool)?;
-    }
-    Ok(pool)
+    Ok(builder)
 }
 
 /// Workers start on demand, so a few cores would otherwise never see hundreds of them.
-fn start_every_worker(pool: &Pool) -> Result<()> {
+fn start_workers_if_asked(request: &Request, pool: &Pool) -> Result<()> {
+    if !request.settings.iter().any(|setting| setting == "start-all") {
+        return Ok(());
+    }
     let everyone = Arc::new(Barrier::new(pool.parallelism() + 1));
     for _ in 0..pool.parallelism() {
         let everyone = Arc::clone(&everyone);
@@ -117,7 +120,13 @@ fn with_counters<'a>(pool: &'a Pool, mut sampler: Sampler<'a>) -> Sampler<'a> {
 
 fn main() -> Result<()> {
     let request = &Request::from_args()?;
-    let ws = &WsPool(build_pool(request)?);
+    if request.workload == adapters::AXPY {
+        let pool = builder(request)?.build_global()?;
+        start_workers_if_asked(request, pool)?;
+        return serve(Some(with_counters(pool, adapters::axpy(request, parallel::axpy))));
+    }
+    let ws = &WsPool(builder(request)?.build()?);
+    start_workers_if_asked(request, &ws.0)?;
     let fork_each = |slots: &mut [u64]| {
         ws.0.invoke(|| {
             ws_pool::scope(|scope| {
@@ -130,6 +139,7 @@ fn main() -> Result<()> {
     let make = |form, plan| on_ws_pool::make(&ws.0, form, plan);
     let sampler = fork_join::sampler(request, ws)
         .or_else(|| streams::sampler(request, ws))
+        .or_else(|| adapters::sampler(request, ws, parallel::named))
         .or_else(|| tasks::detached(request, ws))
         .or_else(|| tasks::callers(request, ws))
         .or_else(|| flows::sampler(request, make, || Some(ws.0.stats().threads)))
