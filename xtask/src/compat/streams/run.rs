@@ -11,7 +11,7 @@ use super::suite::{Module, Target, Test, Verdict};
 use crate::compat::project::{SCRATCH, write_if_changed};
 
 /// For each test, which has a process of its own.
-const SECONDS: &str = "120";
+const SECONDS: &str = "60";
 
 /// A line of Cargo's JSON output.
 #[derive(Deserialize)]
@@ -105,8 +105,13 @@ impl<'a> Package<'a> {
             let messages = Vec::from_iter(errors.iter().map(|error| &*error.message)).join("\n");
             ensure!(!culprits.is_empty(), "{} does not build:\n{messages}", target.name);
             for ((module, item), errors) in culprits.into_iter().rev() {
-                let test = target.modules[module].items.remove(item).test;
-                verdicts.extend(test.map(|test| refused(test, &errors)));
+                let Module { name, items } = &mut target.modules[module];
+                match items.remove(item).test {
+                    Some(test) => verdicts.push(refused(test, &errors)),
+                    None => {
+                        eprintln!("{name}: left out an import or helper: {}", errors[0].message)
+                    }
+                }
             }
         };
         for module in target.modules {
