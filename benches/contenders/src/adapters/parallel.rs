@@ -116,7 +116,10 @@ macro_rules! parallel_adapters {
                     Box::new((last, xs.par_iter().position_first(|&x| mix(x) == late)))
                 }),
                 "take-any" => Numbers(|xs| {
-                    let some = xs.par_iter().filter(|&&x| hash(x) % 8 == 0).take_any(xs.len() / 16);
+                    let some = xs
+                        .par_iter()
+                        .filter(|&&x| hash(x).is_multiple_of(8))
+                        .take_any(xs.len() / 16);
                     let valid = xs.par_iter().map(|&x| validate(x).ok()).while_some();
                     Box::new((some.count(), valid.sum::<u64>()))
                 }),

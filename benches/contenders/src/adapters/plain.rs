@@ -101,7 +101,7 @@ pub fn named(name: &str) -> Option<Workload> {
             Box::new((last, xs.iter().position(|&x| mix(x) == late)))
         }),
         "take-any" => Numbers(|xs| {
-            let some = xs.iter().filter(|&&x| hash(x) % 8 == 0).take(xs.len() / 16);
+            let some = xs.iter().filter(|&&x| hash(x).is_multiple_of(8)).take(xs.len() / 16);
             let valid = xs.iter().map_while(|&x| validate(x).ok());
             Box::new((some.count(), valid.sum::<u64>()))
         }),
