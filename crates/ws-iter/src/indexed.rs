@@ -133,20 +133,20 @@ pub trait IndexedParallelIterator: ParallelIterator {
         Reshaped { base: self, shape: Rev }
     }
 
-    /// Yields `Vec`s of `size` items; the last may be shorter. Panics if `size` is 0.
+    /// Yields `Vec`s of `chunk_size` items; the last may be shorter. Panics if that is 0.
     ///
     /// On a slice, `par_chunks` does the same without allocating.
     #[track_caller]
-    fn chunks(self, size: usize) -> Reshaped<Self, Chunks<IntoVec>> {
-        let fold = IntoVec(size.min(self.len()));
-        in_chunks(self, size, fold)
+    fn chunks(self, chunk_size: usize) -> Reshaped<Self, Chunks<IntoVec>> {
+        let fold = IntoVec(chunk_size.min(self.len()));
+        in_chunks(self, chunk_size, fold)
     }
 
-    /// Folds each `size` adjacent items into one, in order. Panics if `size` is 0.
+    /// Folds each `chunk_size` adjacent items into one, in order. Panics if that is 0.
     #[track_caller]
     fn fold_chunks<T: Send, ID, F>(
         self,
-        size: usize,
+        chunk_size: usize,
         identity: ID,
         step: F,
     ) -> Reshaped<Self, Chunks<Fold<ID, F>>>
@@ -154,21 +154,21 @@ pub trait IndexedParallelIterator: ParallelIterator {
         ID: Fn() -> T + Send + Sync,
         F: Fn(T, Self::Item) -> T + Send + Sync,
     {
-        in_chunks(self, size, Fold { identity, step })
+        in_chunks(self, chunk_size, Fold { identity, step })
     }
 
     /// Like `fold_chunks`, starting each chunk from a clone of `init`.
     #[track_caller]
     fn fold_chunks_with<T: Send + Clone, F>(
         self,
-        size: usize,
+        chunk_size: usize,
         init: T,
         step: F,
     ) -> Reshaped<Self, Chunks<Fold<Seed<T>, F>>>
     where
         F: Fn(T, Self::Item) -> T + Send + Sync,
     {
-        in_chunks(self, size, Fold { identity: Seed::new(init), step })
+        in_chunks(self, chunk_size, Fold { identity: Seed::new(init), step })
     }
 
     /// Keeps at least `min` adjacent items in each block. Wins over `with_max_len`.
@@ -332,7 +332,7 @@ pub trait IndexedParallelIterator: ParallelIterator {
 }
 
 #[track_caller]
-fn in_chunks<I, A>(base: I, size: usize, fold: A) -> Reshaped<I, Chunks<A>> {
-    assert!(size > 0, "the chunk size must be at least 1");
-    Reshaped { base, shape: Chunks { size, fold } }
+fn in_chunks<I, A>(base: I, chunk_size: usize, fold: A) -> Reshaped<I, Chunks<A>> {
+    assert!(chunk_size > 0, "chunk_size must not be zero");
+    Reshaped { base, shape: Chunks { size: chunk_size, fold } }
 }

@@ -12,15 +12,28 @@ use super::{Place, Sink};
 /// `far` follows `near` in the stream, or precedes it if `backward`.
 #[inline]
 pub(super) fn offer<T, K: Sink<T>, P: Send>(
-    (sink, acc, at): (&K, &mut K::Acc, Place<'_>),
+    to: (&K, &mut K::Acc, Place<'_>),
     backward: bool,
     near: impl FnOnce(&mut K::Acc) + Send,
     far: P,
     stolen: impl FnOnce(P, &mut K::Acc) + Send,
 ) -> Option<P> {
+    offer_if(to, backward, near, far, || true, stolen)
+}
+
+/// As [`offer`], but a thief leaves `far` alone unless it `is_wanted`.
+#[inline]
+pub(super) fn offer_if<T, K: Sink<T>, P: Send>(
+    (sink, acc, at): (&K, &mut K::Acc, Place<'_>),
+    backward: bool,
+    near: impl FnOnce(&mut K::Acc) + Send,
+    far: P,
+    is_wanted: impl FnOnce() -> bool + Send,
+    stolen: impl FnOnce(P, &mut K::Acc) + Send,
+) -> Option<P> {
     let mut far = Some(far);
     let take = |is_stolen| {
-        let far = far.take_if(|_| is_stolen || at.plan().deterministic)?;
+        let far = far.take_if(|_| is_stolen && is_wanted() || at.plan().deterministic)?;
         let mut other = fresh();
         at.stop_on_unwind(|| stolen(far, &mut other));
         Some(other)

@@ -6,12 +6,14 @@
 //! rest of the piece. Only at the start, or when it has nothing else on offer, does a thread cut its
 //! piece in two instead.
 
+mod account;
 mod branch;
 mod crew;
 mod erased;
 mod pace;
 mod plan;
 mod run;
+mod short;
 mod sink;
 mod watch;
 
@@ -42,6 +44,8 @@ const QUICK_PER_ITEM: usize = 16;
 /// A search goes on in steps of what lies behind it, divided by twice the threads or by this. Each
 /// stolen step is a frame on some stack.
 const MOST_SEARCH_STEPS: usize = 32;
+/// Long blocks start at a multiple of this, so that their loops are aligned as a sequential one is.
+const ALIGNMENT: usize = 64;
 
 /// Adds the items of `source` to `acc`, in parallel.
 ///
@@ -93,7 +97,6 @@ struct Driver<'a, S, K> {
     sink: &'a K,
     whole: Place<'a>,
     threads: usize,
-    max_block: usize,
     /// The block that a search has last found fitting. Relaxed: it is only a hint.
     shortest_step: AtomicUsize,
     source: PhantomData<fn(S)>,
@@ -104,9 +107,8 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
 
     fn new(sink: &'a K, whole: Place<'a>) -> Self {
         let threads = current_parallelism();
-        let max_block = pace::max_block(whole.positions().len(), threads, &whole.plan());
         let shortest_step = AtomicUsize::new(0);
-        Driver { sink, whole, threads, max_block, shortest_step, source: PhantomData }
+        Driver { sink, whole, threads, shortest_step, source: PhantomData }
     }
 
     fn run(&self, source: S, acc: &mut K::Acc) {
@@ -115,22 +117,21 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
             crew::run(self, piece, acc);
         } else if Self::BACKWARD {
             let mut found = branch::fresh();
-            self.by_joins(piece, &mut found);
+            self.alone_or_shared(piece, &mut found);
             branch::merge(self.sink, acc, &mut found, false);
         } else {
-            self.by_joins(piece, acc);
+            self.alone_or_shared(piece, acc);
         }
     }
 
-    fn by_joins(&self, piece: Piece<S>, acc: &mut K::Acc) {
-        let cut = match self.threads {
+    fn first_cut(&self) -> Cut {
+        match self.threads {
             2.. if K::ORDER.is_search() => Cut::Step,
             1 => Cut::OnDemand,
             // The first halving is all that two threads need.
             2 => Cut::Shares(1),
             threads => Cut::Shares(threads),
-        };
-        self.begin(piece, acc, cut);
+        }
     }
 
     /// Starts a thread on a piece whose cost it does not know.
@@ -140,8 +141,9 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
 
     fn new_pace(&self) -> Pace {
         let plan = self.whole.plan();
-        let min = if plan.deterministic { self.max_block } else { plan.min_len };
-        Pace::new(min, self.max_block).carrying(size_of::<K::Acc>())
+        let max = pace::max_block(self.whole.positions().len(), self.threads, &plan);
+        Pace::new(if plan.deterministic { max } else { plan.min_len }, max)
+            .carrying(size_of::<K::Acc>())
     }
 
     fn work(&self, mut piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace, mut cut: Cut) {
@@ -151,6 +153,7 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
                 return self.paced(piece, acc, pace);
             }
             let (len, kept, offered) = self.cut(&piece, block, cut);
+            let len = self.aligned(&piece, len);
             let is_step = K::ORDER.is_search() && matches!(offered, Cut::Step);
             let far = Self::keep(&mut piece, len);
             let near = |acc: &mut K::Acc| {
@@ -195,6 +198,13 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
         }
     }
 
+    /// `len`, or a little less if that makes the cut an aligned one.
+    #[inline]
+    fn aligned(&self, piece: &Piece<S>, len: usize) -> usize {
+        let may_move = !Self::BACKWARD && len >= 2 * ALIGNMENT && self.whole.plan().is_free();
+        if may_move { len - (piece.start + len) % ALIGNMENT } else { len }
+    }
+
     /// How much of `piece` a search takes on at once.
     fn step(&self, piece: &Piece<S>, block: usize) -> usize {
         let after = self.whole.positions().len() - piece.start - piece.len;
@@ -226,7 +236,13 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
     fn paced(&self, piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace) {
         let (len, plan) = (piece.len, self.whole.plan());
         let was_timed = len > 1 && plan.min_len == 1 && !plan.deterministic;
-        let at = self.place(&piece).with_quick(if was_timed { len * QUICK_PER_ITEM } else { 0 });
+        self.feed(piece, acc, if was_timed { len * QUICK_PER_ITEM } else { 0 });
+        pace.record(len);
+    }
+
+    #[inline]
+    fn feed(&self, piece: Piece<S>, acc: &mut K::Acc, quick: usize) {
+        let at = self.place(&piece).with_quick(quick);
         if Self::BACKWARD {
             let mut earlier = K::Acc::default();
             run_block(piece.source, self.sink, &mut earlier, at);
@@ -234,6 +250,5 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
         } else {
             run_block(piece.source, self.sink, acc, at);
         }
-        pace.record(len);
     }
 }

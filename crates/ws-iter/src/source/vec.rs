@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::{fmt, ptr, slice};
 
 use super::Source;
-use crate::driver::Place;
+use crate::driver::{MISCOUNTED, Place};
 use crate::indexed::driven_as_source;
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
@@ -120,6 +120,8 @@ impl<T: Send> Source for Moved<'_, T> {
     }
 
     fn split_off(&mut self, at: usize) -> Self {
+        // First, since a panic after the `take` would leak the items.
+        assert!(at <= self.0.len(), "{MISCOUNTED}");
         let (front, back) = mem::take(&mut self.0).into_slice().split_at_mut(at);
         self.0 = front.iter_mut();
         Moved(back.iter_mut())

@@ -41,6 +41,10 @@ impl Habits {
         self.misses.get().checked_sub(2).map(|more| (500 << more.min(8)).min(LONGEST_HOLD_OFF))
     }
 
+    pub(crate) fn holds_off_longest(&self) -> bool {
+        self.hold_off() == Some(LONGEST_HOLD_OFF)
+    }
+
     pub(crate) fn missed(&self) {
         self.misses.set(self.misses.get().saturating_add(1));
     }
@@ -62,6 +66,18 @@ impl Habits {
     /// `is_scant` says that the job came from a lane that had few.
     pub(crate) fn found_work(&self, now: u64, is_scant: bool, longest_spin: u64) {
         self.stole_at.set(is_scant.then_some(now));
+        self.end_gap(now, longest_spin);
+    }
+
+    /// The job was gone. Had the thread been asleep, its owner would have paid for a wake-up all the
+    /// same, so the gap counts as one between jobs.
+    pub(crate) fn called_in_vain(&self, now: u64, longest_spin: u64) {
+        self.missed();
+        self.end_gap(now, longest_spin);
+        self.idle_since.set(Some(now));
+    }
+
+    fn end_gap(&self, now: u64, longest_spin: u64) {
         // Had the pool not slept, the job would have come sooner.
         let delay = if self.has_slept.take() { longest_spin / 2 } else { 0 };
         let Some(since) = self.idle_since.take() else { return };
@@ -97,6 +113,17 @@ mod tests {
         let gaps = [30_000, 1_000, 90_000, 2_000_000, 2_000_000, 2_000_000, 2_000_000];
         let spins = [60_000, 58_125, 100_000, 75_000, 18_750, 4_687, SHORTEST_SPIN];
         assert_eq!(gaps.map(|gap| spin_after(&habits, gap)), spins);
+    }
+
+    #[test]
+    fn calls_in_vain_keep_a_thread_awake_only_if_they_come_often() {
+        let spin_after_calls = |gap: u64| {
+            let habits = Habits::default();
+            habits.ran_dry(0);
+            (1..5).for_each(|call| habits.called_in_vain(call * gap, 100_000));
+            habits.spin()
+        };
+        assert_eq!([10_000, 2_000_000].map(spin_after_calls), [20_000, SHORTEST_SPIN]);
     }
 
     #[test]

@@ -198,7 +198,10 @@ impl<'a> Local<'a> {
             if barrier::is_lost() && !lane.view.is_drained() {
                 self.scheduler.announce(place);
             }
-            self.scheduler.settle(place);
+            // A lookout will unmark it, and until then a guest that returns need not mark it again.
+            if !(self.worker_index().is_none() && self.scheduler.idlers.has_lookout()) {
+                self.scheduler.settle(place);
+            }
         }
     }
 

@@ -16,6 +16,9 @@ use crate::{Activity, Job};
 const WIDEST_WAKING: usize = 8;
 /// Sweeps that miss a job before a thread leaves it to the lookout.
 const MISSES_BEFORE_LEAVING: u32 = if cfg!(loom) { 0 } else { 2 };
+/// Sweeps that find nothing before the lookout of a stream of short jobs gives up. Each change of
+/// lookout costs their owner several cache misses.
+const EMPTY_SWEEPS: u32 = if cfg!(loom) { 0 } else { 8 };
 /// Pauses between looks at the state that all threads share, while listening.
 const PAUSES_PER_CHECK: u32 = if cfg!(loom) { 1 } else { 16 };
 
@@ -51,7 +54,7 @@ impl<'a> Search<'a> {
     }
 
     pub(super) fn run(mut self, is_interrupted: impl Fn() -> bool) -> Outcome {
-        let (local, mut misses) = (self.local, 0);
+        let (local, mut misses, mut empty_sweeps) = (self.local, 0, 0);
         while !is_interrupted() {
             if let Some(nanos) = local.seat.habits.hold_off()
                 && self.duty.is_none()
@@ -73,8 +76,13 @@ impl<'a> Search<'a> {
                     self.pauses.pause();
                     continue;
                 }
+                Look::Nothing if empty_sweeps < EMPTY_SWEEPS && self.watches_short_jobs() => {
+                    empty_sweeps += 1;
+                    self.pauses.saw_job();
+                    continue;
+                }
                 // Either the place is unmarked, or another thread is the lookout.
-                Look::Missed | Look::Nothing => (self.duty, misses) = (None, 0),
+                Look::Missed | Look::Nothing => (self.duty, misses, empty_sweeps) = (None, 0, 0),
             }
             self.cease_to_be_lookout();
             if !self.listen(&is_interrupted) {
@@ -102,10 +110,26 @@ impl<'a> Search<'a> {
             look = if is_own { self.look_at_home() } else { local.visit(place, aim) };
             if matches!(look, Look::Nothing) {
                 self.duty = None;
-                local.seat.habits.missed();
+                self.note_vain_call();
             }
         }
         look.or_else(|| self.look_at_home()).or_else(|| local.sweep(aim))
+    }
+
+    fn watches_short_jobs(&self) -> bool {
+        let is_settled = self.local.seat.habits.holds_off_longest();
+        self.is_lookout && is_settled && !self.is_waiting && !self.local.scheduler.wants_rest()
+    }
+
+    /// A stream of short jobs would otherwise pay for waking this thread again and again.
+    fn note_vain_call(&mut self) {
+        let habits = &self.local.seat.habits;
+        if self.is_waiting {
+            return habits.missed();
+        }
+        habits.called_in_vain(clock::ticks(), longest_spin(self.local.scheduler.parallelism()));
+        self.pauses.worthwhile = habits.spin();
+        self.pauses.saw_job();
     }
 
     /// A hook, a policy or a deque may have forked.

@@ -120,10 +120,10 @@ impl Scheduler {
 
     /// Call after freeing a turn.
     pub(crate) fn fill_free_turns(&self) {
-        // Pairs with the fences in `call_to_new_mark` and `WaitList::wait_for`.
+        // Pairs with the fences in `call_to_new_mark`, `call_to_all_marked` and `WaitList::wait_for`.
         fence(Ordering::SeqCst);
         let counts = self.turns.load();
-        if counts.free_turns(self.parallelism()) > 0 {
+        if counts.free_turns(self.parallelism()) > 0 && !self.idlers.has_lookout() {
             self.call_to_each_mark();
         }
         if counts.awake() == 0 {
