@@ -73,6 +73,18 @@ fn run_block<S: Source, K: Sink<S::Item>>(source: S, sink: &K, acc: &mut K::Acc,
     deliver(sink, acc, source.into_items(), at);
 }
 
+/// As [`run_block`], for the items that precede those of `acc`.
+#[inline(never)]
+fn run_earlier_block<S, K>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>)
+where
+    S: Source,
+    K: Sink<S::Item>,
+{
+    let mut earlier = K::Acc::default();
+    run_block(source, sink, &mut earlier, at);
+    branch::merge(sink, acc, &mut earlier, true);
+}
+
 /// A part of the source, and where it lies in the whole.
 struct Piece<S> {
     source: S,
@@ -243,10 +255,8 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
     #[inline]
     fn feed(&self, piece: Piece<S>, acc: &mut K::Acc, quick: usize) {
         let at = self.place(&piece).with_quick(quick);
-        if Self::BACKWARD {
-            let mut earlier = K::Acc::default();
-            run_block(piece.source, self.sink, &mut earlier, at);
-            branch::merge(self.sink, acc, &mut earlier, true);
+        if const { Self::BACKWARD } {
+            run_earlier_block(piece.source, self.sink, acc, at);
         } else {
             run_block(piece.source, self.sink, acc, at);
         }
