@@ -1,15 +1,22 @@
-//! Models of the two words through which a graph's nodes meet. See `src/graph/progress.rs`.
+//! Models of how a graph's nodes meet (`src/graph/progress.rs`), and reach a thread (`ready.rs`).
 #![cfg(loom)]
 
 #[path = "../src/graph/progress.rs"]
-#[allow(dead_code, reason = "what is used only between runs needs no model")]
+#[allow(dead_code, unreachable_pub, reason = "what is used only between runs needs no model")]
 mod progress;
+#[path = "../src/graph/queue.rs"]
+mod queue;
+#[path = "../src/graph/ready.rs"]
+#[allow(dead_code, reason = "the model has no pool, and chooses the lanes")]
+mod ready;
 
 use std::sync::Arc;
 
 use progress::{NONE, Outcome, Progress};
+use queue::Entry;
+use ready::{Ready, Taker};
 use ws_sync::atomic::{AtomicU32, Ordering::Relaxed};
-use ws_sync::{loom, thread};
+use ws_sync::{Mutex, loom, thread};
 
 /// Its value is relaxed, so only the protocol makes it visible.
 struct Node {
@@ -63,5 +70,31 @@ fn an_edge_that_races_a_nodes_end_is_either_found_or_told() {
             assert_ne!(edge, UNSET);
         }
         assert_eq!(adders.map(|adder| !adder.join().unwrap()), is_found);
+    });
+}
+
+/// Each thread stops in the first node that it gets, as if that blocked.
+#[test]
+fn every_ready_node_is_on_offer_and_is_taken_once() {
+    loom::model(|| {
+        let (ready, offers) = (Arc::new(Ready::new(2, true)), Arc::new(Mutex::new(Vec::new())));
+        let as_lane = |own, act: fn(&mut Taker<'_>, Option<usize>) -> Option<Entry>| {
+            let (ready, offers) = (Arc::clone(&ready), Arc::clone(&offers));
+            move |offered| act(&mut ready.at(own, &|lane| offers.lock().push(lane)), offered)
+        };
+        let release = as_lane(0, |taker, _| {
+            taker.share(&mut vec![Entry::new(0, 1), Entry::new(1, 0)]);
+            taker.next(&mut vec![Entry::new(2, 2), Entry::new(3, 0)])
+        });
+        let accept = as_lane(1, |taker, offered| taker.accept(offered?));
+        let owner = thread::spawn(move || release(None));
+        let next_offer = || offers.lock().pop();
+        let mut taken = Vec::from_iter(accept(next_offer()));
+        taken.extend(owner.join().unwrap());
+        while let offered @ Some(_) = next_offer() {
+            taken.extend(accept(offered));
+        }
+        taken.sort_by_key(|entry| entry.node());
+        assert!(taken.iter().map(|entry| entry.node()).eq(0..4), "{taken:?}");
     });
 }

@@ -12,8 +12,9 @@ use ws_testkit::{
 use crate::support::*;
 
 #[test]
-fn for_each_needs_no_step_but_the_root() {
+fn for_each_has_a_step_for_each_task_and_no_values() {
     fn double<'s>(mut items: &'s mut [u32], completer: Completer<'s, '_, ()>) {
+        let completer = completer.on_completion(drop);
         while items.len() > 1 {
             let (left, right) = items.split_at_mut(items.len() / 2);
             completer.fork(|completer| double(right, completer));
@@ -24,7 +25,7 @@ fn for_each_needs_no_step_but_the_root() {
     }
     each_pool(|pool| {
         let mut items = Vec::from_iter(0..500);
-        assert!(pool.invoke(|| Completer::run(|root| double(&mut items, root))).is_empty());
+        assert_eq!(pool.invoke(|| Completer::run(|root| double(&mut items, root))), [()]);
         assert!(items.into_iter().eq((0..1000).step_by(2)));
     });
 }
