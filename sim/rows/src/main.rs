@@ -7,6 +7,7 @@ mod adapters;
 mod machine;
 mod programs;
 mod runtime;
+mod waiting;
 
 use std::error::Error;
 use std::time::Duration;

@@ -2,13 +2,14 @@
 
 use crate::Outcome;
 use crate::adapters::Adapters;
+use crate::waiting::Waiting;
 
 /// A numbered task.
 pub(crate) trait Task: Fn(u64) + Copy + Send + Sync {}
 
 impl<F: Fn(u64) + Copy + Send + Sync> Task for F {}
 
-pub(crate) trait Runtime: Adapters + 'static {
+pub(crate) trait Runtime: Adapters + Waiting + 'static {
     fn start(threads: usize) -> Outcome;
 
     fn join(left: impl FnOnce() + Send, right: impl FnOnce() + Send);

@@ -19,6 +19,7 @@ const FLOORS: &[Floor] = &[
     ("nested-uneven", 64, 0.83),
     ("handles", 64, 0.85),
     ("execute-flood", 64, 0.85),
+    ("graph-wavefront", 64, 0.80),
     ("burst-2ms", 128, 0.92),
     ("scope-flood", 128, 0.80),
 ];

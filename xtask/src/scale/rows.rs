@@ -25,6 +25,14 @@ pub(super) const ROWS: &[(&str, &str)] = &[
     ("blocking", "Eight tasks a core each compute for 400 µs and sleep for 400 µs"),
     ("handles", "100 forks of 30 µs a core, joined oldest first"),
     ("execute-flood", "An outside thread sends 100 detached tasks of 30 µs a core"),
+    ("then-chain", "5,000 continuations of 2 µs, each after the last"),
+    ("after-fan", "200 tasks of 20 µs a core after one, and one after them all"),
+    ("after-wavefront", "A square of 20 µs cells, four a core wide, each after two neighbours"),
+    ("after-random", "400 tasks of 20 µs a core, each after one to three earlier ones"),
+    ("graph-chain", "The chain as a graph, which is made beforehand"),
+    ("graph-fan", "The fan as such a graph"),
+    ("graph-wavefront", "The wavefront as such a graph"),
+    ("graph-random", "The random tasks as such a graph"),
 ];
 
 /// The rows whose names contain one of the filters, or all if there are none.

@@ -4,6 +4,7 @@ mod adapters;
 mod loops;
 mod recursions;
 mod tasks;
+mod waiting;
 
 use crate::runtime::Runtime;
 
@@ -36,6 +37,14 @@ pub(crate) fn named<R: Runtime>(row: &str) -> Option<Program> {
         "blocking" => tasks::blocking::<R>,
         "handles" => tasks::handles::<R>,
         "execute-flood" => tasks::execute_flood::<R>,
+        "then-chain" => |cores| waiting::run(R::continuations, waiting::chain, cores),
+        "after-fan" => |cores| waiting::run(R::make_and_run, waiting::fan, cores),
+        "after-wavefront" => |cores| waiting::run(R::make_and_run, waiting::wavefront, cores),
+        "after-random" => |cores| waiting::run(R::make_and_run, waiting::random, cores),
+        "graph-chain" => |cores| waiting::run(R::rerun, waiting::chain, cores),
+        "graph-fan" => |cores| waiting::run(R::rerun, waiting::fan, cores),
+        "graph-wavefront" => |cores| waiting::run(R::rerun, waiting::wavefront, cores),
+        "graph-random" => |cores| waiting::run(R::rerun, waiting::random, cores),
         _ => return None,
     })
 }
