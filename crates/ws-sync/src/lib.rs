@@ -10,12 +10,14 @@ pub mod clock;
 mod mutex;
 mod once_box;
 mod parker;
+mod spin_lock;
 
 pub use back_off::back_off;
 pub use cell::UnsafeCell;
 pub use mutex::{Mutex, MutexGuard};
 pub use once_box::OnceBox;
 pub use parker::Parker;
+pub use spin_lock::SpinLock;
 
 #[cfg(loom)]
 pub use loom::{self, hint::spin_loop, sync::atomic, thread};

@@ -18,6 +18,12 @@ impl<T> Few<T> {
     pub(super) fn push(&mut self, item: T) {
         match self {
             Self::Inline([free @ None, _] | [_, free @ None]) => *free = Some(item),
+            _ => self.push_on_heap(item),
+        }
+    }
+
+    fn push_on_heap(&mut self, item: T) {
+        match self {
             Self::Inline(pair) => {
                 let mut items = Vec::with_capacity(4);
                 items.extend(pair.iter_mut().filter_map(Option::take).chain([item]));
@@ -30,14 +36,14 @@ impl<T> Few<T> {
     /// Call before a push. If that would grow the list, it returns the items that are `dead`, which
     /// costs each push a constant.
     #[inline]
-    pub(super) fn sift(&mut self, is_dead: impl Fn(&T) -> bool) -> Vec<T> {
+    pub(super) fn sift(&mut self, is_dead: impl Fn(&T) -> bool) -> Option<Vec<T>> {
         match self {
             Self::Spilled(items) if items.len() == items.capacity() => {
                 let dead = Vec::from_iter(items.extract_if(.., |item| is_dead(item)));
                 items.reserve_exact(items.len());
-                dead
+                Some(dead)
             }
-            _ => Vec::new(),
+            _ => None,
         }
     }
 
@@ -59,10 +65,10 @@ impl<T> Few<T> {
     }
 
     #[inline]
-    pub(super) fn for_each(self, visit: impl FnMut(T)) {
+    pub(super) fn drain(&mut self, visit: impl FnMut(T)) {
         match self {
-            Self::Inline(pair) => pair.into_iter().flatten().for_each(visit),
-            Self::Spilled(items) => items.into_iter().for_each(visit),
+            Self::Inline(pair) => pair.iter_mut().filter_map(Option::take).for_each(visit),
+            Self::Spilled(items) => items.drain(..).for_each(visit),
         }
     }
 }
@@ -70,12 +76,13 @@ impl<T> Few<T> {
 impl<T> FromIterator<T> for Few<T> {
     #[inline]
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
-        let items = items.into_iter();
+        let mut items = items.into_iter().fuse();
         if items.size_hint().0 > 2 {
             return Self::Spilled(items.collect());
         }
-        let mut few = Self::default();
-        items.for_each(|item| few.push(item));
-        few
+        match [items.next(), items.next(), items.next()] {
+            [first, second, None] => Self::Inline([first, second]),
+            three => Self::Spilled(three.into_iter().flatten().chain(items).collect()),
+        }
     }
 }

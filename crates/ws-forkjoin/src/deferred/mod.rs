@@ -7,16 +7,16 @@ mod cancel;
 mod few;
 mod helping;
 mod links;
+mod marks;
 mod ready;
 mod resumable;
 
 use std::fmt;
 use std::task::Waker;
 
-use cancel::Outside;
 use few::Few;
 pub(crate) use helping::join;
-pub(crate) use links::Links;
+pub(crate) use links::{Due, Edges};
 pub(crate) use ready::{discard_job, run_job, run_successors};
 pub(crate) use resumable::note_awaited;
 pub use resumable::{Resume, Resumer, resumable, submit_resumable};
@@ -82,12 +82,12 @@ impl<T> JoinHandle<T> {
         T: Send + 'static,
         U: Send + 'static,
     {
-        after([self.completion()], Needs::Verdict, move || {
-            if self.state() == TaskState::Succeeded {
-                return self.take().map(next);
+        after([self.completion()], Needs::Verdict, move || match self.into_outcome() {
+            Ok(value) => Ok(next(value)),
+            Err(failure) => {
+                drop_skipped(next);
+                Err(failure)
             }
-            drop_skipped(next);
-            self.take().map(|_| unreachable!("the task has failed"))
         })
     }
 }
@@ -114,7 +114,6 @@ pub fn after<T: Send + 'static>(
     task: impl FnOnce() -> Result<T, JoinError> + Send + 'static,
 ) -> JoinHandle<T> {
     let prerequisites = Few::from_iter(prerequisites.into_iter().map(|completion| completion.0));
-    assert!(prerequisites.len() <= 1 << 30, "a task can have at most 2^30 prerequisites");
     let rules = match needs {
         Needs::Success => bit::NEEDS_SUCCESS,
         Needs::Verdict => 0,
@@ -124,15 +123,8 @@ pub fn after<T: Send + 'static>(
         let of_first = || Some(prerequisites.iter().next()?.pool()).filter(|it| !it.is_shut_down());
         let pool =
             local.map(Local::scheduler).or_else(of_first).unwrap_or_else(|| Scheduler::global());
-        let links = Links::new(prerequisites.len() as u32);
-        new_deferred_task(
-            pool,
-            Descent::Fork,
-            Probe::at_fork(pool),
-            rules,
-            links,
-            Closure::new(|| task().into()),
-        )
+        let (probe, body) = (Probe::at_fork(pool), Closure::new(|| task().into()));
+        new_deferred_task(pool, Descent::Fork, probe, rules, prerequisites.len(), body)
     });
     task.node().wait_for(own, prerequisites);
     JoinHandle { task }
@@ -142,7 +134,7 @@ pub fn after<T: Send + 'static>(
 pub fn promised<T: Send + 'static>() -> (Fulfiller<T>, JoinHandle<T>) {
     with_current_scheduler(|pool| {
         let (fulfiller, task) = Fulfiller::new(pool);
-        pool.list_dormant(Outside(task.link()));
+        task.link().heed_pool();
         (fulfiller, JoinHandle { task })
     })
 }
@@ -158,7 +150,7 @@ pub fn watch<T>(handle: &JoinHandle<T>, waker: &Waker) -> bool {
 /// If the task has not ended.
 #[inline]
 pub fn outcome<T>(handle: JoinHandle<T>) -> Result<T, JoinError> {
-    handle.take()
+    handle.into_outcome()
 }
 
 /// Drops what a failure has made useless. A destructor's panic goes to the current pool's handler, and

@@ -8,7 +8,8 @@ use std::cell::RefCell;
 use ws_sched::{Admission, Local};
 use ws_sync::atomic::Ordering;
 
-use crate::task::{Node, NodeRef, bit};
+use super::Due;
+use crate::task::{Claim, Node, NodeRef, bit};
 
 /// Futures that wake each other would keep a worker from the rest of its lane. So one wake in this
 /// many goes to the back of the pool's queue.
@@ -18,19 +19,41 @@ ws_sync::const_thread_local! {
     static UNSKIPPED: RefCell<Option<Vec<NodeRef>>> = RefCell::new(None);
 }
 
-impl NodeRef {
-    /// For a task with no prerequisites.
-    pub(super) fn wake_once(self) {
-        if self.make_ready() {
-            self.queue();
-        }
+impl Node {
+    /// Clears `WAITING`, and returns whether the caller must queue a job.
+    #[inline]
+    pub(super) fn make_ready(&self) -> bool {
+        let is_waiting = |word| word & (bit::WAITING | bit::CLAIMED) == bit::WAITING;
+        self.status.steer(|word| is_waiting(word).then_some(word & !bit::WAITING)).is_ok()
     }
 
+    /// As [`make_ready`](Self::make_ready), and if it is running, it is ready again afterwards.
+    pub(super) fn rouse(&self) -> bool {
+        // It always writes, so that the next call of the closure sees what the waker did.
+        let rouse = |word| {
+            Some(if word & bit::CLAIMED == 0 { word & !bit::WAITING } else { word | bit::WOKEN })
+        };
+        self.status
+            .steer(rouse)
+            .is_ok_and(|word| word & (bit::WAITING | bit::CLAIMED) == bit::WAITING)
+    }
+}
+
+impl Due {
+    #[inline]
+    pub(super) fn queue(self) {
+        if self.0.make_ready() {
+            self.0.queue();
+        }
+    }
+}
+
+impl NodeRef {
     /// For a resumable task.
     pub(super) fn wake(&self) {
         if self.rouse() {
             // Relaxed: only a count.
-            let wakes = self.shared.links.count.fetch_add(1, Ordering::Relaxed);
+            let wakes = self.shared.count.fetch_add(1, Ordering::Relaxed);
             self.clone().queue_or_yield(wakes % WAKES_PER_YIELD == WAKES_PER_YIELD - 1);
         }
     }
@@ -65,7 +88,7 @@ impl NodeRef {
 
     pub(super) fn queue_admitted(&self, admission: Admission<'_>) {
         if admission.is_from_outside() && self.status.load() & bit::SUBMITTED == 0 {
-            self.status.set(bit::SUBMITTED);
+            self.status.raise(bit::SUBMITTED);
         }
         admission.push(self.clone().into_job());
         self.tell_joiners();
@@ -95,27 +118,30 @@ fn skip_refused(node: NodeRef) {
 }
 
 pub(crate) fn run_job(node: NodeRef) {
-    run_while_next(node, true);
+    let successor = in_job(|local| run_here(node.claim_if_ready()?, local));
+    drop(node);
+    successor.into_iter().for_each(run_successors);
 }
 
-/// For a job that has ended, with a dependent that it made ready.
-pub(crate) fn run_successors(node: NodeRef) {
-    run_while_next(node, false);
-}
-
-/// A chain stays on one thread, and costs no push, no pop and no wake-up.
-fn run_while_next(first: NodeRef, mut is_taken: bool) {
-    Local::with_current(|local| {
-        let local = local.expect("a job runs inside its pool");
+/// For a job that has ended. A chain stays on one thread, and costs no push, no pop and no wake-up.
+pub(crate) fn run_successors(first: Due) {
+    in_job(|local| {
         let mut next = Some(first);
-        while let Some(node) = next {
-            if !std::mem::take(&mut is_taken) && !local.starts_successor() {
-                return node.queue();
-            }
-            let is_wanted = |next: &Node| next.is_in(local.scheduler());
-            next = node.claim_if_ready().and_then(|claim| claim.run(local, false, &is_wanted));
+        while let Some(due) = next.take_if(|_| local.starts_successor()) {
+            next = due.0.claim().and_then(|claim| run_here(claim, local));
         }
+        next.into_iter().for_each(Due::queue);
     });
+}
+
+#[inline]
+fn run_here(claim: Claim<'_>, local: &Local<'_>) -> Option<Due> {
+    claim.run(local, false, &|next| next.is_in(local.scheduler()))
+}
+
+#[inline]
+fn in_job<R>(code: impl FnOnce(&Local<'_>) -> R) -> R {
+    Local::with_current(|local| code(local.expect("a job runs inside its pool")))
 }
 
 /// A pool discards a job when it stops, and when it has found it spent. If that task is ready again

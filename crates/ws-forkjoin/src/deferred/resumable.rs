@@ -7,11 +7,9 @@ use std::task::Poll;
 use ws_sched::{Dormant, Scheduler};
 use ws_sync::Mutex;
 
-use super::cancel::Outside;
 use super::few::Few;
-use super::links::Links;
 use crate::probe::Probe;
-use crate::task::{Descent, NodeRef, Resumable, Step, bit, new_deferred_task};
+use crate::task::{Claim, Descent, NodeRef, Resumable, Step, bit, new_deferred_task};
 use crate::{JoinError, JoinHandle, Rejected};
 
 ws_sync::const_thread_local! {
@@ -37,7 +35,7 @@ impl Resumer {
     /// of that.
     pub fn list(&self) {
         self.0.heed_ancestors();
-        self.pool().list_dormant(Outside(self.0.clone()));
+        self.0.heed_pool();
     }
 }
 
@@ -51,8 +49,9 @@ impl Dormant for Resumer {
         self.0.wake();
     }
 
+    /// Unlike a `cancel`, it spares what earlier runs have forked.
     fn give_up(&self, _: &Scheduler, _: bool) {
-        self.0.cancel();
+        self.0.claim().map_or_else(|| self.0.doom(), Claim::skip);
     }
 }
 
@@ -115,8 +114,8 @@ fn new_resumable<T: Send + 'static>(
     };
     let descent = if is_fork { Descent::Fork } else { Descent::Submission { from_outside: false } };
     let body = Resumable(Mutex::new(Some(call)));
-    let (node, task) = new_deferred_task(pool, descent, probe, bit::RESUMABLE, Links::new(0), body);
-    (Resumer(node), JoinHandle { task })
+    let (own, task) = new_deferred_task(pool, descent, probe, bit::RESUMABLE, 0, body);
+    (Resumer(own.into_one()), JoinHandle { task })
 }
 
 /// Makes the handles that one call polls in vain the task's prerequisites, for its joiners to follow.

@@ -14,6 +14,8 @@ use crate::deferred::note_awaited;
 use crate::task::{Handle, Shared};
 use crate::{JoinError, TaskState};
 
+const GIVEN_ALREADY: &str = "the handle has given its result already";
+
 /// The right to a detached task's result. Dropping it lets the task run on.
 ///
 /// It is also a [`Future`] of what [`try_join`](Self::try_join) gives, for any executor. Polling
@@ -55,14 +57,14 @@ macro_rules! handle_methods {
             /// Waits as [`join`](Self::join) does, and gives a panic or a cancellation as an error.
             pub fn try_join(self) -> Result<T, JoinError> {
                 self.task.finish();
-                self.take()
+                self.into_outcome()
             }
 
             /// As [`try_join`](Self::try_join), but gives the handle back after `timeout`. To
             /// keep that deadline, the caller runs nothing meanwhile.
             pub fn join_timeout(self, timeout: Duration) -> Result<Result<T, JoinError>, Self> {
                 let is_done = self.task.wait_until(Deadline::after(timeout));
-                if is_done { Ok(self.take()) } else { Err(self) }
+                if is_done { Ok(self.into_outcome()) } else { Err(self) }
             }
 
             /// Cancels the task and its descendants. Returns whether it ends, or has ended, as
@@ -84,8 +86,9 @@ macro_rules! handle_methods {
                 self.task.is_finished()
             }
 
-            pub(crate) fn take(&self) -> Result<T, JoinError> {
-                self.task.take().expect("the handle has given its result already")
+            #[inline]
+            pub(crate) fn into_outcome(self) -> Result<T, JoinError> {
+                self.task.into_outcome().expect(GIVEN_ALREADY)
             }
         }
 
@@ -108,6 +111,10 @@ impl<T> JoinHandle<T> {
     /// A handle that can be cloned, so that many waiters get the same result or failure.
     pub fn shared(self) -> SharedHandle<T> {
         SharedHandle::new(self)
+    }
+
+    fn take(&self) -> Result<T, JoinError> {
+        self.task.take().expect(GIVEN_ALREADY)
     }
 
     fn poll_with_key(&self, key: usize, context: &Context<'_>) -> Poll<()> {

@@ -1,6 +1,7 @@
 //! A closure that its caller leaves to a pool's workers.
 
 use ws_sched::{AbortOnUnwind, Frame, Scheduler};
+use ws_sync::clock::Deadline;
 
 use super::StackJob;
 use crate::unwinding::unwind;
@@ -16,7 +17,7 @@ pub(crate) fn on_worker(scheduler: &Scheduler, code: &mut (dyn FnMut(bool) + Sen
         // SAFETY: the token was not forgotten, and this is called once.
         let mut wait = || outcome = unsafe { job.wait() };
         AbortOnUnwind::run(|| {
-            if scheduler.park_unless_stalled(&job.latch()) {
+            if scheduler.park_unless_stalled(&job.latch(), Deadline::NEVER) {
                 scheduler.enter_erased(&mut |_| wait());
             } else {
                 wait();

@@ -1,5 +1,6 @@
 //! The handle's share of a task: a safe interface for the public handles to wrap.
 
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -108,7 +109,8 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
             }
             let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
             if is_unclaimed()
-                && (!scheduler.keeps_caller_outside() || scheduler.park_unless_stalled(self))
+                && (!scheduler.keeps_caller_outside()
+                    || scheduler.park_unless_stalled(self, Deadline::NEVER))
             {
                 scheduler.enter(|local| self.run_if_unclaimed(local));
             }
@@ -165,18 +167,41 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     /// The outcome, if the task is done and this is the first call since.
     pub(crate) fn take(&self) -> Option<Result<T, JoinError>> {
-        let task = self.task();
-        let word = task
-            .status
+        let status = self.status();
+        let word = status
             .is_done()
-            .then(|| task.status.set(bit::TAKEN))
+            .then(|| status.set(bit::TAKEN))
             .filter(|word| word & bit::TAKEN == 0)?;
+        // SAFETY: the task is done, and we were the first to set `TAKEN`.
+        unsafe { self.take_outcome(word) }
+    }
+
+    /// As [`take`](Self::take). A handle that is the only owner left need not change the word.
+    #[inline]
+    pub(crate) fn into_outcome(self) -> Option<Result<T, JoinError>> {
+        let word = self.status().load();
+        if word & (bit::DONE | bit::QUEUED | bit::TAKEN) != bit::DONE {
+            return self.take();
+        }
+        let this = ManuallyDrop::new(self);
+        // SAFETY: the task is done, and nobody has taken the outcome or is left to.
+        let outcome = unsafe { this.take_outcome(word) };
+        // SAFETY: ours is the last share, and the handle is not used or dropped again.
+        unsafe { Task::free(this.task, word | bit::TAKEN, None) };
+        outcome
+    }
+
+    /// # Safety
+    /// These are the task's final bits, and this is the outcome's one taking.
+    #[inline]
+    unsafe fn take_outcome(&self, word: u32) -> Option<Result<T, JoinError>> {
+        let task = self.task();
         Some(if word & (bit::CANCEL | bit::SKIPPED) != 0 {
-            // SAFETY: the bits are final, and we were the first to set `TAKEN`.
+            // SAFETY: as the caller says.
             unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler())) };
             Err(JoinError::Cancelled)
         } else if word & bit::VALUE != 0 {
-            // SAFETY: the outcome is a value, and we were the first to set `TAKEN`.
+            // SAFETY: the outcome is a value, and the caller says that this is its one taking.
             Ok(unsafe { task.take_value() })
         } else {
             Err(JoinError::Panicked(task.status.take_panic()?))

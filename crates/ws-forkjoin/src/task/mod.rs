@@ -4,38 +4,43 @@
 //! *claim* the closure, so a handle can run its task wherever the token is queued.
 
 mod arena;
+mod body;
+mod descent;
 mod handle;
+mod job;
 mod latch;
 mod node;
 mod scoped;
 mod status;
 
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
-use arena::Arena;
 pub use arena::DetachedArenas;
+pub(crate) use body::{Body, Closure, Resumable, Step};
+pub(crate) use descent::Descent;
 pub(crate) use handle::{Handle, refuse_deadlock, wait_in};
+use job::new_task;
+pub(crate) use job::new_unowned_task;
 use latch::ScopeLatch;
 pub use node::Fulfiller;
-pub(crate) use node::{Descent, Node, NodeRef, Shared, new_deferred_task, new_detached_task};
+pub(crate) use node::{
+    Claim, Node, NodeRef, References, Shared, new_deferred_task, new_detached_task,
+};
 pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
 use status::Status;
 pub use status::TaskState;
 pub(crate) use status::bit;
-use ws_sched::{
-    AbortOnUnwind, Cancellation, Context, Flag, Frame, Header, Job, Local, Payload, Receipt,
-    Scheduler, Screen, TaskId, Vtable,
-};
+use ws_sched::{Cancellation, Context, Flag, Frame, Header, Payload, Scheduler, Screen, TaskId};
+use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;
-use ws_sync::{Mutex, UnsafeCell};
 
 use crate::Panic;
 use crate::cancel::{Cancelled, discard, discard_value, is_cancelled, screen_here};
-use crate::deferred::run_successors;
+use crate::deferred::Due;
 use crate::error::report;
 use crate::probe::Probe;
 use crate::unwinding::catch;
@@ -49,82 +54,6 @@ impl Kind for () {
     #[inline(always)]
     fn node(_: &Head<Self>) -> Option<&Node> {
         None
-    }
-}
-
-/// What came of calling a task's closure.
-pub(crate) enum Step<T> {
-    Value(T),
-    /// It gave itself up, and ends as cancelled.
-    Skipped,
-    /// It takes over a prerequisite's panic.
-    Failed(Box<Panic>),
-    /// It is to be called again. Only a [`Resumable`] says so.
-    Pending,
-}
-
-/// The part of a task whose type a handle does not know.
-pub(crate) trait Body<T>: Send {
-    /// A deferred task is given its `own` node.
-    ///
-    /// # Safety
-    /// The caller is the claimer, and every earlier call gave `Pending`.
-    unsafe fn call(&self, own: Option<&NodeRef>) -> Step<T>;
-
-    /// # Safety
-    /// As for `call`, which it ends.
-    unsafe fn discard(&self);
-}
-
-pub(crate) struct Closure<F>(UnsafeCell<ManuallyDrop<F>>);
-
-impl<F> Closure<F> {
-    #[inline]
-    pub(crate) fn new(closure: F) -> Self {
-        Self(UnsafeCell::new(ManuallyDrop::new(closure)))
-    }
-
-    /// # Safety
-    /// It is called once, by the claimer.
-    #[inline]
-    unsafe fn take(&self) -> F {
-        // SAFETY: as the caller says.
-        self.0.with_mut(|closure| unsafe { closure.cast::<F>().read() })
-    }
-}
-
-impl<T, F: FnOnce() -> Step<T> + Send> Body<T> for Closure<F> {
-    #[inline]
-    unsafe fn call(&self, _: Option<&NodeRef>) -> Step<T> {
-        // SAFETY: as the caller says, since this never gives `Pending`.
-        match unsafe { self.take() }() {
-            Step::Pending => Step::Skipped,
-            step => step,
-        }
-    }
-
-    unsafe fn discard(&self) {
-        // SAFETY: as the caller says.
-        drop(unsafe { self.take() });
-    }
-}
-
-/// A closure that is called until it has an outcome.
-pub(crate) struct Resumable<F>(pub(crate) Mutex<Option<F>>);
-
-impl<T, F: FnMut(&NodeRef) -> Step<T> + Send> Body<T> for Resumable<F> {
-    unsafe fn call(&self, own: Option<&NodeRef>) -> Step<T> {
-        let Some((mut closure, own)) = self.0.lock().take().zip(own) else { return Step::Skipped };
-        let step = closure(own);
-        if matches!(step, Step::Pending) {
-            *self.0.lock() = Some(closure);
-        }
-        step
-    }
-
-    unsafe fn discard(&self) {
-        // Dropped after the lock.
-        let _closure = self.0.lock().take();
     }
 }
 
@@ -152,128 +81,6 @@ impl<T, B: ?Sized, K> Deref for Task<T, B, K> {
     }
 }
 
-/// A new task, counted by its scope but not yet queued.
-///
-/// # Safety
-/// `scope` has not finished waiting and outlives the handle, and the closure and its value outlive the
-/// scope's body. With no scope they are `'static`, and the task is of the [`Shared`] kind.
-#[inline]
-unsafe fn new_task<'a, T: Send + 'a, K: Kind>(
-    fixed_bits: u32,
-    probe: Option<Box<Probe>>,
-    scope: Option<&ScopeLatch<'_>>,
-    shared: K,
-    body: impl Body<T> + 'a,
-) -> (Job, Handle<'a, T, K>) {
-    let arena = scope.and_then(ScopeLatch::acquire);
-    let task = Task::allocate(bit::HANDLE | fixed_bits, probe, scope, arena, shared, body);
-    // SAFETY: the `QUEUED` share keeps the task alive, and the scope's count keeps its frame alive.
-    let job = unsafe { Job::new(task.cast()) };
-    // SAFETY: this is the `HANDLE` share.
-    (job, unsafe { Handle::new(task) })
-}
-
-/// A new detached task that has no handle.
-#[inline]
-pub(crate) fn new_unowned_task<T: Send + 'static>(
-    scheduler: &Scheduler,
-    probe: Option<Box<Probe>>,
-    closure: impl FnOnce() -> T + Send + 'static,
-) -> Job {
-    // A worker frees most of its own, which suits the allocator.
-    let arenas =
-        scheduler.extension::<DetachedArenas>().filter(|_| !Local::is_attached_to(scheduler));
-    let arena = arenas.and_then(DetachedArenas::try_lock);
-    let body = Closure::new(|| Step::Value(closure()));
-    let task = Task::allocate(0, probe, None, arena.as_deref(), (), body);
-    // SAFETY: the `QUEUED` share keeps the task alive, and it borrows nothing.
-    unsafe { Job::new(task.cast()) }
-}
-
-impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
-    const VTABLE: Vtable =
-        Vtable { run: Self::run_job, discard: Self::discard_job, is_spent: Self::is_spent };
-
-    #[inline]
-    fn allocate(
-        bits: u32,
-        probe: Option<Box<Probe>>,
-        scope: Option<&ScopeLatch<'_>>,
-        arena: Option<&Arena>,
-        shared: K,
-        body: B,
-    ) -> NonNull<Self> {
-        // A scope starts with its frame.
-        let origin = scope.map_or(ptr::null(), ptr::from_ref).cast::<Frame>();
-        arena::place(arena, |home| Self {
-            head: Head {
-                header: Header::new(&Self::VTABLE, origin),
-                status: Status::new(bit::QUEUED | bits, probe).at(home),
-                shared,
-            },
-            value: UnsafeCell::new(MaybeUninit::uninit()),
-            body,
-        })
-    }
-
-    unsafe fn is_spent(header: NonNull<Header>) -> bool {
-        // SAFETY: the header starts a task of this type, which the token keeps alive.
-        unsafe { header.cast::<Self>().as_ref() }.status.load() & bit::CLAIMED != 0
-    }
-
-    unsafe fn run_job(header: NonNull<Header>, scheduler: &Scheduler) -> Option<Receipt> {
-        // SAFETY: we have the token. Jobs run under a frame, and the origin outlives the task.
-        let run = |task: &Self| unsafe { task.run(scheduler, task.origin(), None) };
-        // SAFETY: we have the token.
-        unsafe { Self::consume_token(header.cast(), Some(scheduler), true, run) }
-    }
-
-    unsafe fn discard_job(header: NonNull<Header>, scheduler: Option<&Scheduler>) {
-        // SAFETY: `consume_token` calls it as the claimer.
-        let skip = |task: &Self| unsafe { task.skip(scheduler) };
-        // SAFETY: we have the token.
-        drop(unsafe { Self::consume_token(header.cast(), scheduler, false, skip) });
-    }
-
-    /// Calls `finish` if it can claim the task, and gives up the token's share. If it `may_go_on`, it
-    /// then runs a dependent that has become ready.
-    ///
-    /// # Safety
-    /// The caller has the token.
-    #[inline]
-    unsafe fn consume_token(
-        this: NonNull<Self>,
-        scheduler: Option<&Scheduler>,
-        may_go_on: bool,
-        finish: impl FnOnce(&Self) -> u32,
-    ) -> Option<Receipt> {
-        AbortOnUnwind::run(|| {
-            // SAFETY: the token keeps it alive, and the borrow ends before the share does.
-            let task = unsafe { this.as_ref() };
-            let scope = NonNull::new(task.origin().cast_mut()).map(NonNull::cast::<ScopeLatch<'_>>);
-            let word = task.status.load();
-            if word & !bit::FIXED == bit::QUEUED {
-                // With no handle, nobody can claim, cancel or watch it.
-                let outcome = finish(task);
-                // SAFETY: ours was the only share.
-                unsafe { Task::free(this, outcome, scheduler) };
-            } else {
-                let mut successor = None;
-                if task.status.claim() {
-                    successor = task.complete(finish(task), scheduler, may_go_on);
-                }
-                // SAFETY: we have this share.
-                unsafe { Task::disown(this, bit::QUEUED, scheduler) };
-                if let Some(successor) = successor {
-                    run_successors(successor);
-                }
-            }
-            // SAFETY: the scope has counted this token.
-            unsafe { ScopeLatch::release(scope?) }
-        })
-    }
-}
-
 impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     #[inline]
     fn origin(&self) -> *const Frame {
@@ -295,7 +102,7 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         outcome: u32,
         scheduler: Option<&Scheduler>,
         may_go_on: bool,
-    ) -> Option<NodeRef> {
+    ) -> Option<Due> {
         let Some(node) = K::node(self) else {
             self.status.complete(outcome, scheduler);
             return None;

@@ -82,7 +82,21 @@ pub(crate) mod bit {
     /// It was woken while it ran.
     pub(crate) const WOKEN: u32 = 1 << 23;
     /// Its ancestors' tokens list it.
-    pub(crate) const LISTED: u32 = 1 << 24;
+    pub(crate) const IN_TOKENS: u32 = 1 << 24;
+    /// Its pool lists it.
+    pub(crate) const IN_POOL: u32 = 1 << 25;
+    /// The bits that only say when a task runs and who hears of it. No `unsafe` relies on them.
+    pub(crate) const STEERING: u32 = SUBMITTED
+        | MARKED
+        | WAITING
+        | NEEDS_ANY
+        | NEEDS_SUCCESS
+        | DOOMED
+        | PROMISED
+        | RESUMABLE
+        | WOKEN
+        | IN_TOKENS
+        | IN_POOL;
 }
 
 /// Changes to the word are `AcqRel` and loads `Acquire`. So `DONE` shows the outcome, `WATCHED`
@@ -105,7 +119,7 @@ struct Extra {
 
 impl Status {
     #[inline]
-    pub(crate) fn new(owners: u32, probe: Option<Box<Probe>>) -> Self {
+    pub(super) fn new(owners: u32, probe: Option<Box<Probe>>) -> Self {
         let extra = OnceBox::default();
         if probe.is_some() {
             extra.get_or_init(|| Extra { probe, ..Extra::default() });
@@ -124,13 +138,25 @@ impl Status {
     }
 
     #[inline]
-    pub(crate) fn set(&self, bits: u32) -> u32 {
+    pub(super) fn set(&self, bits: u32) -> u32 {
         self.word.fetch_or(bits, Ordering::AcqRel)
     }
 
     #[inline]
-    pub(crate) fn update(&self, change: impl FnMut(u32) -> Option<u32>) -> Result<u32, u32> {
+    pub(super) fn update(&self, change: impl FnMut(u32) -> Option<u32>) -> Result<u32, u32> {
         self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, change)
+    }
+
+    /// For code outside this module, which can set only [`STEERING`](bit::STEERING) bits.
+    #[inline]
+    pub(crate) fn raise(&self, bits: u32) -> u32 {
+        self.set(bits & bit::STEERING)
+    }
+
+    /// For code outside this module, which can change only [`STEERING`](bit::STEERING) bits.
+    #[inline]
+    pub(crate) fn steer(&self, change: impl Fn(u32) -> Option<u32>) -> Result<u32, u32> {
+        self.update(|word| Some(word & !bit::STEERING | change(word)? & bit::STEERING))
     }
 
     /// For the claimer: sets `DONE` and the outcome, gives up `share`, and returns the word as it was.
@@ -162,7 +188,7 @@ impl Status {
     }
 
     #[inline]
-    pub(crate) fn claim(&self) -> bool {
+    pub(super) fn claim(&self) -> bool {
         self.set(bit::CLAIMED) & bit::CLAIMED == 0
     }
 
@@ -184,7 +210,7 @@ impl Status {
 
     /// For the claimer: publishes the outcome, and wakes the waiters.
     #[inline]
-    pub(crate) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
+    pub(super) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
         let word = self.set(bit::DONE | outcome);
         if word & bit::WATCHED != 0 {
             self.tell_watchers(word, scheduler);

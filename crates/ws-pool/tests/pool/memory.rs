@@ -176,3 +176,46 @@ fn a_waiting_node_of_a_graph_takes_under_200_bytes() {
         assert!((50..200).contains(&each), "{each} bytes a node");
     });
 }
+
+#[test]
+fn a_waiting_task_takes_under_200_bytes() {
+    in_own_process(|| {
+        sized(1).build().unwrap().invoke(|| {
+            let ((_unkept, head), before) = (ws_pool::promise::<usize>(), live_bytes());
+            let gate = head.completion();
+            let last = (0..STEPS).fold(head, |last, step| last.then(move |n| n + step));
+            let fan = (0..STEPS).map(|step| ws_pool::fork_after([gate.clone()], move || step));
+            let _all = (last, ws_pool::all_of(fan));
+            assert!(live_bytes() - before < 2 * STEPS * 200);
+        });
+    });
+}
+
+#[test]
+fn waiting_tasks_that_have_ended_leave_nothing_behind() {
+    in_own_process(|| {
+        let pool = std::sync::Arc::new(sized(1).build().unwrap());
+        let same_pool = pool.clone();
+        on_worker(&pool, move || {
+            let (_unkept, never) = ws_pool::promise::<()>();
+            let steps: [&dyn Fn(); 3] = [
+                &|| _ = ws_pool::fork_after([never.completion()], || ()).cancel(),
+                &|| _ = ws_pool::promise().1.then(|()| ()).cancel(),
+                &|| _ = ws_pool::fork_async(std::future::pending::<()>()).cancel(),
+            ];
+            steps.iter().for_each(|step| assert_flat(|steps| (0..steps / 10).for_each(|_| step())));
+            assert_flat(|steps| {
+                let (kept, heads): (Vec<_>, Vec<_>) =
+                    (0..steps / 10).map(|_| ws_pool::promise::<()>()).unzip();
+                let asleep = Vec::from_iter(heads.into_iter().map(ws_pool::fork_async));
+                assert!(same_pool.await_quiescence(FOR_EVER));
+                drop(kept);
+                assert!(same_pool.await_quiescence(FOR_EVER) && asleep[0].is_finished());
+            });
+        });
+        assert_flat(|steps| {
+            let schedule = |_| pool.schedule(Duration::from_secs(3600), || ()).unwrap();
+            Vec::from_iter((0..steps / 10).map(schedule)).iter().for_each(|it| _ = it.cancel());
+        });
+    });
+}

@@ -80,17 +80,17 @@ impl Token {
 
     /// Call after [`settle`](Self::settle), with no lock held.
     pub fn release_dormant(&self) {
-        let listed = std::mem::take(&mut *self.dormant.lock());
+        let listed = self.dormant.lock().take_all();
         if self.state() == CANCELLED {
-            listed.0.iter().for_each(|work| work.wake());
+            listed.iter().for_each(|work| work.wake());
         }
     }
 
     /// Has `work` told of each binding cancellation that this token passes on.
     pub fn list_dormant(self: &Arc<Self>, work: impl Dormant + Clone + 'static) {
-        for token in self.and_outer().take_while(|token| !token.is_soft_screen()) {
+        for token in self.and_binding() {
             if let Kind::Pool(pool) = &token.kind {
-                pool.list_dormant(work.clone());
+                pool.list_dormant(Arc::as_ptr(&token).addr(), work.clone());
                 continue;
             }
             // `release_dormant` takes this lock after the change: it finds the work, or we see that.
@@ -102,6 +102,22 @@ impl Token {
                 return work.wake();
             }
         }
+    }
+
+    /// Says that listed work is over, which frees it sooner.
+    pub fn note_dormant_over(self: &Arc<Self>) {
+        for token in self.and_binding() {
+            if let Kind::Pool(pool) = &token.kind {
+                pool.note_dormant_over(Arc::as_ptr(&token).addr());
+            } else {
+                // Dropped after the lock.
+                let _over = token.dormant.lock().note_over();
+            }
+        }
+    }
+
+    fn and_binding(self: &Arc<Self>) -> impl Iterator<Item = Arc<Self>> {
+        self.and_outer().take_while(|token| !token.is_soft_screen())
     }
 
     fn state(&self) -> u8 {

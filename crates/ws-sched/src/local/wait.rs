@@ -76,8 +76,8 @@ pub fn park_until(awaited: &dyn Awaited, deadline: Deadline) -> bool {
 
 impl Scheduler {
     /// For a caller that has left its task to the workers. Returns true if it must become a guest
-    /// after all, because no thread is left to run the pool's jobs.
-    pub fn park_unless_stalled(&self, awaited: &dyn Awaited) -> bool {
+    /// after all, because no thread is left to run the pool's jobs, or the deadline has passed.
+    pub fn park_unless_stalled(&self, awaited: &dyn Awaited, deadline: Deadline) -> bool {
         // There, the caller may be a worker that has to help its own pool, and other waiters help us.
         if self.config.help_with_anything {
             return false;
@@ -85,7 +85,7 @@ impl Scheduler {
         Frame::with_current(|frame| {
             awaited.prepare_to_park(frame.parker());
             let is_over = || (awaited.is_done() || self.is_stalled()).then_some(());
-            let wait = || self.outsiders.wait_for(frame.parker(), Deadline::NEVER, is_over);
+            let wait = || self.outsiders.wait_for(frame.parker(), deadline, is_over);
             suspended(Activity::Parked, wait);
         });
         !awaited.is_done()

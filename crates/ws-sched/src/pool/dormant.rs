@@ -9,6 +9,8 @@ use ws_sync::Mutex;
 use crate::{Local, PoolState, Scheduler};
 
 const SHARDS: usize = if cfg!(loom) { 1 } else { 16 };
+/// So many are not worth a sifting.
+const FEW: usize = 4;
 
 /// Work that is not ready. No method may unwind.
 pub trait Dormant: Send {
@@ -22,23 +24,41 @@ pub trait Dormant: Send {
     fn give_up(&self, pool: &Scheduler, is_final: bool);
 }
 
-/// A list that does not grow with work that is over.
+/// A list that sheds work that is over. Each method returns what it has taken out, to be dropped after
+/// any lock.
 #[derive(Default)]
-pub(crate) struct DormantList(pub(crate) Vec<Box<dyn Dormant>>);
+pub(crate) struct DormantList {
+    listed: Vec<Box<dyn Dormant>>,
+    /// How many are known to be over.
+    over: usize,
+}
 
 impl DormantList {
-    /// Returns what it has sifted out, to be dropped after any lock.
-    pub(crate) fn push(&mut self, work: Box<dyn Dormant>) -> Self {
-        let (listed, mut over) = (&mut self.0, Vec::new());
+    pub(crate) fn push(&mut self, work: Box<dyn Dormant>) -> Vec<Box<dyn Dormant>> {
         // Sifting only before the list grows costs each a constant.
-        if listed.len() == listed.capacity() {
-            over.extend(listed.extract_if(.., |work| work.is_over()));
-            let len = listed.len();
-            listed.shrink_to(2 * len);
-            listed.reserve_exact(len);
-        }
-        listed.push(work);
-        Self(over)
+        let over =
+            if self.listed.len() == self.listed.capacity() { self.sift() } else { Vec::new() };
+        self.listed.push(work);
+        over
+    }
+
+    pub(crate) fn note_over(&mut self) -> Vec<Box<dyn Dormant>> {
+        self.over += 1;
+        // Sifting only when half are over costs each a constant.
+        if self.over > FEW.max(self.listed.len() / 2) { self.sift() } else { Vec::new() }
+    }
+
+    pub(crate) fn take_all(&mut self) -> Vec<Box<dyn Dormant>> {
+        std::mem::take(self).listed
+    }
+
+    fn sift(&mut self) -> Vec<Box<dyn Dormant>> {
+        let over = Vec::from_iter(self.listed.extract_if(.., |work| work.is_over()));
+        let room = FEW.max(self.listed.len());
+        self.listed.shrink_to(self.listed.len() + room);
+        self.listed.reserve_exact(room);
+        self.over = 0;
+        over
     }
 }
 
@@ -52,17 +72,31 @@ impl Default for Dormitory {
     }
 }
 
+impl Dormitory {
+    /// By page, so that what one thread makes in a row stays together.
+    fn shard(&self, address: usize) -> &Shard {
+        &self.0[(address >> 12) % SHARDS]
+    }
+}
+
 impl Scheduler {
-    /// Has `work` told when the pool stops or terminates, which the global one never does.
-    pub fn list_dormant(&self, work: impl Dormant + 'static) {
+    /// Has `work` told when the pool stops or terminates, which the global one never does. Its
+    /// `address` picks a lock.
+    pub fn list_dormant(&self, address: usize, work: impl Dormant + 'static) {
         if !self.is_global() {
-            self.list_boxed(Box::new(work));
+            self.list_in(self.dormitory.shard(address), Box::new(work));
         }
     }
 
-    fn list_boxed(&self, work: Box<dyn Dormant>) {
-        let seat = Local::with_attached_to(self, |local| local.map_or(0, |it| it.seat_id().index));
-        let shard = &self.dormitory.0[seat % SHARDS];
+    /// Says that listed work is over, which frees it sooner.
+    pub fn note_dormant_over(&self, address: usize) {
+        if !self.is_global() {
+            // Dropped after the lock.
+            let _over = self.dormitory.shard(address).lock().note_over();
+        }
+    }
+
+    fn list_in(&self, shard: &Shard, work: Box<dyn Dormant>) {
         // `give_up_dormant` takes this lock after each change of state: it finds the work, or we see
         // the change.
         let mut listed = shard.lock();
@@ -87,10 +121,10 @@ impl Scheduler {
     pub(super) fn give_up_dormant(&self) {
         let is_final = self.life.state() == PoolState::Terminated;
         for shard in &self.dormitory.0 {
-            let listed = std::mem::take(&mut *shard.lock());
-            for work in listed.0 {
+            let listed = shard.lock().take_all();
+            for work in listed {
                 // What is shielded outlasts a cancellation, but not the pool.
-                if is_final { work.give_up(self, true) } else { self.list_boxed(work) }
+                if is_final { work.give_up(self, true) } else { self.list_in(shard, work) }
             }
         }
     }

@@ -5,6 +5,7 @@
 
 mod shapes;
 mod surroundings;
+mod waiting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;

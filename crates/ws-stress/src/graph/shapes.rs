@@ -8,7 +8,7 @@ use fastrand::Rng;
 use ws_pool::prelude::*;
 use ws_pool::{InvokeAnyError, Scope};
 
-use super::{Node, Task, surroundings};
+use super::{Node, Task, surroundings, waiting};
 use crate::ledger::{Sum, Ticket};
 use crate::round::Round;
 use crate::watchdog::fail;
@@ -37,10 +37,15 @@ pub(crate) enum Shape {
     Destructor,
     Shield,
     UntilCancelled,
+    Chain,
+    Dependents,
+    Race,
+    Future,
+    Timer,
 }
 
 impl Shape {
-    pub(crate) const ALL: [Self; 19] = [
+    pub(crate) const ALL: [Self; 24] = [
         Self::Scope,
         Self::ScopedHandles,
         Self::TryScope,
@@ -60,6 +65,11 @@ impl Shape {
         Self::Destructor,
         Self::Shield,
         Self::UntilCancelled,
+        Self::Chain,
+        Self::Dependents,
+        Self::Race,
+        Self::Future,
+        Self::Timer,
     ];
 
     pub(super) fn compute(self, node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
@@ -83,6 +93,11 @@ impl Shape {
             Self::Destructor => surroundings::destructor,
             Self::Shield => surroundings::shield,
             Self::UntilCancelled => surroundings::until_cancelled,
+            Self::Chain => waiting::chain,
+            Self::Dependents => waiting::dependents,
+            Self::Race => waiting::race,
+            Self::Future => waiting::future,
+            Self::Timer => waiting::timer,
         };
         compute(node, round, random)
     }

@@ -2,6 +2,7 @@
 
 mod streams;
 mod tasks;
+mod waiting;
 
 use std::io;
 

@@ -82,14 +82,10 @@ fn a_joiner_follows_prerequisites_into_another_pool() {
 }
 
 #[test]
-fn the_joiner_of_any_of_is_not_caught_in_a_loser() {
+fn any_of_ends_a_loser_that_would_run_for_ever() {
     each_pool_of(&[2], |pool| {
         let (promise, winner) = promise_in(pool);
-        let endless = pool.submit(move || {
-            promise.complete(7);
-            until_cancelled();
-            0
-        });
+        let endless = pool.submit(move || (promise.complete(7), until_cancelled(), 0).2);
         assert_eq!(any_of([endless.unwrap(), winner]).join(), 7);
     });
 }
@@ -103,6 +99,23 @@ fn the_only_worker_joins_a_future_that_awaits_other_tasks() {
             fork_async(async { first.await.unwrap() + fork(|| 4).await.unwrap() }).join()
         });
         assert_eq!(sum, 7);
+    });
+}
+
+#[test]
+fn a_joiner_runs_what_it_may_need_when_the_workers_do_not_come() {
+    watchdog(|| {
+        let pool = sized(1).build().unwrap();
+        let _busy = occupy(&pool);
+        let first = any_of([1, 1].map(|n| pool.submit(move || n).unwrap()));
+        let sum = pool.submit_future(async {
+            let mut sum = first.await.unwrap();
+            for n in 1..=100 {
+                sum += fork(move || n).await.unwrap();
+            }
+            sum
+        });
+        assert_eq!(sum.unwrap().join(), 5051);
     });
 }
 

@@ -148,6 +148,20 @@ fn a_shutdown_runs_a_delayed_task_and_ends_a_periodic_one() {
 }
 
 #[test]
+fn a_shutdown_spares_what_a_periodic_task_has_forked() {
+    with_pool(|pool| {
+        let ((promise, head), (sender, children)) = (promise_in(&pool), mpsc::channel());
+        let mut head = Some(head);
+        let tick = move || sender.send(chain(head.take().unwrap(), 1)).unwrap();
+        let periodic = pool.schedule_at_fixed_rate(NOW, AN_HOUR, tick).unwrap();
+        let (child, _busy) = (children.recv().unwrap(), occupy(&pool));
+        pool.shutdown();
+        promise.complete(1);
+        assert_eq!((periodic.state(), child.join()), (TaskState::Cancelled, 2));
+    });
+}
+
+#[test]
 fn a_pool_terminates_once_its_last_timer_is_cancelled() {
     with_pool(|pool| {
         let delayed = pool.schedule(AN_HOUR, || ()).unwrap();

@@ -1,0 +1,36 @@
+//! What can cancel a detached task.
+
+use std::sync::Arc;
+
+use ws_sched::{Context, Scheduler, Token};
+
+use super::bit;
+use crate::cancel::screen_here;
+
+/// Where a detached task comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Descent {
+    /// The caller, with which it is cancelled.
+    Fork,
+    /// Nobody. It goes to the submission queue if it is `from_outside`.
+    Submission { from_outside: bool },
+}
+
+impl Descent {
+    /// The fixed bits of such a task, and its token.
+    #[inline]
+    pub(super) fn bequest(self, pool: &Scheduler) -> (u32, Option<Arc<Token>>) {
+        match self {
+            Self::Submission { from_outside } => {
+                (if from_outside { bit::SUBMITTED } else { 0 }, None)
+            }
+            Self::Fork if screen_here().is_some() => (bit::SHIELDED, None),
+            Self::Fork => Context::with_current(|context| {
+                let Some(context) = context else { return (0, None) };
+                let (heeds_pool, token) = context.bequest(pool);
+                let screened = if context.is_screened() { bit::SOFTENED } else { 0 };
+                (if heeds_pool { screened } else { bit::SHIELDED }, token)
+            }),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! A task that is ready from the start, and its one job token.
+
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+
+use ws_sched::{AbortOnUnwind, Frame, Header, Job, Local, Receipt, Scheduler, Vtable};
+use ws_sync::UnsafeCell;
+
+use super::arena::{self, Arena};
+use super::{
+    Body, Closure, DetachedArenas, Handle, Head, Kind, ScopeLatch, Status, Step, Task, bit,
+};
+use crate::deferred::run_successors;
+use crate::probe::Probe;
+
+/// A new task, counted by its scope but not yet queued.
+///
+/// # Safety
+/// `scope` has not finished waiting and outlives the handle, and the closure and its value outlive the
+/// scope's body. With no scope they are `'static`, and the task is of the [`Shared`](super::Shared) kind.
+#[inline]
+pub(super) unsafe fn new_task<'a, T: Send + 'a, K: Kind>(
+    fixed_bits: u32,
+    probe: Option<Box<Probe>>,
+    scope: Option<&ScopeLatch<'_>>,
+    shared: K,
+    body: impl Body<T> + 'a,
+) -> (Job, Handle<'a, T, K>) {
+    let arena = scope.and_then(ScopeLatch::acquire);
+    let task = Task::allocate(bit::HANDLE | fixed_bits, probe, scope, arena, shared, body);
+    // SAFETY: the `QUEUED` share keeps the task alive, and the scope's count keeps its frame alive.
+    let job = unsafe { Job::new(task.cast()) };
+    // SAFETY: this is the `HANDLE` share.
+    (job, unsafe { Handle::new(task) })
+}
+
+/// A new detached task that has no handle.
+#[inline]
+pub(crate) fn new_unowned_task<T: Send + 'static>(
+    scheduler: &Scheduler,
+    probe: Option<Box<Probe>>,
+    closure: impl FnOnce() -> T + Send + 'static,
+) -> Job {
+    // A worker frees most of its own, which suits the allocator.
+    let arenas =
+        scheduler.extension::<DetachedArenas>().filter(|_| !Local::is_attached_to(scheduler));
+    let arena = arenas.and_then(DetachedArenas::try_lock);
+    let body = Closure::new(|| Step::Value(closure()));
+    let task = Task::allocate(0, probe, None, arena.as_deref(), (), body);
+    // SAFETY: the `QUEUED` share keeps the task alive, and it borrows nothing.
+    unsafe { Job::new(task.cast()) }
+}
+
+impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
+    const VTABLE: Vtable =
+        Vtable { run: Self::run_job, discard: Self::discard_job, is_spent: Self::is_spent };
+
+    #[inline]
+    fn allocate(
+        bits: u32,
+        probe: Option<Box<Probe>>,
+        scope: Option<&ScopeLatch<'_>>,
+        arena: Option<&Arena>,
+        shared: K,
+        body: B,
+    ) -> NonNull<Self> {
+        // A scope starts with its frame.
+        let origin = scope.map_or(ptr::null(), ptr::from_ref).cast::<Frame>();
+        arena::place(arena, |home| Self {
+            head: Head {
+                header: Header::new(&Self::VTABLE, origin),
+                status: Status::new(bit::QUEUED | bits, probe).at(home),
+                shared,
+            },
+            value: UnsafeCell::new(MaybeUninit::uninit()),
+            body,
+        })
+    }
+
+    unsafe fn is_spent(header: NonNull<Header>) -> bool {
+        // SAFETY: the header starts a task of this type, which the token keeps alive.
+        unsafe { header.cast::<Self>().as_ref() }.status.load() & bit::CLAIMED != 0
+    }
+
+    unsafe fn run_job(header: NonNull<Header>, scheduler: &Scheduler) -> Option<Receipt> {
+        // SAFETY: we have the token. Jobs run under a frame, and the origin outlives the task.
+        let run = |task: &Self| unsafe { task.run(scheduler, task.origin(), None) };
+        // SAFETY: we have the token.
+        unsafe { Self::consume_token(header.cast(), Some(scheduler), true, run) }
+    }
+
+    unsafe fn discard_job(header: NonNull<Header>, scheduler: Option<&Scheduler>) {
+        // SAFETY: `consume_token` calls it as the claimer.
+        let skip = |task: &Self| unsafe { task.skip(scheduler) };
+        // SAFETY: we have the token.
+        drop(unsafe { Self::consume_token(header.cast(), scheduler, false, skip) });
+    }
+
+    /// Calls `finish` if it can claim the task, and gives up the token's share. If it `may_go_on`, it
+    /// then runs a dependent that has become ready.
+    ///
+    /// # Safety
+    /// The caller has the token.
+    #[inline]
+    unsafe fn consume_token(
+        this: NonNull<Self>,
+        scheduler: Option<&Scheduler>,
+        may_go_on: bool,
+        finish: impl FnOnce(&Self) -> u32,
+    ) -> Option<Receipt> {
+        AbortOnUnwind::run(|| {
+            // SAFETY: the token keeps it alive, and the borrow ends before the share does.
+            let task = unsafe { this.as_ref() };
+            let scope = NonNull::new(task.origin().cast_mut()).map(NonNull::cast::<ScopeLatch<'_>>);
+            let word = task.status.load();
+            if word & !bit::FIXED == bit::QUEUED {
+                // With no handle, nobody can claim, cancel or watch it.
+                let outcome = finish(task);
+                // SAFETY: ours was the only share.
+                unsafe { Task::free(this, outcome, scheduler) };
+            } else {
+                let mut successor = None;
+                if task.status.claim() {
+                    successor = task.complete(finish(task), scheduler, may_go_on);
+                }
+                // SAFETY: we have this share.
+                unsafe { Task::disown(this, bit::QUEUED, scheduler) };
+                if let Some(successor) = successor {
+                    run_successors(successor);
+                }
+            }
+            // SAFETY: the scope has counted this token.
+            unsafe { ScopeLatch::release(scope?) }
+        })
+    }
+}

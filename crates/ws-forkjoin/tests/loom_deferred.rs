@@ -1,0 +1,326 @@
+//! Models of tasks that are not ready. See `docs/protocols/waiting.md`.
+#![cfg(loom)]
+
+#[path = "../../ws-sched/tests/loom_support/mod.rs"]
+mod loom_support;
+
+use std::sync::{Arc, mpsc};
+use std::task::Poll;
+use std::time::Duration;
+
+use loom_support::{Signal, Tally, check, outsider, thread, unexplored, without_threads};
+use ws_forkjoin::{
+    Fulfiller, JoinError, JoinHandle, Needs, Resumer, TaskState, after, fork, invoke, is_cancelled,
+    promised, resumable,
+};
+use ws_sched::{RejectReason, Scheduler};
+use ws_sync::atomic::{AtomicBool, Ordering};
+use ws_sync::clock::Deadline;
+
+/// Counts its own drop.
+struct Dropped(Tally);
+
+impl Drop for Dropped {
+    fn drop(&mut self) {
+        self.0.add();
+    }
+}
+
+fn prepare<R: Send>(pool: &Scheduler, code: impl FnOnce() -> R + Send) -> R {
+    unexplored(|| {
+        invoke(pool, || {
+            // Loom orders the epoch's first use before all others, so get that over with.
+            assert!(!is_cancelled());
+            code()
+        })
+    })
+}
+
+fn promise(pool: &Scheduler) -> (Fulfiller<()>, JoinHandle<()>) {
+    prepare(pool, promised)
+}
+
+/// Does `work` and keeps the promise, on another thread.
+fn keeper(
+    pool: &Arc<Scheduler>,
+    promise: Fulfiller<()>,
+    work: impl FnOnce() + Send + 'static,
+) -> thread::JoinHandle<()> {
+    outsider(pool, |_| {
+        work();
+        _ = promise.fulfil(());
+    })
+}
+
+fn run_queued(pool: &Scheduler) {
+    unexplored(|| pool.enter(|local| while local.run_any_job() {}));
+}
+
+/// A task that is waiting for its first wake.
+fn sleeper(
+    pool: &Scheduler,
+    mut is_ready: impl FnMut() -> bool + Send + 'static,
+) -> (Resumer, JoinHandle<()>) {
+    let step =
+        move |_: &dyn Fn() -> Resumer| if is_ready() { Poll::Ready(Ok(())) } else { Poll::Pending };
+    prepare(pool, || resumable(pool, true, step))
+}
+
+#[test]
+fn completion_races_registration() {
+    check(3, without_threads, |pool| {
+        let ((promise, head), runs) = (promise(pool), Tally::default());
+        let keeper = keeper(pool, promise, || ());
+        let run = runs.adder();
+        let dependent = head.then(|()| run());
+        keeper.join().unwrap();
+        run_queued(pool);
+        assert_eq!((dependent.state(), runs.get()), (TaskState::Succeeded, 1));
+    });
+}
+
+/// The second thread runs the dependent if it is the last, with nothing else to order it.
+#[test]
+fn the_last_prerequisite_shows_what_the_others_did() {
+    check(2, without_threads, |pool| {
+        let ((promise, first), work) = (promise(pool), Tally::default());
+        let last = prepare(pool, || {
+            let (both, work) = ([first.completion(), fork(|| ()).completion()], work.clone());
+            after(both, Needs::Success, move || Ok(work.get()))
+        });
+        let keeper = pool.enter(|local| {
+            let keeper = keeper(pool, promise, work.adder());
+            assert!(local.run_any_job());
+            keeper
+        });
+        keeper.join().unwrap();
+        assert_eq!(unexplored(|| last.join()), 1);
+    });
+}
+
+#[test]
+fn a_failure_races_a_success() {
+    check(3, without_threads, |pool| {
+        let [(kept, a), (broken, b)] = [(); 2].map(|()| promise(pool));
+        let drops = Tally::default();
+        let held = Dropped(drops.clone());
+        let task = move || -> Result<(), _> { unreachable!("it ran: {}", { held }.0.get()) };
+        let last = unexplored(|| after([a.completion(), b.completion()], Needs::Success, task));
+        let keeper = keeper(pool, kept, || ());
+        drop(broken);
+        keeper.join().unwrap();
+        run_queued(pool);
+        assert_eq!((last.state(), drops.get()), (TaskState::Cancelled, 1));
+    });
+}
+
+#[test]
+fn completion_races_cancelling_the_dependent() {
+    check(2, without_threads, |pool| {
+        let (drops, held) = (Tally::default(), Tally::default());
+        let (value, captured) = (Dropped(drops.clone()), Dropped(held.clone()));
+        let last = prepare(pool, || fork(|| value).then(|value| drop((value, captured))));
+        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
+        let was_cancelled = last.cancel();
+        runner.join().unwrap();
+        assert_eq!(last.state() == TaskState::Cancelled, was_cancelled);
+        assert_eq!((drops.get(), held.get()), (1, 1));
+    });
+}
+
+#[test]
+fn a_promise_races_its_cancellation_and_the_drop_of_its_handle() {
+    check(3, without_threads, |pool| {
+        let ((promise, handle), drops) = (prepare(pool, promised), Tally::default());
+        let value = Dropped(drops.clone());
+        let keeper = outsider(pool, |_| drop(promise.fulfil(value)));
+        handle.cancel();
+        drop(handle);
+        keeper.join().unwrap();
+        assert_eq!(drops.get(), 1);
+    });
+}
+
+/// The joiner has neither of the prerequisite's shares, and both can go while it runs.
+#[test]
+fn a_joiner_races_the_job_of_a_prerequisite_with_no_handle() {
+    check(1, without_threads, |pool| {
+        let drops = Tally::default();
+        let value = Dropped(drops.clone());
+        let last =
+            prepare(pool, || after([fork(|| value).completion()], Needs::Success, || Ok(())));
+        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
+        last.join();
+        runner.join().unwrap();
+        assert_eq!(drops.get(), 1);
+    });
+}
+
+/// No thread can start, so the joiner must hear of the middle task.
+#[test]
+fn a_joiner_races_a_prerequisite_becoming_ready() {
+    check(1, without_threads, |pool| {
+        let (promise, head) = promise(pool);
+        let last = unexplored(|| head.then(|()| 1).then(|n| n + 1));
+        let keeper = keeper(pool, promise, || ());
+        assert_eq!(last.join(), 2);
+        keeper.join().unwrap();
+    });
+}
+
+#[test]
+fn completion_races_termination() {
+    check(2, without_threads, |pool| {
+        let (promise, head) = promise(pool);
+        let last = unexplored(|| head.then(|()| ()));
+        unexplored(|| pool.shutdown());
+        let keeper = keeper(pool, promise, || ());
+        pool.state();
+        keeper.join().unwrap();
+        // It does not count on the guest that a join would be.
+        if !last.is_finished() {
+            assert!(pool.state() < ws_sched::PoolState::Terminated, "it was left in the queue");
+        }
+    });
+}
+
+#[test]
+fn a_new_promise_races_shutdown_now() {
+    check(3, without_threads, |pool| {
+        prepare(pool, || ());
+        pool.enter(|_| {
+            let stopper = outsider(pool, Scheduler::cancel_all);
+            let (_unkept, handle) = promised::<()>();
+            stopper.join().unwrap();
+            assert_eq!(handle.state(), TaskState::Cancelled);
+        });
+    });
+}
+
+#[test]
+fn a_wake_races_a_suspension() {
+    check(2, without_threads, |pool| {
+        let is_set = Arc::new(AtomicBool::new(false));
+        let flag = Arc::clone(&is_set);
+        let (resumer, handle) = sleeper(pool, move || flag.load(Ordering::Relaxed));
+        unexplored(|| resumer.wake());
+        let waker = outsider(pool, move |_| {
+            is_set.store(true, Ordering::Relaxed);
+            resumer.wake();
+        });
+        pool.enter(|local| assert!(local.run_any_job()));
+        waker.join().unwrap();
+        run_queued(pool);
+        assert_eq!(handle.state(), TaskState::Succeeded);
+    });
+}
+
+#[test]
+fn a_cancellation_races_a_suspension() {
+    check(1, without_threads, |pool| {
+        let drops = Tally::default();
+        let held = Dropped(drops.clone());
+        let (resumer, handle) = sleeper(pool, move || (&held, false).1);
+        unexplored(|| resumer.wake());
+        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
+        assert!(handle.cancel());
+        runner.join().unwrap();
+        assert_eq!((handle.state(), drops.get()), (TaskState::Cancelled, 1));
+    });
+}
+
+#[test]
+fn an_ancestors_cancellation_races_the_listing_of_a_sleeper() {
+    check(2, without_threads, |pool| {
+        let (sender, own_handle) = mpsc::channel::<JoinHandle<()>>();
+        let (same_pool, (report, children)) = (Arc::clone(pool), mpsc::channel());
+        let parent = move || {
+            let parent = own_handle.recv().unwrap();
+            let never = |_: &dyn Fn() -> Resumer| Poll::<Result<(), _>>::Pending;
+            let (resumer, child) = resumable(&same_pool, true, never);
+            ws_sync::loom::explore();
+            let canceller = outsider(&same_pool, move |_| parent.cancel());
+            resumer.list();
+            assert!(canceller.join().unwrap());
+            ws_sync::loom::stop_exploring();
+            report.send(child).unwrap();
+        };
+        sender.send(prepare(pool, || fork(parent))).unwrap();
+        run_queued(pool);
+        assert_eq!(children.recv().unwrap().state(), TaskState::Cancelled);
+    });
+}
+
+/// The clock stands still in a model, so a timer for its zero is due, and any other never is.
+fn set_timer(pool: &Scheduler, due: Duration, is_periodic: bool, fired: &Signal) -> bool {
+    struct Alarm(Signal);
+    impl ws_sched::Dormant for Alarm {
+        fn is_over(&self) -> bool {
+            false
+        }
+        fn wake(&self) {
+            self.0.set();
+        }
+        fn give_up(&self, _: &Scheduler, _: bool) {
+            self.0.set();
+        }
+    }
+    match pool.reserve_timer(due, is_periodic) {
+        Ok(timer) => timer.set(Box::new(Alarm(fired.clone()))),
+        Err(RejectReason::ShutDown) => return false,
+        Err(other) => panic!("refused because {other}"),
+    }
+    true
+}
+
+const LATER: Duration = Duration::from_secs(1);
+
+#[test]
+fn a_sooner_timer_races_the_timer_threads_sleep() {
+    check(2, without_threads, |pool| {
+        let fired = Signal::default();
+        assert!(set_timer(pool, LATER, true, &Signal::default()));
+        assert!(set_timer(pool, Duration::ZERO, false, &fired));
+        fired.wait();
+    });
+}
+
+#[test]
+fn a_periodic_timer_races_shutdown() {
+    check(3, without_threads, |pool| {
+        let setter = outsider(pool, |pool| {
+            let ended = Signal::default();
+            if set_timer(pool, LATER, true, &ended) {
+                ended.wait();
+            }
+        });
+        pool.shutdown();
+        assert!(pool.await_termination(Deadline::NEVER));
+        setter.join().unwrap();
+    });
+}
+
+#[test]
+fn a_timer_that_is_due_races_termination() {
+    check(1, without_threads, |pool| {
+        let (resumer, handle) = sleeper(pool, || true);
+        pool.reserve_timer(Duration::ZERO, false).unwrap().set(Box::new(resumer));
+        pool.shutdown();
+        pool.state();
+        assert!(!matches!(handle.try_join(), Err(JoinError::Cancelled)), "the pool did not wait");
+    });
+}
+
+#[test]
+fn removing_the_last_timer_races_shutdown() {
+    check(2, without_threads, |pool| {
+        let (resumer, _handle) = sleeper(pool, || true);
+        let timer = pool.reserve_timer(LATER, false).unwrap();
+        let key = timer.key();
+        timer.set(Box::new(resumer));
+        let remover = outsider(pool, move |pool| pool.remove_timer(key));
+        pool.shutdown();
+        assert!(pool.await_termination(Deadline::NEVER));
+        remover.join().unwrap();
+    });
+}
