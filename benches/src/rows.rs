@@ -173,6 +173,7 @@ pub const ROWS: &[Row] = &[
     Row::waiting("graph-wavefront", "1,000 × 1,000").sized(1000, 15),
     Row::waiting("graph-random", "1M, each after 1 to 3").sized(1_000_000, 200),
     Row::new(Waiting, "rerun-wavefront", "the same graph again").sized(1000, 15),
+    Row::new(Waiting, "rerun-random", "the same graph again").sized(1_000_000, 200),
     Row::new(Streams, "sum-small", "1,000 items, inside the pool").of("sum").sized(1000, 10),
     Row::new(Streams, "sum-outside", "1,000 items, from outside").sized(1000, 10),
     Row::new(Streams, "sum", "4M items").sized(4_000_000, 5001),

@@ -1,10 +1,11 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, OnceLock};
+use std::thread;
 
 use ws_pool::graph::Outcome::*;
 use ws_pool::graph::{Growth, Node};
 use ws_pool::prelude::*;
-use ws_testkit::{Drops, Gate, each_pool, message, payload_of, watchdog};
+use ws_testkit::{Drops, Gate, each_pool, each_pool_of, message, payload_of};
 
 use super::*;
 use crate::support::*;
@@ -62,19 +63,32 @@ fn nodes_that_are_discovered_twice_can_be_shared() {
 }
 
 #[test]
-fn a_grown_node_starts_while_its_adder_still_runs() {
-    watchdog(|| {
-        let (pool, ran) = (sized(2).build().unwrap(), &Gate::new());
-        let mut graph = Build::default();
-        graph.add_growing("adder", (), move |(), growth| {
-            let node = growth.add("grown", (), move |()| {
-                ran.open();
-                Ok(())
-            });
-            ran.wait();
-            Ok(node)
+fn a_grown_node_starts_while_its_adder_still_runs_wherever_it_was_added() {
+    type Place = fn(&(dyn Fn() + Sync));
+    let in_a_cancelled_scope: Place = |add| {
+        _ = ws_pool::try_scope(|scope| {
+            _ = scope.fork(|| Err::<(), _>(())).try_join();
+            add();
+            Ok(())
         });
-        pool.invoke(|| graph.run()).unwrap();
+    };
+    let outside_the_pool: Place = |add| thread::scope(|threads| _ = threads.spawn(add));
+    each_pool_of(&[2], |pool| {
+        for place in [|add| add(), in_a_cancelled_scope, outside_the_pool] as [Place; 3] {
+            let (ran, grown) = (&Gate::new(), &OnceLock::new());
+            let mut graph = Build::default();
+            let adder = graph.add_growing("adder", (), move |(), growth| {
+                let work = move |()| {
+                    ran.open();
+                    Ok(ws_pool::is_cancelled())
+                };
+                place(&|| grown.set(growth.add("grown", (), work)).unwrap());
+                ran.wait();
+                Ok(*grown.get().unwrap())
+            });
+            pool.invoke(|| graph.run()).unwrap();
+            assert_eq!(graph.take(adder), Some(false));
+        }
     });
 }
 
