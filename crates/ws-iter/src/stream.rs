@@ -433,7 +433,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        self.reduce_with(|a, b| if compare(&a, &b).is_le() { a } else { b })
+        self.reduce_with(|a, b| if compare(&a, &b).is_le() { a } else { new_record(b) })
     }
 
     /// The item with the least key; of equal ones, the first.
@@ -457,7 +457,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        self.reduce_with(|a, b| if compare(&a, &b).is_gt() { a } else { b })
+        self.reduce_with(|a, b| if compare(&a, &b).is_gt() { a } else { new_record(b) })
     }
 
     /// The item with the greatest key; of equal ones, the last.
@@ -606,4 +606,11 @@ pub trait ParallelIterator: Sized + Send {
             items
         })
     }
+}
+
+/// Keeps the choice of an extreme a branch, which is predicted, so that no item waits for the last.
+#[inline(always)]
+fn new_record<T>(item: T) -> T {
+    ws_sync::unlikely();
+    item
 }

@@ -76,22 +76,26 @@ impl<O: Iterator<Item: Iterator>> Iterator for Flattened<'_, O> {
         let Flattened { mut outer, inner, mut watch, has_ended: false } = self else { return acc };
         let mut next = inner.or_else(|| outer.next());
         while let Some(mut inner) = next {
-            let (allowed, mut count) = (watch.allowed(), 0);
-            let rest = match inner.size_hint().1 {
-                Some(most) if most <= allowed => {
-                    (acc, count) = (inner.fold(acc, &mut step), most);
-                    None
-                }
-                _ => {
-                    let part = inner.by_ref().take(allowed).inspect(|_| count += 1);
-                    acc = part.fold(acc, &mut step);
-                    (count == allowed).then_some(inner)
-                }
+            // Counted here, where it can stay in a register.
+            let allowed = watch.allowed();
+            let mut left = allowed;
+            while let Some(after) = inner.size_hint().1.and_then(|most| left.checked_sub(most)) {
+                (acc, left) = (inner.fold(acc, &mut step), after);
+                let Some(next) = outer.next() else { return acc };
+                inner = next;
+            }
+            let mut count = allowed - left;
+            next = if count > 0 {
+                Some(inner)
+            } else {
+                let part = inner.by_ref().take(allowed).inspect(|_| count += 1);
+                acc = part.fold(acc, &mut step);
+                (count == allowed).then_some(inner)
             };
             if !watch.goes_on_after(count) {
                 break;
             }
-            next = rest.or_else(|| outer.next());
+            next = next.or_else(|| outer.next());
         }
         acc
     }

@@ -166,6 +166,9 @@ impl<S: Source> Source for Reversed<S> {
     }
 }
 
+/// A longer step is made by cutting the source, which takes constant time where `nth` may not.
+const LONGEST_WALKED_STEP: usize = 64;
+
 /// The shape of `step_by`.
 #[derive(Clone, Debug)]
 pub struct StepBy(pub(crate) usize);
@@ -208,10 +211,9 @@ impl<S: Source> Source for Stepped<S> {
     #[inline]
     fn into_items(self) -> impl Iterator<Item = S::Item> {
         let Stepped { mut source, step } = self;
-        if S::EFFECTS.has_closures() {
+        if S::EFFECTS.has_closures() || step <= LONGEST_WALKED_STEP {
             return Left(source.into_items().step_by(step));
         }
-        // Cutting takes constant time, which `nth` may not.
         Right(iter::from_fn(move || {
             let len = step.min(source.len());
             take_front(&mut source, len).into_items().next()

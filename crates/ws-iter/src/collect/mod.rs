@@ -82,20 +82,50 @@ where
 
 struct Pieces<F, C>(F, PhantomData<fn() -> C>);
 
-impl<T, C: Default + Send, F: Fn(&mut C, T) + Sync> Sink<T> for Pieces<F, C> {
+/// Adds a block to a container.
+trait Fill<C, T>: Sync {
+    fn fill(&self, container: &mut C, items: impl Iterator<Item = T>);
+}
+
+impl<C, T, F: Fn(&mut C, T) + Sync> Fill<C, T> for F {
+    #[inline]
+    fn fill(&self, container: &mut C, items: impl Iterator<Item = T>) {
+        items.for_each(|item| self(container, item));
+    }
+}
+
+struct ByExtend;
+
+impl<C: Extend<T>, T> Fill<C, T> for ByExtend {
+    #[inline]
+    fn fill(&self, container: &mut C, items: impl Iterator<Item = T>) {
+        container.extend(items);
+    }
+}
+
+impl<T, C: Default + Send, F: Fill<C, T>> Sink<T> for Pieces<F, C> {
     type Acc = Vec<C>;
 
     #[inline]
     fn feed(&self, pieces: &mut Vec<C>, items: impl Iterator<Item = T>, _: Place<'_>) {
         // A local, whose length the loop can keep in a register.
         let mut piece = pieces.pop().unwrap_or_default();
-        items.for_each(|item| self.0(&mut piece, item));
+        self.0.fill(&mut piece, items);
         pieces.push(piece);
     }
 
     fn merge(&self, left: &mut Vec<C>, right: &mut Vec<C>) {
         left.append(right);
     }
+}
+
+/// As [`pieces`], for containers that take a whole block at once.
+fn extended_pieces<I, C>(stream: I) -> Vec<C>
+where
+    I: ParallelIterator,
+    C: Default + Extend<I::Item> + Send,
+{
+    consume(stream, &Pieces(ByExtend, PhantomData))
 }
 
 /// The items in order, in one `Vec` or several. None is empty.

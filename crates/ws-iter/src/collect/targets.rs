@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use either::{Either, for_both};
 
-use super::{FromParallelIterator, ParallelExtend, in_place, pieces, vecs};
+use super::{FromParallelIterator, ParallelExtend, extended_pieces, in_place, pieces, vecs};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
@@ -65,8 +65,12 @@ macro_rules! extend_text {
             $text: Extend<T>,
         {
             fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I) {
-                let push = |piece: &mut $text, item| piece.extend([item]);
-                let pieces = pieces(stream.into_par_iter(), push);
+                let mut pieces: Vec<$text> = extended_pieces(stream.into_par_iter());
+                if let [first, ..] = &mut pieces[..]
+                    && self.capacity() == 0
+                {
+                    std::mem::swap(self, first);
+                }
                 self.reserve(pieces.iter().map(|piece| piece.len()).sum());
                 pieces.iter().for_each(|piece| self.$push(piece));
             }

@@ -1,6 +1,6 @@
 //! The nodes of a tree, which are found on the way.
 
-use std::fmt;
+use std::{fmt, iter};
 
 use ws_forkjoin::{cancellation_point, should_split};
 
@@ -28,7 +28,7 @@ where
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    WalkTree { root, children_of, parent_first: true }
+    WalkTree { root, children_of, order: Visit::ParentFirst }
 }
 
 /// Streams the nodes of a tree, each after its descendants, and siblings in the order of `children_of`.
@@ -38,7 +38,7 @@ where
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    WalkTree { root, children_of, parent_first: false }
+    WalkTree { root, children_of, order: Visit::ParentLast }
 }
 
 /// Streams the nodes of a tree, in no promised order.
@@ -48,7 +48,7 @@ where
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    walk_tree_prefix(root, children_of)
+    WalkTree { root, children_of, order: Visit::Any }
 }
 
 /// The stream of [`walk_tree`], [`walk_tree_prefix`] and [`walk_tree_postfix`].
@@ -57,7 +57,7 @@ where
 pub struct WalkTree<S, B> {
     root: S,
     children_of: B,
-    parent_first: bool,
+    order: Visit,
 }
 
 impl<S: fmt::Debug, B> fmt::Debug for WalkTree<S, B> {
@@ -74,10 +74,17 @@ where
     type Item = S;
 
     fn drive<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        let WalkTree { root, children_of, parent_first } = self;
-        let walk = Walk { children_of, parent_first, sink };
+        let WalkTree { root, children_of, order } = self;
+        let walk = Walk { children_of, order, sink };
         in_current_pool(|| walk.begin(vec![Step::Expand(root)], acc, at.with_quick(0), 0));
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    ParentFirst,
+    ParentLast,
+    Any,
 }
 
 enum Step<S> {
@@ -87,7 +94,7 @@ enum Step<S> {
 
 struct Walk<'a, B, K> {
     children_of: B,
-    parent_first: bool,
+    order: Visit,
     sink: &'a K,
 }
 
@@ -136,16 +143,22 @@ impl<B: Sync, K> Walk<'_, B, K> {
             }
             cancellation_point();
             let block = if shares { 1 } else { pace.block() };
-            let nodes = (0..block).map_while(|_| Some(self.take(steps.pop()?, &mut steps)));
-            let mut taken = 0;
-            deliver(self.sink, acc, nodes.inspect(|_| taken += 1).flatten(), at);
-            pace.record(taken);
+            let mut left = block;
+            let next_node = || loop {
+                let step = steps.pop_if(|_| left > 0)?;
+                left -= 1;
+                if let Some(node) = self.take(step, &mut steps, shares) {
+                    return Some(node);
+                }
+            };
+            deliver(self.sink, acc, iter::from_fn(next_node), at);
+            pace.record(block - left);
         }
     }
 
     /// Returns the node to yield now, if any.
     #[inline]
-    fn take<S, I>(&self, step: Step<S>, steps: &mut Vec<Step<S>>) -> Option<S>
+    fn take<S, I>(&self, step: Step<S>, steps: &mut Vec<Step<S>>, may_be_slow: bool) -> Option<S>
     where
         B: Fn(&S) -> I,
         I: IntoIterator<Item = S>,
@@ -155,13 +168,17 @@ impl<B: Sync, K> Walk<'_, B, K> {
             Step::Yield(node) => return Some(node),
         };
         let (children, first) = ((self.children_of)(&node).into_iter(), steps.len());
-        steps.extend(children.map(Step::Expand));
-        steps[first..].reverse();
-        // The node gets a step of its own, so that its children are on offer while it is consumed.
-        match self.parent_first {
+        // Not `extend`, whose unrolled loop is mispredicted several times for a few children.
+        children.for_each(|child| steps.push(Step::Expand(child)));
+        if self.order != Visit::Any {
+            steps[first..].reverse();
+        }
+        match self.order {
             _ if steps.len() == first => return Some(node),
-            true => steps.push(Step::Yield(node)),
-            false => steps.insert(first, Step::Yield(node)),
+            Visit::ParentLast => steps.insert(first, Step::Yield(node)),
+            // A step of its own, so that its children are on offer while it is consumed.
+            _ if may_be_slow => steps.push(Step::Yield(node)),
+            _ => return Some(node),
         }
         None
     }
