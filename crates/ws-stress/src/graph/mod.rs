@@ -3,6 +3,7 @@
 //! A node's seed alone decides what it does, so a replay has the same graph, though not the same
 //! interleaving.
 
+mod flows;
 mod shapes;
 mod surroundings;
 mod waiting;

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use ws_pool::prelude::*;
 use ws_pool::{InvokeAnyError, Scope};
 
-use super::{Node, Task, surroundings, waiting};
+use super::{Node, Task, flows, surroundings, waiting};
 use crate::ledger::{Sum, Ticket};
 use crate::round::Round;
 use crate::watchdog::fail;
@@ -37,6 +37,8 @@ pub(crate) enum Shape {
     Destructor,
     Shield,
     UntilCancelled,
+    Graph,
+    Completers,
     Chain,
     Dependents,
     Race,
@@ -45,7 +47,7 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    pub(crate) const ALL: [Self; 24] = [
+    pub(crate) const ALL: [Self; 26] = [
         Self::Scope,
         Self::ScopedHandles,
         Self::TryScope,
@@ -65,6 +67,8 @@ impl Shape {
         Self::Destructor,
         Self::Shield,
         Self::UntilCancelled,
+        Self::Graph,
+        Self::Completers,
         Self::Chain,
         Self::Dependents,
         Self::Race,
@@ -93,6 +97,8 @@ impl Shape {
             Self::Destructor => surroundings::destructor,
             Self::Shield => surroundings::shield,
             Self::UntilCancelled => surroundings::until_cancelled,
+            Self::Graph => flows::graph,
+            Self::Completers => flows::completers,
             Self::Chain => waiting::chain,
             Self::Dependents => waiting::dependents,
             Self::Race => waiting::race,
