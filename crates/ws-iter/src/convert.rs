@@ -13,18 +13,18 @@ pub trait IntoParallelIterator {
     /// Turns `self` into a stream.
     fn into_par_iter(self) -> Self::Iter;
 
-    /// Whether `into_option` yields the items. Then `flat_map` needs no stream for them.
+    /// Whether `only_streamed_item` yields the items. Then `flat_map` needs no stream for them.
     #[doc(hidden)]
-    fn is_optional(_: Key) -> bool
+    fn streams_at_most_one(_: Key) -> bool
     where
         Self: Sized,
     {
         false
     }
 
-    /// The only item, if the type `is_optional`.
+    /// The item, if there is at most one. Not a method, which could clash with one of the user's.
     #[doc(hidden)]
-    fn into_option(self, _: Key) -> Option<Self::Item>
+    fn only_streamed_item(_this: Self, _: Key) -> Option<Self::Item>
     where
         Self: Sized,
     {
@@ -38,6 +38,14 @@ impl<I: ParallelIterator> IntoParallelIterator for I {
 
     fn into_par_iter(self) -> I {
         self
+    }
+
+    fn streams_at_most_one(_: Key) -> bool {
+        I::AT_MOST_ONE
+    }
+
+    fn only_streamed_item(this: I, _: Key) -> Option<I::Item> {
+        I::only_item(this, Key)
     }
 }
 

@@ -63,7 +63,7 @@ pub use source::bridge::ParallelBridge;
 pub use source::drain::{ParallelDrainFull, ParallelDrainRange};
 #[expect(deprecated, reason = "it is only passed on")]
 pub use source::repeat::repeatn;
-pub use source::repeat::{Repeat, empty, once, repeat, repeat_n};
+pub use source::repeat::{Once, Repeat, empty, once, repeat, repeat_n};
 pub use source::split::{Split, split};
 pub use source::text::ParallelString;
 pub use source::tree::{WalkTree, walk_tree, walk_tree_postfix, walk_tree_prefix};

@@ -14,11 +14,10 @@ pub(crate) mod iter {
     use crate::adapt::{Partials, Planned, Reshaped, Rounds, Staged};
     use crate::adapt::{any, chunks, flat_map_iter, reshape, scratch, stage};
     use crate::init::{Init, Seed};
-    use crate::source::{Bridge, Copies, Integers, Owned, Stream};
+    use crate::source::{Bridge, Copies, Integers, Stream};
 
     aliases! {
-        "empty" Empty[T] = Owned<T>;
-        "once" Once[T] = Owned<T>;
+        "empty" Empty[T] = crate::Once<T>;
         "repeat_n" RepeatN[T] = Stream<Copies<T>>;
         "walk_tree_prefix" WalkTreePrefix[S, B] = crate::WalkTree<S, B>;
         "walk_tree_postfix" WalkTreePostfix[S, B] = crate::WalkTree<S, B>;
@@ -124,4 +123,40 @@ pub mod range {
 /// The stream of `a..=b`.
 pub mod range_inclusive {
     aliases!("into_par_iter" Iter[T] = crate::source::Integers<T>;);
+}
+
+/// Defines a module for a type that is streamed through a `Vec`.
+macro_rules! through_vec {
+    ($($module:ident $type:literal: $($method:literal $name:ident [$($generics:tt)*] = $item:ty),*;)*) => {$(
+        #[doc = concat!("The streams of ", $type, ".")]
+        pub mod $module {
+            aliases!($($method $name[$($generics)*] = crate::source::Owned<$item>;)*);
+        }
+    )*};
+}
+
+through_vec! {
+    option "an `Option`":
+        "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
+    result "a `Result`":
+        "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
+}
+
+/// The streams of the types of `std::collections`.
+pub mod collections {
+    through_vec! {
+        binary_heap "a `BinaryHeap`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
+        btree_set "a `BTreeSet`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
+        hash_set "a `HashSet`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
+        linked_list "a `LinkedList`":
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
+        vec_deque "a `VecDeque`":
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
+        btree_map "a `BTreeMap`":
+            "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
+            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V);
+        hash_map "a `HashMap`":
+            "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
+            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V);
+    }
 }

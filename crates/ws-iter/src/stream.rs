@@ -43,6 +43,20 @@ pub trait ParallelIterator: Sized + Send {
         Plan::ADAPTIVE
     }
 
+    /// Whether `opt_len` can be `Some`. If not, collecting in place need not be compiled.
+    #[doc(hidden)]
+    const MAY_KNOW_LEN: bool = true;
+
+    /// Whether `only_item` yields the items.
+    #[doc(hidden)]
+    const AT_MOST_ONE: bool = false;
+
+    /// The item, if there is at most one.
+    #[doc(hidden)]
+    fn only_item(_this: Self, _: Key) -> Option<Self::Item> {
+        None
+    }
+
     /// The number of items, if the stream knows it beforehand.
     // Collecting in place relies on this: such a stream passes each of the driver's places on once.
     fn opt_len(&self) -> Option<usize> {
@@ -96,8 +110,9 @@ pub trait ParallelIterator: Sized + Send {
     /// Like `map`, and lends `f` scratch state made by `init`.
     ///
     /// `init` is called at most once for each thread that takes part. That thread alone uses the state, and drops it
-    /// before the stream ends, so it need not be `Send`. Each part of a `chain`, each inner stream of an
-    /// earlier `flat_map` and each stolen branch of a tree may count as a stream of its own.
+    /// before the stream ends, so it need not be `Send`. Each part of an earlier `chain`, each inner
+    /// stream of an earlier `flat_map`, each round of `by_uniform_blocks` and the like, and each stolen branch
+    /// of a tree may count as a stream of its own.
     fn map_init<F, INIT, T, R: Send>(self, init: INIT, f: F) -> Staged<Self, MapInit<INIT, T, F>>
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,

@@ -54,7 +54,7 @@ pub use ws_forkjoin::{
 #[doc(inline)]
 pub use ws_iter as iter;
 #[doc(inline)]
-pub use ws_iter::names::{range, range_inclusive, slice, str, vec};
+pub use ws_iter::names::{collections, option, range, range_inclusive, result, slice, str, vec};
 pub use ws_sched::{
     ConfigError, Counters, FenceReason, ForkMode, MAX_THREADS, Order, PoolState, RejectReason,
     Stats, WorkerStats, WorkerThread, policy,

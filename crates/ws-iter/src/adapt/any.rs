@@ -58,8 +58,6 @@ impl<T: Send> Stage<T> for TakeAny {
         match exact_len(&items) {
             Some(len) => Left(items.take(draw(len))),
             None => {
-                // Closes the gate of an empty quota, which no item may ever come to.
-                draw(0);
                 let next = move || match at.is_gate_closed() {
                     true => None,
                     false => items.next().filter(|_| draw(1) == 1),

@@ -17,6 +17,7 @@ pub struct Chain<A, B> {
 
 impl<A: ParallelIterator, B: ParallelIterator<Item = A::Item>> ParallelIterator for Chain<A, B> {
     type Item = A::Item;
+    const MAY_KNOW_LEN: bool = A::MAY_KNOW_LEN && B::MAY_KNOW_LEN;
 
     fn drive<K: Sink<A::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Chain { first, second } = self;

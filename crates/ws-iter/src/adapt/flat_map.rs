@@ -23,6 +23,7 @@ where
     F: Fn(I::Item) -> Inner + Sync + Send,
 {
     type Item = Inner::Item;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<Inner::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         self.base.drive(&Flattening { f: &self.f, sink }, acc, at);
@@ -40,9 +41,10 @@ pub struct Flatten<I>(pub(crate) I);
 
 impl<I: ParallelIterator<Item: IntoParallelIterator>> ParallelIterator for Flatten<I> {
     type Item = <I::Item as IntoParallelIterator>::Item;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.0.flat_map(|inner| inner).drive(sink, acc, at);
+        self.0.flat_map(std::convert::identity).drive(sink, acc, at);
     }
 
     fn plan(&self, _: Key) -> Plan {
@@ -67,32 +69,27 @@ where
 
     #[inline]
     fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
-        if Inner::is_optional(Key) {
+        if Inner::streams_at_most_one(Key) {
             return self.sink.feed(
                 acc,
-                items.filter_map(|item| (self.f)(item).into_option(Key)),
+                items.filter_map(|item| Inner::only_streamed_item((self.f)(item), Key)),
                 at,
             );
         }
         let mut quick = at.quick;
         for item in items {
             let stream = (self.f)(item).into_par_iter();
-            let (plan, len) = (stream.plan(Key), stream.opt_len());
+            let plan = stream.plan(Key);
             let run = at.nested(plan);
             let whole = run.whole().with_quick(if plan.is_free() { quick } else { 0 });
             plan.apply(|| stream.drive(self.sink, acc, whole));
             if at.is_skipped() || self.sink.stop(acc).is_some() {
                 break;
             }
-            // A block of several items that were timed has streams of this length, and is short.
-            if let Some(len @ ..=LONGEST_QUICK) = len
-                && quick > 0
-            {
-                quick = quick.max(len);
+            // Streams like one that was short are likely to be so too, for the rest of this block.
+            if quick > 0 {
+                quick = quick.max(run.short_len() + run.short_len() / 2);
             }
         }
     }
 }
-
-/// A longer inner stream pays for its own splitting, however cheap its items.
-const LONGEST_QUICK: usize = 4096;

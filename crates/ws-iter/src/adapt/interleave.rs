@@ -93,6 +93,7 @@ pub struct Intersperse<I: ParallelIterator> {
 
 impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
     type Item = I::Item;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let separator = &self.separator;

@@ -17,6 +17,7 @@ pub struct Partials<I, A> {
 
 impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<I, A> {
     type Item = A::Acc;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let folding = Folding { fold: &self.fold, sink, anywhere: at.with_quick(0) };

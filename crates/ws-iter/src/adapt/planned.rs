@@ -14,6 +14,7 @@ pub struct Planned<I> {
 
 impl<I: ParallelIterator> ParallelIterator for Planned<I> {
     type Item = I::Item;
+    const MAY_KNOW_LEN: bool = I::MAY_KNOW_LEN;
 
     fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         self.base.drive(sink, acc, at);

@@ -1,13 +1,14 @@
 //! Scratch state, which a thread makes, lends to each of its blocks, and drops when it leaves.
 
 use std::sync::OnceLock;
+use std::thread::ThreadId;
 
 use crossbeam_utils::CachePadded;
 use ws_forkjoin::{current_parallelism, worker_index};
 use ws_sync::Mutex;
 
 use super::stage::{OneToOne, Stage};
-use super::thread_bound::ThreadBound;
+use super::thread_bound::{ThreadBound, this_thread};
 use crate::driver::{Attendance, Place};
 use crate::init::Init;
 use crate::source::Effects;
@@ -27,7 +28,9 @@ type Shelf<T> = Mutex<Vec<Attendee<T>>>;
 pub struct MapInit<INIT, T, F> {
     init: INIT,
     f: F,
-    /// Made on first use, when the pool is known.
+    /// The first thread to come, which is the only one in a short stream, and its shelf.
+    first: OnceLock<(ThreadId, Shelf<T>)>,
+    /// Made when a second thread comes.
     shelves: OnceLock<Box<[CachePadded<Shelf<T>>]>>,
 }
 
@@ -35,10 +38,15 @@ opaque_debug!(MapInit<INIT, T, F>);
 
 impl<INIT, T, F> MapInit<INIT, T, F> {
     pub(crate) fn new(init: INIT, f: F) -> Self {
-        MapInit { init, f, shelves: OnceLock::new() }
+        MapInit { init, f, first: OnceLock::new(), shelves: OnceLock::new() }
     }
 
     fn shelf(&self) -> &Shelf<T> {
+        let me = this_thread();
+        let (first, its_shelf) = self.first.get_or_init(|| (me, Shelf::default()));
+        if *first == me {
+            return its_shelf;
+        }
         let new_shelves = || (0..=current_parallelism()).map(|_| CachePadded::default()).collect();
         let shelves = self.shelves.get_or_init(new_shelves);
         &shelves[worker_index().map_or(0, |index| index + 1) % shelves.len()]

@@ -16,13 +16,17 @@ pub struct Staged<I, S> {
 
 impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
     type Item = S::Out;
+    const MAY_KNOW_LEN: bool = S::ONE_TO_ONE && I::MAY_KNOW_LEN;
 
     #[inline]
     fn drive<K: Sink<S::Out>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Staged { base, stage } = self;
         let sink = StagedSink { stage: &stage, sink };
         if const { S::GATED } {
-            base.drive(&sink, acc, at.before(&at.new_gate()));
+            let gate = at.new_gate();
+            // Lets a stage that wants no items say so, since none may ever come.
+            drop(stage.apply(std::iter::empty(), at.before(&gate)));
+            base.drive(&sink, acc, at.before(&gate));
         } else if const { S::EFFECTS.has_scratch() } {
             attending(|attendance| stage.attend(attendance), || base.drive(&sink, acc, at));
         } else {

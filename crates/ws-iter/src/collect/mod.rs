@@ -130,13 +130,10 @@ where
 
 /// The items in order, in one `Vec` or several. None is empty.
 pub(crate) fn vecs<I: ParallelIterator>(stream: I) -> Vec<Vec<I::Item>> {
-    let mut vecs = match in_place::certain_len(&stream) {
-        Some(len) => {
-            let mut items = Vec::new();
-            in_place::extend(&mut items, stream, len);
-            vec![items]
-        }
-        None => pieces(stream, Vec::push),
+    let mut vecs = if const { I::MAY_KNOW_LEN } && stream.opt_len().is_some() {
+        vec![stream.collect()]
+    } else {
+        pieces(stream, Vec::push)
     };
     vecs.retain(|items| !items.is_empty());
     vecs

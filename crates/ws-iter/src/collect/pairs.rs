@@ -22,11 +22,13 @@ fn joined<T: Send>(pieces: Vec<Vec<T>>) -> Vec<T> {
 }
 
 /// Appends the halves of the pairs to two `Vec`s.
-pub(crate) fn unzip_into<A: Send, B: Send>(
-    stream: impl ParallelIterator<Item = (A, B)>,
+pub(crate) fn unzip_into<A: Send, B: Send, I: ParallelIterator<Item = (A, B)>>(
+    stream: I,
     (firsts, seconds): (&mut Vec<A>, &mut Vec<B>),
 ) {
-    if let Some(len) = in_place::certain_len(&stream) {
+    if const { I::MAY_KNOW_LEN }
+        && let Some(len) = in_place::certain_len(&stream)
+    {
         return in_place::extend_both((firsts, seconds), stream, len);
     }
     let (a, b) = deal_out(stream, |firsts, seconds, (first, second)| {

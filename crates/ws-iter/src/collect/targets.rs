@@ -16,10 +16,12 @@ use crate::{IntoParallelIterator, ParallelIterator};
 impl<T: Send> ParallelExtend<T> for Vec<T> {
     fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I) {
         let stream = stream.into_par_iter();
-        match in_place::certain_len(&stream) {
-            Some(len) => in_place::extend(self, stream, len),
-            None => in_place::concat(self, pieces(stream, Vec::push)),
+        if const { I::Iter::MAY_KNOW_LEN }
+            && let Some(len) = in_place::certain_len(&stream)
+        {
+            return in_place::extend(self, stream, len);
         }
+        in_place::concat(self, pieces(stream, Vec::push));
     }
 
     fn extend_with_vec(&mut self, items: Vec<T>, _: Key) {

@@ -33,6 +33,7 @@ where
     I: ParallelIterator<Item = Result<T, E>>,
 {
     type Item = T;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let mut own = (mem::take(acc), None);

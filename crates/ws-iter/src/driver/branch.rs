@@ -102,7 +102,8 @@ pub(crate) fn both<T, K: Sink<T>>(
         return merge(sink, acc, &mut later, false);
     }
     // A search puts every thread on the left, if that has an item for each.
-    let fills_pool = || lens[0].is_none_or(|len| len >= current_parallelism());
+    let fills_pool =
+        || at.plan().deterministic || lens[0].is_none_or(|len| len >= current_parallelism());
     if total.is_some_and(|total| total <= at.quick) || K::ORDER.is_search() && fills_pool() {
         left(acc);
         right(acc);

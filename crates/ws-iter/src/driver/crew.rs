@@ -11,10 +11,9 @@ use ws_sync::Mutex;
 
 use super::branch::{fresh, merge};
 use super::erased::join;
-use super::{Driver, Pace, Piece, Sink, attending};
+use super::{Driver, Pace, Piece, Sink};
 use crate::Source;
 use crate::lock::lock_patiently;
-use crate::sealed::Key;
 
 /// More accumulators than this are merged in parallel.
 const SEQUENTIAL_MERGES: usize = 8;
@@ -46,7 +45,13 @@ where
     crew.serve(first, pace);
     let mut stretches = std::mem::take(&mut *crew.finished.lock());
     stretches.sort_unstable_by_key(|stretch| stretch.0);
-    crew.merge_into(acc, &mut stretches);
+    if K::ORDER.is_backward() {
+        let mut earlier = fresh();
+        crew.merge_into(&mut earlier, &mut stretches);
+        merge(driver.sink, acc, &mut earlier, true);
+    } else {
+        crew.merge_into(acc, &mut stretches);
+    }
 }
 
 impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
@@ -63,17 +68,13 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
                 });
             }
         };
-        let work = || self.driver.whole.stop_on_unwind(|| self.attend(claim, pace));
+        let work = || self.driver.whole.stop_on_unwind(|| self.stay(claim, pace));
         join(|| join(work, recruit), recruit);
     }
 
-    fn attend(&self, mut claim: Claim<S>, mut pace: Pace) {
-        let no_items = claim.0.source.split_off(claim.0.len);
-        let attend = |attendance| {
-            no_items.attend(attendance, Key);
-            self.driver.sink.attend(attendance);
-        };
-        attending(attend, || {
+    fn stay(&self, (first, share): Claim<S>, mut pace: Pace) {
+        self.driver.attend(first, |first| {
+            let mut claim = (first, share);
             let mut stretches = Vec::new();
             loop {
                 self.work_off(claim, &mut pace, &mut stretches);

@@ -24,6 +24,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use ws_forkjoin::{cancellation_point, current_parallelism, should_split};
 
 use crate::Source;
+use crate::sealed::Key;
 use branch::offer;
 pub(crate) use branch::{both, in_order};
 pub(crate) use erased::in_current_pool;
@@ -38,9 +39,9 @@ pub(crate) use watch::Watch;
 pub(crate) const MISCOUNTED: &str =
     "a stream's source yielded a different number of items than its `len`";
 
-/// A block's items were cheap together with whatever streams they led to. An inner stream that is
-/// this many times as long as the block cannot take many times as long as a block should.
-const QUICK_PER_ITEM: usize = 16;
+/// A block's items were cheap together with the streams that they led to, so such a stream of this
+/// length is not worth splitting. It may not be longer: those streams may all have been empty.
+const QUICK_LEN: usize = 32;
 /// A search goes on in steps of what lies behind it, divided by twice the threads or by this. Each
 /// stolen step is a frame on some stack.
 const MOST_SEARCH_STEPS: usize = 32;
@@ -116,6 +117,7 @@ struct Driver<'a, S, K> {
 
 impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
     const BACKWARD: bool = K::ORDER.is_backward();
+    const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
 
     fn new(sink: &'a K, whole: Place<'a>) -> Self {
         let threads = current_parallelism();
@@ -125,15 +127,36 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
 
     fn run(&self, source: S, acc: &mut K::Acc) {
         let piece = Piece { source, start: 0, len: self.whole.positions().len() };
-        if const { K::SCRATCH || S::EFFECTS.has_scratch() } {
-            crew::run(self, piece, acc);
-        } else if Self::BACKWARD {
+        if const { Self::BACKWARD } {
             let mut found = branch::fresh();
             self.alone_or_shared(piece, &mut found);
             branch::merge(self.sink, acc, &mut found, false);
         } else {
             self.alone_or_shared(piece, acc);
         }
+    }
+
+    /// Runs `piece`, which no other thread has a part of yet, on as many as will come.
+    fn share(&self, piece: Piece<S>, acc: &mut K::Acc) {
+        if const { Self::SCRATCH } {
+            crew::run(self, piece, acc);
+        } else {
+            self.begin(piece, acc, self.first_cut());
+        }
+    }
+
+    /// Runs `work` on `piece` with the calling thread's scratch state, if there is any, kept meanwhile.
+    #[inline]
+    fn attend(&self, mut piece: Piece<S>, work: impl FnOnce(Piece<S>)) {
+        if const { !Self::SCRATCH } {
+            return work(piece);
+        }
+        let no_items = piece.source.split_off(piece.len);
+        let attend = |attendance| {
+            no_items.attend(attendance, Key);
+            self.sink.attend(attendance);
+        };
+        attending(attend, || work(piece));
     }
 
     fn first_cut(&self) -> Cut {
@@ -155,6 +178,7 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
         let plan = self.whole.plan();
         let max = pace::max_block(self.whole.positions().len(), self.threads, &plan);
         Pace::new(if plan.deterministic { max } else { plan.min_len }, max)
+            .among(self.threads)
             .carrying(size_of::<K::Acc>())
     }
 
@@ -248,7 +272,7 @@ impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
     fn paced(&self, piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace) {
         let (len, plan) = (piece.len, self.whole.plan());
         let was_timed = len > 1 && plan.min_len == 1 && !plan.deterministic;
-        self.feed(piece, acc, if was_timed { len * QUICK_PER_ITEM } else { 0 });
+        self.feed(piece, acc, if was_timed { QUICK_LEN } else { 0 });
         pace.record(len);
     }
 

@@ -15,6 +15,8 @@ use super::Plan;
 /// What a block should take. The end of a loop over main memory costs about 300 ns, and a thief
 /// waits 20 µs for an answer before it issues a barrier.
 const BLOCK_TIME: Duration = Duration::from_micros(8);
+/// What it should take where no thief waits, so that only a stop has to.
+const LONE_BLOCK_TIME: Duration = Duration::from_micros(64);
 /// An accumulator is moved a few times for each block, so a block takes at least this long for each
 /// of its bytes.
 const NANOS_PER_BYTE: u64 = 8;
@@ -78,6 +80,16 @@ impl Pace {
             items_per_reading: min,
             untimed_items: 0,
             timed_items: 0,
+        }
+    }
+
+    /// Makes blocks longer in a pool of one.
+    #[inline]
+    pub(super) fn among(self, threads: usize) -> Self {
+        if threads > 1 {
+            self
+        } else {
+            Pace { block_nanos: LONE_BLOCK_TIME.as_nanos() as u64, ..self }
         }
     }
 

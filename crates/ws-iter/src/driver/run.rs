@@ -17,14 +17,21 @@ pub(crate) struct Run<'a> {
     floor: AtomicUsize,
     /// Blocks that start at or after this position are skipped.
     cutoff: AtomicUsize,
+    /// The length of a source that has turned out to be short, if any has.
+    short_len: AtomicUsize,
     /// The part of the enclosing stream that this one stands for.
     outer: Option<Place<'a>>,
+    /// The run that encloses all others, unless that is this one.
+    outermost: Option<&'a Run<'a>>,
+    /// Whether this run or one inside it has been cut. Until then, no outer place need be looked at.
+    was_cut: AtomicBool,
 }
 
 impl Run<'_> {
     #[inline]
     pub(crate) fn new(plan: Plan) -> Self {
-        Run { plan, floor: AtomicUsize::new(0), cutoff: AtomicUsize::new(usize::MAX), outer: None }
+        let [floor, cutoff, short_len] = [0, usize::MAX, 0].map(AtomicUsize::new);
+        Run { plan, floor, cutoff, short_len, outer: None, outermost: None, was_cut: false.into() }
     }
 
     /// All of its positions.
@@ -32,6 +39,11 @@ impl Run<'_> {
     pub(crate) fn whole(&self) -> Place<'_> {
         let gate = self.outer.and_then(|outer| outer.gate);
         Place { run: self, gate, start: 0, end: usize::MAX, quick: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn short_len(&self) -> usize {
+        self.short_len.load(Relaxed)
     }
 
     /// Runs `work`, and stops every other thread if it panics or is cancelled.
@@ -112,24 +124,36 @@ impl<'a> Place<'a> {
         Place { quick, ..self }
     }
 
+    /// Notes that `len` items were too few to share.
+    #[inline]
+    pub(super) fn note_short(self, len: usize) {
+        self.run.short_len.store(len, Relaxed);
+    }
+
     /// Whether none of the items here is wanted any more.
     #[inline]
     pub(crate) fn is_skipped(self) -> bool {
         self.is_cut_off()
             || self.run.plan.until_cancelled && is_cancelled()
-            || (self.run.outer.is_some() || self.gate.is_some()) && self.is_skipped_from_outside()
+            || self.run.outermost.is_some_and(|run| run.was_cut.load(Relaxed))
+                && self.is_outer_cut_off()
+            || self.gate.is_some() && self.is_behind_closed_gate()
     }
 
     #[inline]
     fn is_cut_off(self) -> bool {
-        self.start >= self.run.cutoff.load(Relaxed) || self.end <= self.run.floor.load(Relaxed)
+        let floor = self.run.floor.load(Relaxed);
+        self.start >= self.run.cutoff.load(Relaxed) || self.start < floor && self.end <= floor
+    }
+
+    fn is_outer_cut_off(self) -> bool {
+        std::iter::successors(self.run.outer, |outer| outer.run.outer).any(Place::is_cut_off)
     }
 
     /// Only this place's own gates count: those of an outer place may lie behind its items.
-    fn is_skipped_from_outside(self) -> bool {
-        let mut outers = std::iter::successors(self.run.outer, |outer| outer.run.outer);
-        let mut gates = std::iter::successors(self.gate, |gate| gate.downstream);
-        outers.any(Place::is_cut_off) || gates.any(|gate| gate.closed.load(Relaxed))
+    fn is_behind_closed_gate(self) -> bool {
+        std::iter::successors(self.gate, |gate| gate.downstream)
+            .any(|gate| gate.closed.load(Relaxed))
     }
 
     /// A run that stands for this place. It stops with it, and is deterministic if it is.
@@ -137,7 +161,11 @@ impl<'a> Place<'a> {
     pub(crate) fn nested(self, mut plan: Plan) -> Run<'a> {
         plan.deterministic |= self.run.plan.deterministic;
         plan.until_cancelled |= self.run.plan.until_cancelled;
-        Run { outer: Some(self), ..Run::new(plan) }
+        Run {
+            outer: Some(self),
+            outermost: self.run.outermost.or(Some(self.run)),
+            ..Run::new(plan)
+        }
     }
 
     /// Runs `work`, and stops every other thread if it panics or is cancelled.
@@ -164,6 +192,7 @@ impl<'a> Place<'a> {
                 Stop::Earlier => place.run.floor.fetch_max(place.start, Relaxed),
                 Stop::All => place.run.cutoff.swap(0, Relaxed),
             };
+            place.run.was_cut.store(true, Relaxed);
         }
     }
 

@@ -11,7 +11,7 @@ use ws_sync::clock;
 
 use super::account::Account;
 use super::branch::offer_if;
-use super::{ALIGNMENT, Driver, MAX_BLOCK, Piece, Sink, run_block};
+use super::{ALIGNMENT, Driver, MAX_BLOCK, Piece, QUICK_LEN, Sink, run_block};
 use crate::Source;
 
 /// A first item that takes longer shows that the loop is not short this time.
@@ -24,11 +24,11 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
     #[inline]
     pub(super) fn alone_or_shared(&self, piece: Piece<S>, acc: &mut K::Acc) {
         if !(self.whole.plan().is_free() && (2..=MAX_BLOCK).contains(&piece.len)) {
-            return self.begin(piece, acc, self.first_cut());
+            return self.share(piece, acc);
         }
         let account = Account::of(run_block::<S, K> as *const () as usize, piece.len);
         if account.is_short() {
-            return self.alone(piece, acc, account);
+            return self.attend(piece, |piece| self.alone(piece, acc, account));
         }
         self.shared(piece, acc, account);
     }
@@ -36,7 +36,7 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
     #[inline(never)]
     fn shared(&self, piece: Piece<S>, acc: &mut K::Acc, account: Account) {
         let started = clock::now();
-        self.begin(piece, acc, self.first_cut());
+        self.share(piece, acc);
         account.ran_shared(clock::now().saturating_sub(started));
     }
 
@@ -47,12 +47,12 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
         // Relaxed: it only advises the thief, and the join decides who has the items.
         let (mut started, was_quick) = (None, AtomicBool::new(false));
         let near = |acc: &mut K::Acc| {
-            // With one thread, nothing is gained by noticing a slow item at once.
-            started = (self.threads > 1 || account.is_due()).then(clock::now);
+            // Little is lost by missing a slow item if there is one thread, or a few items.
+            started = (self.threads > 1 && len > QUICK_LEN || account.is_due()).then(clock::now);
             self.unless_skipped(first, acc, 0);
             was_quick.store(started.is_none_or(|at| since(at) <= QUICK_FIRST_ITEM), Relaxed);
         };
-        let stolen = |rest, acc: &mut K::Acc| self.begin(rest, acc, self.first_cut());
+        let stolen = |rest, acc: &mut K::Acc| self.share(rest, acc);
         let to = (self.sink, acc as &mut K::Acc, self.whole);
         let is_wanted = || stays_unset(&was_quick);
         let Some(mut rest) = offer_if(to, Self::BACKWARD, near, rest, is_wanted, stolen) else {
@@ -63,9 +63,10 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
         }
         if !Self::BACKWARD && rest.len >= 2 * ALIGNMENT {
             let aligned = Self::keep(&mut rest, ALIGNMENT - 1);
-            self.unless_skipped(mem::replace(&mut rest, aligned), acc, len);
+            self.unless_skipped(mem::replace(&mut rest, aligned), acc, QUICK_LEN);
         }
-        self.unless_skipped(rest, acc, len);
+        self.unless_skipped(rest, acc, QUICK_LEN);
+        self.whole.note_short(len);
         account.ran_alone(started.filter(|_| account.is_due()).map(since));
     }
 

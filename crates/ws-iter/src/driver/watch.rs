@@ -40,7 +40,7 @@ impl<'a> Watch<'a> {
             Some(pace) => pace.record(done),
             None => self.pace = Some(Pace::new(1, MAX_BLOCK)),
         }
-        self.allowed = self.pace.as_ref().map_or(1, Pace::block);
+        self.allowed = self.pace.as_ref().map_or(1, Pace::block).max(self.at.quick);
         !self.at.is_skipped()
     }
 }

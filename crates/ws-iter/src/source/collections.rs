@@ -22,8 +22,8 @@ macro_rules! through_vec {
                     true
                 }
 
-                fn into_option(self, _: Key) -> Option<Self::Item> {
-                    self.into_iter().next()
+                fn only_streamed_item(this: Self, _: Key) -> Option<Self::Item> {
+                    this.into_iter().next()
                 }
             )?
         }
@@ -39,12 +39,12 @@ through_vec! {
 
 through_vec! {
     Vec::from_iter:
-    [T: Send] Option<T>, is_optional;
-    [T: Sync] &Option<T>, is_optional;
-    [T: Send] &mut Option<T>, is_optional;
-    [T: Send, E] Result<T, E>, is_optional;
-    [T: Sync, E] &Result<T, E>, is_optional;
-    [T: Send, E] &mut Result<T, E>, is_optional;
+    [T: Send] Option<T>, streams_at_most_one;
+    [T: Sync] &Option<T>, streams_at_most_one;
+    [T: Send] &mut Option<T>, streams_at_most_one;
+    [T: Send, E] Result<T, E>, streams_at_most_one;
+    [T: Sync, E] &Result<T, E>, streams_at_most_one;
+    [T: Send, E] &mut Result<T, E>, streams_at_most_one;
     [T: Sync] &VecDeque<T>;
     [T: Send] &mut VecDeque<T>;
     [T: Sync] &BinaryHeap<T>;

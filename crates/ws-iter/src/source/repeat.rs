@@ -1,19 +1,20 @@
 //! Streams of no item, of one, and of the same one again and again.
 
-use super::{Owned, Source, Stream};
+use super::{Source, Stream};
 use crate::adapt::Zip;
 use crate::driver::{Place, Sink, drive};
+use crate::indexed::driven_as_source;
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
 /// A stream of no items.
-pub fn empty<T: Send>() -> Owned<T> {
-    Vec::new().into_par_iter()
+pub fn empty<T: Send>() -> Once<T> {
+    Once(None)
 }
 
 /// A stream of one item.
-pub fn once<T: Send>(item: T) -> Owned<T> {
-    vec![item].into_par_iter()
+pub fn once<T: Send>(item: T) -> Once<T> {
+    Once(Some(item))
 }
 
 /// An endless stream of clones of `element`. End it with `take`, `zip`, a search or the like.
@@ -38,6 +39,49 @@ pub fn repeat_n<T: Clone + Send>(element: T, n: usize) -> Stream<Copies<T>> {
 #[deprecated(note = "use `repeat_n`")]
 pub fn repeatn<T: Clone + Send>(element: T, n: usize) -> Stream<Copies<T>> {
     repeat_n(element, n)
+}
+
+/// The stream of [`once`] and [`empty`].
+#[derive(Clone, Debug)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct Once<T>(Option<T>);
+
+impl<T: Send> ParallelIterator for Once<T> {
+    type Item = T;
+    const AT_MOST_ONE: bool = true;
+    driven_as_source!();
+
+    fn only_item(this: Self, _: Key) -> Option<T> {
+        this.0
+    }
+}
+
+impl<T: Send> IndexedParallelIterator for Once<T> {
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        Some(self.0.iter().len())
+    }
+
+    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
+        Optional(self.0.take())
+    }
+}
+
+struct Optional<T>(Option<T>);
+
+impl<T: Send> Source for Optional<T> {
+    type Item = T;
+
+    fn len(&self) -> usize {
+        self.0.iter().len()
+    }
+
+    fn split_off(&mut self, at: usize) -> Self {
+        Optional(self.0.take_if(|_| at == 0))
+    }
+
+    fn into_items(self) -> impl Iterator<Item = T> {
+        self.0.into_iter()
+    }
 }
 
 /// The stream of [`repeat`].
@@ -71,13 +115,13 @@ impl<T: Clone + Send> ParallelIterator for Repeat<T> {
     }
 }
 
-/// The source of `repeat_n`. `None` if it has no items.
+/// The source of `repeat_n`. `None` if it has no items. Boxed, since the driver's frames hold sources.
 #[derive(Clone, Debug)]
-pub struct Copies<T>(Option<(T, usize)>);
+pub struct Copies<T>(Option<(Box<T>, usize)>);
 
 impl<T> Copies<T> {
     pub(crate) fn new(element: T, len: usize) -> Self {
-        Copies((len > 0).then_some((element, len)))
+        Copies((len > 0).then(|| (Box::new(element), len)))
     }
 }
 
@@ -92,7 +136,7 @@ impl<T: Clone + Send> Source for Copies<T> {
         match &mut self.0 {
             _ if at == 0 => Copies(self.0.take()),
             Some((element, len)) if at < *len => {
-                Copies::new(element.clone(), std::mem::replace(len, at) - at)
+                Copies::new(T::clone(element), std::mem::replace(len, at) - at)
             }
             _ => Copies(None),
         }
@@ -101,7 +145,11 @@ impl<T: Clone + Send> Source for Copies<T> {
     fn into_items(self) -> impl Iterator<Item = T> {
         let (mut element, len) = self.0.unzip();
         (0..len.unwrap_or(0)).rev().map(move |after| {
-            let item = if after == 0 { element.take() } else { element.clone() };
+            let item = if after == 0 {
+                element.take().map(|last| *last)
+            } else {
+                element.as_deref().cloned()
+            };
             item.expect("the element is given up last")
         })
     }

@@ -74,6 +74,7 @@ pub struct Segmented<H, R> {
 
 impl<H: Haystack, R: Rule<H>> ParallelIterator for Segmented<H, R> {
     type Item = R::Item;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<R::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let len = self.haystack.positions().max(1);

@@ -49,6 +49,7 @@ impl<D: fmt::Debug, S> fmt::Debug for Split<D, S> {
 
 impl<D: Send, S: Fn(D) -> (D, Option<D>) + Send + Sync> ParallelIterator for Split<D, S> {
     type Item = D;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<D>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Split { data, splitter } = self;

@@ -105,6 +105,7 @@ pub struct Lines<'a>(&'a str);
 
 impl<'a> ParallelIterator for Lines<'a> {
     type Item = &'a str;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<&'a str>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         segmented(self.0, rule::Lines).drive(sink, acc, at);

@@ -72,6 +72,7 @@ where
     I: IntoIterator<Item = S>,
 {
     type Item = S;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let WalkTree { root, children_of, order } = self;

@@ -91,3 +91,25 @@ fn empty_chunks_are_refused() {
 fn an_empty_window_is_refused() {
     let _ = (0..1).par_map_ordered(0, |n| n);
 }
+
+#[test]
+fn an_empty_side_of_a_chain_still_runs_the_closures_that_it_skips() {
+    let calls = Counter::default();
+    let skipped = (0..10).into_par_iter().inspect(|_| _ = calls.bump()).skip(10);
+    assert_eq!((skipped.chain(0..3).count(), calls.get()), (3, 10));
+}
+
+#[test]
+fn taking_no_items_does_not_wait_for_one() {
+    in_each_pool(|_| {
+        assert_eq!((0..u64::MAX).into_par_iter().flat_map(|_| 0..0).take_any(0).count(), 0);
+    });
+}
+
+#[test]
+fn a_deterministic_search_cuts_a_chain_the_same_way_on_every_pool() {
+    in_each_pool(|_| {
+        let numbers = (1..3_u32).into_par_iter().chain(10..12).deterministic();
+        assert_eq!(numbers.fold(|| 0, |sum, n| sum + n).find_first(|&sum| sum > 1), Some(12));
+    });
+}

@@ -110,3 +110,14 @@ fn a_deterministic_float_sum_has_the_same_bits_on_every_run_and_pool() {
         }
     });
 }
+
+/// The outer items are cheap only because their streams are empty.
+#[test]
+fn a_long_inner_stream_among_empty_ones_is_shared() {
+    with_pools(&[2], |pool, _| {
+        let others = Latch::new(39);
+        let inner = |outer| 0..if outer == 15_000 { 40 } else { 0 };
+        let item = |index| if index == 0 { others.wait() } else { others.count_down() };
+        pool.invoke(|| (0..20_000).into_par_iter().flat_map(inner).for_each(item));
+    });
+}
