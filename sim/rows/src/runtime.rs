@@ -2,6 +2,7 @@
 
 use crate::Outcome;
 use crate::adapters::Adapters;
+use crate::programs::Sorts;
 use crate::waiting::Waiting;
 
 /// A numbered task.
@@ -9,7 +10,7 @@ pub(crate) trait Task: Fn(u64) + Copy + Send + Sync {}
 
 impl<F: Fn(u64) + Copy + Send + Sync> Task for F {}
 
-pub(crate) trait Runtime: Adapters + Waiting + 'static {
+pub(crate) trait Runtime: Adapters + Sorts + Waiting + 'static {
     fn start(threads: usize) -> Outcome;
 
     fn join(left: impl FnOnce() + Send, right: impl FnOnce() + Send);

@@ -61,7 +61,13 @@ impl Simulator {
 
     fn measure(&self, runtime: &str, case: Case) -> Result<Measurement> {
         let expected = self.run("sequential", case, 1)?.pop().context("it reported nothing")?;
-        Measurement::new(self.run(runtime, case, RUNS)?, expected.ledger, case.cores)
+        let samples = self.run(runtime, case, RUNS)?;
+        let mut measurement = Measurement::new(samples, expected.ledger, case.cores)?;
+        // Each runtime sorts in its own way, so a sort has no leaves to count.
+        if expected.ledger.leaves == 0 {
+            measurement.sample.ledger.work = expected.elapsed;
+        }
+        Ok(measurement)
     }
 
     fn run(&self, runtime: &str, case: Case, runs: usize) -> Result<Vec<Sample>> {

@@ -3,10 +3,12 @@
 mod adapters;
 mod loops;
 mod recursions;
+mod sorts;
 mod tasks;
 mod waiting;
 
 use crate::runtime::Runtime;
+pub(crate) use sorts::Sorts;
 
 const MICROS: u64 = 1_000;
 
@@ -33,6 +35,15 @@ pub(crate) fn named<R: Runtime>(row: &str) -> Option<Program> {
         "flat-map" => adapters::flat_map::<R>,
         "scratch" => adapters::scratch::<R>,
         "filter-collect" => adapters::filter_and_collect::<R>,
+        "par-sort" => |cores| sorts::run(R::stable, sorts::RANDOM, cores),
+        "par-sort-sorted" => |cores| sorts::run(R::stable, sorts::SORTED, cores),
+        "par-sort-reversed" => |cores| sorts::run(R::stable, sorts::REVERSED, cores),
+        "par-sort-few" => |cores| sorts::run(R::stable, sorts::FEW_KEYS, cores),
+        "par-sort-unstable" => |cores| sorts::run(R::unstable, sorts::RANDOM, cores),
+        "par-sort-unstable-sorted" => |cores| sorts::run(R::unstable, sorts::SORTED, cores),
+        "par-sort-unstable-reversed" => |cores| sorts::run(R::unstable, sorts::REVERSED, cores),
+        "par-sort-unstable-few" => |cores| sorts::run(R::unstable, sorts::FEW_KEYS, cores),
+        "par-sort-cached" => |cores| sorts::run(R::cached, sorts::RANDOM, cores),
         "callers" => tasks::callers::<R>,
         "blocking" => tasks::blocking::<R>,
         "handles" => tasks::handles::<R>,
