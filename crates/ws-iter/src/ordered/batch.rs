@@ -1,6 +1,7 @@
 //! Adjacent items that one task maps.
 
 use std::any::Any;
+use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +10,30 @@ use std::{mem, thread, vec};
 use ws_forkjoin::{JoinError, JoinHandle, ScopedJoinHandle, TaskState, cancellation_point};
 use ws_sync::{Mutex, clock, spin_loop};
 
-/// What a task has mapped, and how long that took.
+/// The clock costs as much as a cheap item, so a task reads it once for this many.
+const ITEMS_PER_READING: usize = 8;
+
+/// Some items, and how long they took.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Timing {
     pub(super) items: usize,
     pub(super) time: Duration,
+}
+
+impl Timing {
+    /// How many such items fit in `limit`.
+    pub(super) fn fitting(self, limit: Duration) -> usize {
+        let nanos = |time: Duration| time.as_nanos() as u64;
+        let count = nanos(limit).saturating_mul(self.items as u64) / nanos(self.time).max(1);
+        count.try_into().unwrap_or(usize::MAX)
+    }
+}
+
+impl AddAssign for Timing {
+    fn add_assign(&mut self, other: Timing) {
+        self.items = self.items.saturating_add(other.items);
+        self.time += other.time;
+    }
 }
 
 /// What the consumer shares with a batch's task.
@@ -41,7 +61,8 @@ impl<T, R> Tray<T, R> {
             items += 1;
             let mut contents = self.0.lock();
             contents.results.push(result);
-            let is_late = contents.deadline.is_some_and(|deadline| clock::now() > deadline);
+            let is_late = items % ITEMS_PER_READING == 1
+                && contents.deadline.is_some_and(|deadline| clock::now() > deadline);
             next = if is_late { None } else { contents.items.next() };
         }
         Timing { items, time: clock::now().saturating_sub(start) }
@@ -86,7 +107,7 @@ impl<T, R, H: Task> Batch<T, R, H> {
         self.outcome.as_ref().copied().unwrap_or_default()
     }
 
-    /// As `join`, but the task begins no item after `limit`.
+    /// As `join`, but the task leaves the rest of the items soon after `limit`.
     pub(super) fn join_for(&mut self, limit: Duration) {
         self.tray.0.lock().deadline = Some(clock::now() + limit);
         self.join();

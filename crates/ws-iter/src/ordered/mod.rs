@@ -1,6 +1,7 @@
 //! A parallel map over a sequential iterator that keeps the order and bounds the memory.
 
 mod batch;
+mod contest;
 mod pace;
 mod window;
 
@@ -21,7 +22,8 @@ pub trait ParallelMapOrdered: Iterator + Sized {
     /// The source is read by whoever calls `next`, which resumes a panic of `f` in its turn.
     /// Dropping the iterator cancels the items in the window.
     ///
-    /// Cheap items are mapped in batches, for which the window should hold 1,000 or more.
+    /// Cheap items are mapped in batches, for which the window should hold 1,000 or more, or by the
+    /// caller of `next` if that proves quicker. So `f` must not wait for a later item.
     ///
     /// The source may wait for input. Nothing is read ahead until `f` has worked for a few
     /// milliseconds, nor for a while after each wait. Beyond that, the results of items that were
@@ -46,11 +48,7 @@ pub trait ParallelMapOrdered: Iterator + Sized {
         F: Fn(Self::Item) -> R + Send + Sync + 'static,
         R: Send + 'static,
     {
-        let f = Arc::new(f);
-        in_order(self, window, move |tray| {
-            let f = Arc::clone(&f);
-            fork(move || tray.map(&*f))
-        })
+        in_order(self, window, f, |tray, f| fork(move || tray.map(&*f)))
     }
 
     /// Like `par_map_ordered`, for items, results and closures that borrow.
@@ -66,11 +64,7 @@ pub trait ParallelMapOrdered: Iterator + Sized {
         F: Fn(Self::Item) -> R + Send + Sync + 'scope,
         R: Send + 'scope,
     {
-        let f = Arc::new(f);
-        in_order(self, window, move |tray| {
-            let f = Arc::clone(&f);
-            scope.fork(move || tray.map(&*f))
-        })
+        in_order(self, window, f, |tray, f| scope.fork(move || tray.map(&*f)))
     }
 }
 
@@ -78,14 +72,19 @@ impl<I: Iterator> ParallelMapOrdered for I {}
 
 /// Yields the results of the tasks that `fork` starts for the items of `source`.
 #[track_caller]
-fn in_order<T, R, H: Task>(
+fn in_order<T, R, F: Fn(T) -> R, H: Task>(
     mut source: impl Iterator<Item = T>,
     window: usize,
-    fork: impl Fn(Arc<Tray<T, R>>) -> H,
+    f: F,
+    fork: impl Fn(Arc<Tray<T, R>>, Arc<F>) -> H,
 ) -> impl Iterator<Item = R> {
     assert!(window > 0, "the window must hold at least 1 item");
+    let pace = Pace::new(window, source.size_hint().1.is_none());
+    let here = Arc::new(f);
+    let there = Arc::clone(&here);
+    let (map, fork) = (move |item| here(item), move |tray| fork(tray, Arc::clone(&there)));
     // Never locked: the box and the mutex make the iterator `Unpin` and `Sync` for any items.
-    let mut window = Box::new(Mutex::new(Window::new(window, Pace::new(window), fork)));
+    let mut window = Box::new(Mutex::new(Window::new(window, pace, map, fork)));
     iter::from_fn(move || {
         window.get_mut().unwrap_or_else(PoisonError::into_inner).next(&mut source)
     })

@@ -9,7 +9,7 @@ use std::{mem, vec};
 use ws_forkjoin::{cancellation_point, current_parallelism, surplus};
 use ws_sync::clock;
 
-use super::batch::{Batch, Task, Tray};
+use super::batch::{Batch, Task, Timing, Tray};
 use super::pace::{BATCH_TIME, Pace, WAIT};
 
 /// A thread that is awake gives a cheap item back within this. Any longer is not the item's cost.
@@ -22,7 +22,8 @@ const HOLD_UP: Duration = Duration::from_millis(1);
 /// While the pool is at work, the clock is read once for this many items of the source.
 const ITEMS_PER_READING: usize = 16;
 
-pub(super) struct Window<T, R, H: Task, F> {
+/// `F` maps an item, and `K` forks the task of a batch.
+pub(super) struct Window<T, R, H: Task, F, K> {
     /// How many more items may be read.
     room: usize,
     /// From the oldest to the newest: `ready`, `batches` and `reading`.
@@ -33,46 +34,100 @@ pub(super) struct Window<T, R, H: Task, F> {
     /// Whether any item may be waiting behind another in its batch.
     is_batched: bool,
     has_ended: bool,
+    /// During a lap of solo items, how many are left. The window is empty meanwhile.
+    lap: Option<usize>,
+    /// The time before this is known to `pace`.
+    mark: Duration,
     pace: Pace,
-    fork: F,
+    map: F,
+    fork: K,
 }
 
-impl<T, R, H: Task, F: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F> {
-    pub(super) fn new(room: usize, pace: Pace, fork: F) -> Self {
-        let (ready, batches, reading) = Default::default();
-        Window { room, ready, batches, reading, is_batched: false, has_ended: false, pace, fork }
+impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F, K> {
+    pub(super) fn new(room: usize, pace: Pace, map: F, fork: K) -> Self {
+        let (ready, batches, reading, is_batched, has_ended, lap, mark) = Default::default();
+        Window { room, ready, batches, reading, is_batched, has_ended, lap, mark, pace, map, fork }
     }
 
     #[inline]
     pub(super) fn next(&mut self, source: &mut impl Iterator<Item = T>) -> Option<R> {
         cancellation_point();
+        if let Some(left @ 1..) = &mut self.lap {
+            *left -= 1;
+            return self.read_solo(source).map(&self.map);
+        }
+        self.next_between_laps(source)
+    }
+
+    #[inline(never)]
+    fn next_between_laps(&mut self, source: &mut impl Iterator<Item = T>) -> Option<R> {
+        if self.lap.take().is_some() {
+            let lap = self.timing(self.pace.lap());
+            self.pace.record_lap(lap, None);
+        }
         // The pool should have work while the caller uses the result.
-        if self.has_room() && self.pace.reads_ahead() {
+        if self.has_room() && !self.pace.is_patient() {
             self.read(source);
         }
-        if self.ready.len() == 0 {
-            self.get_results(source);
+        if self.ready.len() == 0 && self.get_results(source) {
+            return self.begin_lap(source);
         }
         self.ready.next().inspect(|_| self.room += 1)
     }
 
     #[inline]
     fn has_room(&self) -> bool {
-        self.room >= self.pace.batch() && !self.has_ended
+        self.room >= self.pace.batch() && !self.has_ended && !self.pace.may_go_solo()
     }
 
-    /// Returns with some results ready, or with nothing left.
-    fn get_results(&mut self, source: &mut impl Iterator<Item = T>) {
+    /// The time since the last call, as that of so many items.
+    fn timing(&mut self, items: usize) -> Timing {
+        let last = mem::replace(&mut self.mark, clock::now());
+        Timing { items, time: self.mark.saturating_sub(last) }
+    }
+
+    /// Returns with some results ready or with nothing left, or else `true`, to go solo.
+    fn get_results(&mut self, source: &mut impl Iterator<Item = T>) -> bool {
         while self.ready.len() == 0 {
+            let is_empty = self.batches.is_empty() && self.reading.is_empty();
+            if is_empty && self.has_ended {
+                break;
+            }
+            if is_empty && self.pace.goes_solo() {
+                return true;
+            }
             match self.batches.front() {
-                None if self.has_ended => return,
                 None => self.read(source),
                 Some(front) if front.is_finished() => self.retire_front(),
                 Some(_) if !self.has_room() => self.wait(),
-                Some(_) if self.pace.reads_ahead() => self.read(source),
-                Some(_) => self.wait_patiently(),
+                Some(_) if self.pace.is_patient() => self.wait_patiently(),
+                Some(_) => self.read(source),
             }
         }
+        false
+    }
+
+    #[inline]
+    fn read_solo(&mut self, source: &mut impl Iterator<Item = T>) -> Option<T> {
+        let item = source.next();
+        if item.is_none() {
+            (self.has_ended, self.lap) = (true, None);
+        }
+        item
+    }
+
+    /// Maps the first item of a lap, which is the only one if it is to be timed.
+    fn begin_lap(&mut self, source: &mut impl Iterator<Item = T>) -> Option<R> {
+        if !self.pace.is_wary() {
+            self.lap = Some(self.pace.lap() - 1);
+            return self.read_solo(source).map(&self.map);
+        }
+        let item = self.read_solo(source)?;
+        let start = clock::now();
+        let result = (self.map)(item);
+        let lap = self.timing(1);
+        self.pace.record_lap(lap, Some(self.mark.saturating_sub(start)));
+        Some(result)
     }
 
     /// Starts a batch, which is cut short if the source waits.
@@ -92,6 +147,8 @@ impl<T, R, H: Task, F: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F> {
             }
         }
         self.pace.record_reading(time);
+        let timing = self.timing(self.reading.len());
+        self.pace.record_sharing(timing);
         if !self.reading.is_empty() {
             self.room -= self.reading.len();
             self.is_batched |= self.reading.len() > 1;
@@ -112,10 +169,18 @@ impl<T, R, H: Task, F: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F> {
         }
         self.room += front.len();
         match self.batches.pop_front().map(Batch::into_outcome) {
-            Some(Ok(timing)) => self.pace.record_mapping(timing),
+            Some(Ok(timing)) => self.record_batch(timing),
             Some(Err(payload)) => resume_unwind(payload),
             None => {}
         }
+    }
+
+    fn record_batch(&mut self, mapping: Timing) {
+        if self.batches.is_empty() {
+            let rest = self.timing(0);
+            self.pace.record_sharing(rest);
+        }
+        self.pace.record_mapping(mapping);
     }
 
     /// Gives each item that has not been begun a task of its own.
@@ -159,7 +224,7 @@ impl<T, R, H: Task, F: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F> {
         let elapsed = || clock::now().saturating_sub(start);
         // An item that runs here and turns out slow keeps the pool empty meanwhile.
         let is_pool_busy = || surplus() > 0 || current_parallelism() == 1;
-        if self.pace.are_items_cheap() && front.is_queued() && is_pool_busy() {
+        if self.pace.was_quick() && front.is_queued() && is_pool_busy() {
             front.join_for(HOLD_UP);
         } else if !front.spin_for(ROUND_TRIP) {
             while front.is_queued() && elapsed() < START_TIME {
@@ -193,15 +258,16 @@ mod tests {
     #[test]
     fn each_result_of_a_burst_is_yielded_before_the_source_is_asked_again() {
         let yielded = Cell::new(0);
-        let mut source = (0..200).inspect(|&index| {
+        let mut source = (0..400).inspect(|&index| {
             assert_eq!(index, yielded.get());
             if index % 100 == 0 {
                 thread::sleep(2 * WAIT);
             }
         });
         let pace = Pace::with_patience(64, Duration::from_secs(60));
-        let mut window = Window::new(64, pace, |tray| fork(move || tray.map(|index| index)));
+        let mut window =
+            Window::new(64, pace, |index| index, |tray| fork(move || tray.map(|index| index)));
         let results = iter::from_fn(|| window.next(&mut source));
-        assert!(results.inspect(|index| yielded.set(index + 1)).eq(0..200));
+        assert!(results.inspect(|index| yielded.set(index + 1)).eq(0..400));
     }
 }
