@@ -140,12 +140,17 @@ fn batches_keep_the_order_and_the_window_and_need_no_send_source() {
 }
 
 #[test]
-fn panics_in_a_batch_arrive_in_their_turns_and_lose_no_other_item() {
+fn panics_of_cheap_items_arrive_in_their_turns_and_lose_no_other_item() {
     in_each_pool(|_| {
-        let is_bad = |id: usize| id > CHEAP && [0, 1, 7].contains(&(id % 500));
+        let is_bad = |id: usize| [100, 101, 107].contains(&(id % 500));
         let census = Census::new(2 * CHEAP);
         ws_pool::scope(|scope| {
-            let map = move |token: Token<'_>| if is_bad(token.id) { fail() } else { token.id };
+            let map = move |token: Token<'_>| match token.id {
+                // After a slow first item, the next thousand are in batches.
+                0 => (thread::sleep(Duration::from_millis(5)), 0).1,
+                id if is_bad(id) => fail(),
+                id => id,
+            };
             let mut results = census.tokens().into_iter().par_map_ordered_in(scope, WIDE, map);
             for id in 0..2 * CHEAP {
                 assert_eq!(fails(|| assert_eq!(results.next(), Some(id))), is_bad(id));
@@ -219,5 +224,43 @@ fn the_results_of_a_slow_source_do_not_wait_for_the_window() {
         let source = (0..).inspect(|_| (read.bump(), thread::sleep(Duration::from_millis(2))).1);
         assert!(source.par_map_ordered(usize::MAX, |n| n).take(5).eq(0..5));
         assert!(read.get() < 1000);
+    });
+}
+
+#[test]
+fn a_bridge_whose_source_waits_for_its_own_items_holds_none_back() {
+    in_each_pool(|_| {
+        // Each burst is sent when the last item of the one before has been used.
+        let ((sender, receiver), used) = (mpsc::channel(), Counter::default());
+        let send_burst = || (0..500).for_each(|item| _ = sender.send(item));
+        send_burst();
+        receiver.into_iter().take(CHEAP).par_bridge().for_each(|_| {
+            if used.bump() % 500 == 499 {
+                send_burst();
+            }
+        });
+        assert_eq!(used.get(), CHEAP);
+    });
+}
+
+#[test]
+fn slow_items_that_follow_cheap_ones_on_a_bridge_run_at_once() {
+    in_each_pool(|workers| {
+        let all = Barrier::new(workers);
+        let leads = |&index: &usize| index >= CHEAP && all.wait().is_leader();
+        assert_eq!((0..CHEAP + workers).par_bridge().filter(leads).count(), 1);
+    });
+}
+
+#[test]
+fn a_bridge_that_stops_drops_each_item_of_its_batches_once() {
+    in_each_pool(|_| {
+        let census = Census::new(2 * CHEAP);
+        let bridge = || census.tokens().into_iter().par_bridge();
+        assert_eq!(bridge().map(|token| token.id).sum::<usize>(), (0..2 * CHEAP).sum());
+        assert!(bridge().any(|token| token.id == CHEAP));
+        assert_eq!(bridge().take_any(CHEAP).count(), CHEAP);
+        assert!(fails(|| bridge().for_each(|token| assert!(token.id != CHEAP || fail()))));
+        census.assert_each_dropped_once();
     });
 }
