@@ -3,11 +3,14 @@
 #[path = "flows/on_rayon.rs"]
 mod on_rayon;
 
+use std::iter;
+
 use rayon::prelude::*;
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, serve};
+use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, streams};
+use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, sorts, streams};
 
 struct Rayon(rayon::ThreadPool);
 
@@ -23,6 +26,28 @@ impl Runtime for Rayon {
 
     fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
         self.0.install(|| work(()))
+    }
+}
+
+impl Readers for Rayon {
+    fn map_in_order(
+        mut items: impl Iterator<Item = String>,
+        window: usize,
+        map: fn(String) -> String,
+    ) -> impl Iterator<Item = String> {
+        // rayon has no ordered map, so it maps a window at a time.
+        let mapped = iter::from_fn(move || {
+            let items = Vec::from_iter(items.by_ref().take(window));
+            (!items.is_empty()).then(|| items.into_par_iter().map(map).collect::<Vec<_>>())
+        });
+        mapped.flatten()
+    }
+
+    fn sum<T: Send>(
+        items: impl Iterator<Item = T> + Send,
+        map: impl Fn(T) -> u64 + Send + Sync,
+    ) -> u64 {
+        items.par_bridge().map(map).sum()
     }
 }
 
@@ -53,6 +78,8 @@ fn main() -> anyhow::Result<()> {
     serve(
         fork_join::sampler(request, rayon)
             .or_else(|| streams::sampler(request, rayon))
+            .or_else(|| sorts::sampler(request, rayon, |xs| xs.par_sort_by_cached_key(sorts::key)))
+            .or_else(|| readers::sampler(request, rayon))
             .or_else(|| adapters::sampler(request, rayon, parallel::named))
             .or_else(|| tasks::detached(request, rayon))
             .or_else(|| tasks::callers(request, rayon))

@@ -5,8 +5,9 @@ use std::slice;
 use ws_bench_contenders::adapters::{self, plain};
 use ws_bench_contenders::fork::{Runtime, Sequential};
 use ws_bench_contenders::protocol::{Request, serve};
+use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{flows, fork_join, impl_streams, streams};
+use ws_bench_contenders::{flows, fork_join, impl_streams, sorts, streams};
 
 struct Inline;
 
@@ -15,6 +16,23 @@ impl Runtime for Inline {
 
     fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
         work(())
+    }
+}
+
+impl Readers for Inline {
+    fn map_in_order(
+        items: impl Iterator<Item = String>,
+        _window: usize,
+        map: fn(String) -> String,
+    ) -> impl Iterator<Item = String> {
+        items.map(map)
+    }
+
+    fn sum<T: Send>(
+        items: impl Iterator<Item = T> + Send,
+        map: impl Fn(T) -> u64 + Send + Sync,
+    ) -> u64 {
+        items.map(map).sum()
     }
 }
 
@@ -68,6 +86,8 @@ fn main() -> anyhow::Result<()> {
     serve(
         fork_join::sampler(request, &Inline)
             .or_else(|| streams::sampler(request, &Inline))
+            .or_else(|| sorts::sampler(request, &Inline, |xs| xs.sort_by_cached_key(sorts::key)))
+            .or_else(|| readers::sampler(request, &Inline))
             .or_else(|| adapters::sampler(request, &Inline, plain::named))
             .or_else(|| tasks::detached(request, &Inline))
             .or_else(|| tasks::callers(request, &Inline))

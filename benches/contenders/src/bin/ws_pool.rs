@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
+use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, streams};
+use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, sorts, streams};
 use ws_pool::prelude::*;
 use ws_pool::topology::{NearestFirst, Topology};
 use ws_pool::{Pool, PoolBuilder, deque, policy};
@@ -29,6 +30,23 @@ impl Runtime for WsPool {
 
     fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
         self.0.invoke(|| work(()))
+    }
+}
+
+impl Readers for WsPool {
+    fn map_in_order(
+        items: impl Iterator<Item = String>,
+        window: usize,
+        map: fn(String) -> String,
+    ) -> impl Iterator<Item = String> {
+        items.par_map_ordered(window, map)
+    }
+
+    fn sum<T: Send>(
+        items: impl Iterator<Item = T> + Send,
+        map: impl Fn(T) -> u64 + Send + Sync,
+    ) -> u64 {
+        items.par_bridge().map(map).sum()
     }
 }
 
@@ -139,6 +157,8 @@ fn main() -> Result<()> {
     let make = |form, plan| on_ws_pool::make(&ws.0, form, plan);
     let sampler = fork_join::sampler(request, ws)
         .or_else(|| streams::sampler(request, ws))
+        .or_else(|| sorts::sampler(request, ws, |xs| xs.par_sort_by_cached_key(sorts::key)))
+        .or_else(|| readers::sampler(request, ws))
         .or_else(|| adapters::sampler(request, ws, parallel::named))
         .or_else(|| tasks::detached(request, ws))
         .or_else(|| tasks::callers(request, ws))
