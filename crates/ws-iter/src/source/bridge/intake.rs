@@ -9,7 +9,10 @@ use std::collections::VecDeque;
 
 use crossbeam_utils::CachePadded;
 use ws_sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use ws_sync::{Mutex, MutexGuard, back_off};
+use ws_sync::back_off;
+
+// The model has a lock of its own.
+use super::{Mutex, MutexGuard};
 
 /// How often a thread tries for the iterator before it sleeps: for about 50 µs.
 const PATIENCE: u32 = if cfg!(loom) { 1 } else { 28 };

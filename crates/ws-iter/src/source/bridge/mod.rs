@@ -6,7 +6,7 @@ use std::iter;
 use std::time::Duration;
 
 use ws_forkjoin::{cancellation_point, current_parallelism, waiting_aside};
-use ws_sync::clock;
+use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::driver::{Attendance, Place, Sink, accumulator_of, attending, deliver, in_current_pool};
 use crate::{IntoParallelIterator, ParallelIterator};
