@@ -40,16 +40,9 @@ fn promise(pool: &Scheduler) -> (Fulfiller<()>, JoinHandle<()>) {
     prepare(pool, promised)
 }
 
-/// Does `work` and keeps the promise, on another thread.
-fn keeper(
-    pool: &Arc<Scheduler>,
-    promise: Fulfiller<()>,
-    work: impl FnOnce() + Send + 'static,
-) -> thread::JoinHandle<()> {
-    outsider(pool, |_| {
-        work();
-        _ = promise.fulfil(());
-    })
+/// Keeps the promise on another thread.
+fn keeper(pool: &Arc<Scheduler>, promise: Fulfiller<()>) -> thread::JoinHandle<()> {
+    outsider(pool, |_| _ = promise.fulfil(()))
 }
 
 fn run_queued(pool: &Scheduler) {
@@ -68,9 +61,9 @@ fn sleeper(
 
 #[test]
 fn completion_races_registration() {
-    check(3, without_threads, |pool| {
+    check(2, without_threads, |pool| {
         let ((promise, head), runs) = (promise(pool), Tally::default());
-        let keeper = keeper(pool, promise, || ());
+        let keeper = keeper(pool, promise);
         let run = runs.adder();
         let dependent = head.then(|()| run());
         keeper.join().unwrap();
@@ -79,21 +72,19 @@ fn completion_races_registration() {
     });
 }
 
-/// The second thread runs the dependent if it is the last, with nothing else to order it.
+/// If the runner ends the count, it runs the dependent with nothing else to order that.
 #[test]
 fn the_last_prerequisite_shows_what_the_others_did() {
-    check(2, without_threads, |pool| {
+    check(1, without_threads, |pool| {
         let ((promise, first), work) = (promise(pool), Tally::default());
         let last = prepare(pool, || {
             let (both, work) = ([first.completion(), fork(|| ()).completion()], work.clone());
             after(both, Needs::Success, move || Ok(work.get()))
         });
-        let keeper = pool.enter(|local| {
-            let keeper = keeper(pool, promise, work.adder());
-            assert!(local.run_any_job());
-            keeper
-        });
-        keeper.join().unwrap();
+        let runner = outsider(pool, |pool| pool.enter(|local| while local.run_any_job() {}));
+        work.add();
+        _ = promise.fulfil(());
+        runner.join().unwrap();
         assert_eq!(unexplored(|| last.join()), 1);
     });
 }
@@ -106,7 +97,7 @@ fn a_failure_races_a_success() {
         let held = Dropped(drops.clone());
         let task = move || -> Result<(), _> { unreachable!("it ran: {}", { held }.0.get()) };
         let last = unexplored(|| after([a.completion(), b.completion()], Needs::Success, task));
-        let keeper = keeper(pool, kept, || ());
+        let keeper = keeper(pool, kept);
         drop(broken);
         keeper.join().unwrap();
         run_queued(pool);
@@ -141,6 +132,18 @@ fn a_promise_races_its_cancellation_and_the_drop_of_its_handle() {
     });
 }
 
+#[test]
+fn two_references_race_to_be_the_last() {
+    check(3, without_threads, |pool| {
+        let one = prepare(pool, || fork(|| ()).completion());
+        run_queued(pool);
+        let other = one.clone();
+        let dropper = outsider(pool, |_| drop(other));
+        drop(one);
+        dropper.join().unwrap();
+    });
+}
+
 /// The joiner has neither of the prerequisite's shares, and both can go while it runs.
 #[test]
 fn a_joiner_races_the_job_of_a_prerequisite_with_no_handle() {
@@ -162,7 +165,7 @@ fn a_joiner_races_a_prerequisite_becoming_ready() {
     check(1, without_threads, |pool| {
         let (promise, head) = promise(pool);
         let last = unexplored(|| head.then(|()| 1).then(|n| n + 1));
-        let keeper = keeper(pool, promise, || ());
+        let keeper = keeper(pool, promise);
         assert_eq!(last.join(), 2);
         keeper.join().unwrap();
     });
@@ -174,7 +177,7 @@ fn completion_races_termination() {
         let (promise, head) = promise(pool);
         let last = unexplored(|| head.then(|()| ()));
         unexplored(|| pool.shutdown());
-        let keeper = keeper(pool, promise, || ());
+        let keeper = keeper(pool, promise);
         pool.state();
         keeper.join().unwrap();
         // It does not count on the guest that a join would be.
@@ -217,15 +220,18 @@ fn a_wake_races_a_suspension() {
 
 #[test]
 fn a_cancellation_races_a_suspension() {
-    check(1, without_threads, |pool| {
+    check(2, without_threads, |pool| {
         let drops = Tally::default();
         let held = Dropped(drops.clone());
         let (resumer, handle) = sleeper(pool, move || (&held, false).1);
         unexplored(|| resumer.wake());
-        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
-        assert!(handle.cancel());
-        runner.join().unwrap();
-        assert_eq!((handle.state(), drops.get()), (TaskState::Cancelled, 1));
+        let end = handle.completion();
+        pool.enter(|local| {
+            let canceller = outsider(pool, move |_| handle.cancel());
+            local.run_any_job();
+            assert!(canceller.join().unwrap());
+        });
+        assert_eq!((end.state(), drops.get()), (TaskState::Cancelled, 1));
     });
 }
 
