@@ -87,7 +87,8 @@ fn select_in_line(fields: &[String], line: &[u8], out: &mut Vec<u8>) -> Result<(
     let line = str::from_utf8(line).context("it is not UTF-8")?;
     if !line.trim().is_empty() {
         let record: Value = serde_json::from_str(line)
-            .map_err(|error| anyhow!(error.to_string().replace("line 1 column", "column")))?;
+            .map_err(|error| anyhow!(error.to_string().replace("line 1 column", "column")))
+            .context("it is not one JSON value")?;
         let values = Vec::from_iter(fields.iter().map(|field| record.pointer(field)));
         serde_json::to_writer(&mut *out, &values)?;
         out.push(b'\n');
@@ -174,7 +175,8 @@ mod tests {
     #[test]
     fn names_the_first_bad_line_and_the_cause() {
         let error = fields("\n".repeat(20_000) + "{\"n\": 1,}\n{").unwrap_err();
-        assert!(error.ends_with("line 20001: trailing comma at column 9"), "{error}");
+        assert!(error.contains("line 20001: it is not one JSON value"), "{error}");
+        assert!(error.ends_with("trailing comma at column 9"), "{error}");
         let error = fields(b"1\n\"caf\xe9\"\n").unwrap_err();
         assert!(error.contains("line 2") && error.contains("UTF-8"), "{error}");
         let error = |args| capture(super::run, args).unwrap_err();
