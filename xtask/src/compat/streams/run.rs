@@ -12,6 +12,8 @@ use crate::compat::project::{SCRATCH, write_if_changed};
 
 /// For each test, which has a process of its own.
 const SECONDS: &str = "60";
+/// A test must pass on a global pool of each size, so one that depends on a theft always fails.
+const THREADS: [&str; 2] = ["1", "4"];
 
 /// A line of Cargo's JSON output.
 #[derive(Deserialize)]
@@ -156,7 +158,13 @@ impl<'a> Package<'a> {
 
     /// Why the test failed, if it did.
     fn run(&self, program: &Path, test: &str) -> Result<Option<String>> {
+        let run_on = |threads| self.run_on(threads, program, test).transpose();
+        THREADS.into_iter().find_map(run_on).transpose()
+    }
+
+    fn run_on(&self, threads: &str, program: &Path, test: &str) -> Result<Option<String>> {
         let output = cmd!(self.sh, "timeout {SECONDS} {program} --exact {test}")
+            .env("WS_POOL_THREADS", threads)
             .env("RUST_BACKTRACE", "0")
             .ignore_status()
             .output()?;
@@ -166,8 +174,12 @@ impl<'a> Package<'a> {
         }
         let panic = report.lines().skip_while(|line| !line.contains("panicked at")).take(4);
         Ok(Some(match output.status.code() {
-            Some(124) => format!("it did not end in {SECONDS} s"),
-            _ => format!("{} {:.400}", output.status, Vec::from_iter(panic).join(" ")),
+            Some(124) => format!("with {threads} thread(s), it did not end in {SECONDS} s"),
+            _ => format!(
+                "with {threads} thread(s), {} {:.400}",
+                output.status,
+                Vec::from_iter(panic).join(" ")
+            ),
         }))
     }
 }
