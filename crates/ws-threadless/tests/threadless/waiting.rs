@@ -45,3 +45,28 @@ fn a_future_or_a_timer_that_needs_a_thread_is_handed_back() {
         }
     });
 }
+
+#[test]
+fn a_graph_runs_and_grows() {
+    everywhere(|| {
+        let mut graph = ws_pool::Graph::new();
+        let parts = [9, 8].map(|n| graph.add("part", (), move |()| Ok(fib(n))));
+        let sum = graph.add_growing("adder", (), move |(), growth| {
+            Ok(growth.add("sum", parts, |[a, b]| Ok(a + b)))
+        });
+        graph.run().unwrap();
+        assert_eq!(graph.take(sum), Some(55));
+    });
+}
+
+#[test]
+fn the_last_completer_calls_the_hook() {
+    everywhere(|| {
+        let sum = ws_pool::Completer::run(|root| {
+            let step = root.on_completion(|parts| parts[0] + parts[1]);
+            step.fork(|completer| completer.complete(fib(9)));
+            step.complete(fib(8));
+        });
+        assert_eq!(sum, [55]);
+    });
+}
