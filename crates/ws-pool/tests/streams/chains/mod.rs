@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use proptest::prelude::*;
 use ws_pool::Cancelled;
+use ws_testkit::in_own_leaking_process;
 
 use crate::support::check;
 use world::{Trouble, World, mix};
@@ -77,7 +78,7 @@ fn a_panic_reaches_the_caller_and_drops_every_item_once() {
 
 #[test]
 fn a_panicking_destructor_reaches_the_caller_and_drops_no_item_twice() {
-    check(CASES, seeds, |seed| run_all(seed, Trouble::PanicInDrop));
+    in_own_leaking_process(|| check(CASES, seeds, |seed| run_all(seed, Trouble::PanicInDrop)));
 }
 
 #[test]
