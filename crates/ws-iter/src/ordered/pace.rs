@@ -136,7 +136,7 @@ impl Pace {
         self.has_waited
     }
 
-    /// Whether the latest items took less time than waking a thread for them would.
+    /// Whether the latest items were not worth waking a thread for. In a pool of one, none are.
     pub(super) fn was_quick(&self) -> bool {
         self.was_quick
     }
@@ -195,7 +195,7 @@ impl Pace {
     /// Notes what a task did.
     pub(super) fn record_mapping(&mut self, timing: Timing) {
         if timing.items > 0 {
-            self.was_quick = timing.fitting(BATCH_TIME) > 0;
+            self.was_quick = timing.fitting(BATCH_TIME) > 0 || current_parallelism() == 1;
             self.judge(timing, if self.is_patient() { SERIAL_SAMPLE } else { PARALLEL_SAMPLE });
             self.fit_batch(timing);
         }
