@@ -8,6 +8,9 @@ use crate::runtime::{Rayon, Sequential, Task, WsPool};
 pub(crate) trait Adapters {
     fn find_first(count: u64, matches: impl Fn(u64) -> bool + Send + Sync) -> Option<u64>;
 
+    /// The same search, after `by_exponential_blocks`.
+    fn find_in_blocks(count: u64, matches: impl Fn(u64) -> bool + Send + Sync) -> Option<u64>;
+
     /// Runs `task` on each item of the stream that `inner` gives for each number.
     fn flat_map(count: u64, inner: fn(u64) -> Range<u64>, task: impl Task);
 
@@ -27,6 +30,14 @@ macro_rules! impl_adapters {
                     matches: impl Fn(u64) -> bool + Send + Sync,
                 ) -> Option<u64> {
                     (0..count).into_par_iter().find_first(|&number| matches(number))
+                }
+
+                fn find_in_blocks(
+                    count: u64,
+                    matches: impl Fn(u64) -> bool + Send + Sync,
+                ) -> Option<u64> {
+                    let numbers = (0..count as usize).into_par_iter().map(|number| number as u64);
+                    numbers.by_exponential_blocks().find_first(|&number| matches(number))
                 }
 
                 fn flat_map(count: u64, inner: fn(u64) -> Range<u64>, task: impl Task) {
@@ -53,6 +64,10 @@ impl_adapters!(Rayon, rayon);
 
 impl Adapters for Sequential {
     fn find_first(count: u64, matches: impl Fn(u64) -> bool) -> Option<u64> {
+        (0..count).find(|&number| matches(number))
+    }
+
+    fn find_in_blocks(count: u64, matches: impl Fn(u64) -> bool) -> Option<u64> {
         (0..count).find(|&number| matches(number))
     }
 

@@ -18,6 +18,7 @@ pub(super) const ROWS: &[(&str, &str)] = &[
     ("fine-50ns", "A tree with 20,000 leaves of 50 ns a core"),
     ("fine-mixed", "Half as many, of which one in 2,500 takes 200 µs"),
     ("find-first", "A search of 5 µs items, whose match is 400 items a core in, at 1%"),
+    ("find-blocks", "The same, with `by_exponential_blocks`"),
     ("flat-map", "Four inner streams a core, of up to 2,000 items of 1 µs"),
     ("scratch", "1,000 items of 1 µs a core, with scratch state that takes 50 µs to make"),
     ("filter-collect", "2,000 items of 500 ns a core, of which a quarter are collected"),

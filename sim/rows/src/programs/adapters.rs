@@ -5,16 +5,18 @@ use crate::adapters::Adapters;
 use crate::machine::{leaf, overhead};
 
 /// The match is 1% into the source. Only the items up to it are work that had to be done.
-pub(super) fn early_match<R: Adapters>(cores: u64) -> u64 {
+pub(super) fn early_match<R: Adapters>(cores: u64, in_blocks: bool) -> u64 {
     let wanted = cores * 400;
-    let found = R::find_first(wanted * 100, |number| {
+    let matches = |number| {
         if number <= wanted {
             leaf(number, 5 * MICROS)
         } else {
             overhead(5 * MICROS)
         }
         number == wanted
-    });
+    };
+    let find = if in_blocks { R::find_in_blocks } else { R::find_first };
+    let found = find(wanted * 100, matches);
     assert_eq!(found, Some(wanted));
     0
 }
