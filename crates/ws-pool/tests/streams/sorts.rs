@@ -203,6 +203,8 @@ fn a_cached_key_is_made_once_and_neither_it_nor_the_item_need_be_sync() {
             });
             assert!(items.iter().all(|(_, calls)| calls.get() == 1));
             assert!(items.iter().map(|(id, _)| (scramble(*id) % 50, id)).is_sorted());
+            items.par_sort_by_cached_key(|(id, _)| Box::new(scramble(*id) % 7));
+            assert!(items.is_sorted_by_key(|&(id, _)| (scramble(id) % 7, scramble(id) % 50, id)));
         }
     });
 }
