@@ -20,6 +20,10 @@ impl<I: IndexedParallelIterator> ParallelIterator for Rounds<I> {
     type Item = I::Item;
 
     fn drive<K: Sink<I::Item>>(mut self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        if K::ORDER.is_search() && self.size.is_none() {
+            // A search goes on in growing steps anyway, and waits for none to end.
+            return self.base.drive(sink, acc, at);
+        }
         let first = || if at.plan().deterministic { 1 } else { current_parallelism() };
         let mut size = self.size.unwrap_or_else(first);
         let (mut left, mut rest) = (self.base.len(), at);

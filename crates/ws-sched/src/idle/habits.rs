@@ -5,7 +5,7 @@ use std::cell::Cell;
 /// Even where it has not paid, a thread that has just been woken looks for this long.
 const SHORTEST_SPIN: u64 = 4_000;
 /// About what it takes from waking a thread until that one has woken another.
-const WAKE_UP: u64 = 25_000;
+pub(crate) const WAKE_UP: u64 = 25_000;
 /// A stolen job that takes less than this has cost its owner about as much as it saved.
 const WORTHWHILE_JOB: u64 = 8_000;
 const LONGEST_HOLD_OFF: u64 = 8_000;

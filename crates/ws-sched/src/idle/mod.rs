@@ -10,7 +10,7 @@ mod wait_list;
 mod waiters;
 
 pub(crate) use crew::{Crew, Demand, Hire};
-pub(crate) use habits::{Habits, longest_spin};
+pub(crate) use habits::{Habits, WAKE_UP, longest_spin};
 pub(crate) use idlers::{Bell, Idlers};
 pub(crate) use turns::{SeatTurn, Turns};
 pub(crate) use wait_list::WaitList;

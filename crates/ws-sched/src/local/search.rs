@@ -7,7 +7,7 @@ use ws_sync::clock;
 
 use super::Local;
 use super::sweep::{Aim, Find, Look};
-use crate::idle::longest_spin;
+use crate::idle::{WAKE_UP, longest_spin};
 use crate::places::Place;
 use crate::policy::Idle;
 use crate::{Activity, Job};
@@ -18,7 +18,7 @@ const WIDEST_WAKING: usize = 8;
 const MISSES_BEFORE_LEAVING: u32 = if cfg!(loom) { 0 } else { 2 };
 /// Sweeps that find nothing before the lookout of a stream of short jobs gives up. Each change of
 /// lookout costs their owner several cache misses.
-const EMPTY_SWEEPS: u32 = if cfg!(loom) { 0 } else { 8 };
+const EMPTY_SWEEPS: u32 = if cfg!(loom) { 0 } else { 4 };
 /// Pauses between looks at the state that all threads share, while listening.
 const PAUSES_PER_CHECK: u32 = if cfg!(loom) { 1 } else { 16 };
 
@@ -60,7 +60,10 @@ impl<'a> Search<'a> {
                 && self.duty.is_none()
                 && self.try_become_lookout()
             {
-                self.hold_off(nanos, &is_interrupted);
+                match empty_sweeps {
+                    0 => self.hold_off(nanos, &is_interrupted),
+                    _ => self.leave_short_jobs_alone(&is_interrupted),
+                }
                 if is_interrupted() {
                     break;
                 }
@@ -78,7 +81,6 @@ impl<'a> Search<'a> {
                 }
                 Look::Nothing if empty_sweeps < EMPTY_SWEEPS && self.watches_short_jobs() => {
                     empty_sweeps += 1;
-                    self.pauses.saw_job();
                     continue;
                 }
                 // Either the place is unmarked, or another thread is the lookout.
@@ -116,9 +118,10 @@ impl<'a> Search<'a> {
         look.or_else(|| self.look_at_home()).or_else(|| local.sweep(aim))
     }
 
-    fn watches_short_jobs(&self) -> bool {
+    /// Whether the thread has come in vain so often that it is to be the lookout, and now is.
+    fn watches_short_jobs(&mut self) -> bool {
         let is_settled = self.local.seat.habits.holds_off_longest();
-        self.is_lookout && is_settled && !self.is_waiting && !self.local.scheduler.wants_rest()
+        is_settled && !self.is_waiting && !self.local.scheduler.wants_rest() && self.try_become_lookout()
     }
 
     /// A stream of short jobs would otherwise pay for waking this thread again and again.
@@ -190,7 +193,17 @@ impl<'a> Search<'a> {
         let places = &self.local.scheduler.places;
         let has_shared_job =
             || places.is_marked(Place::Shared) || places.is_marked(Place::Submissions);
-        self.pauses.pause_for(nanos, || has_shared_job() || is_interrupted());
+        // A worker's condition reads the turns, which would cost each guest two cache misses.
+        let is_waiting = self.is_waiting;
+        self.pauses.pause_for(nanos, || has_shared_job() || is_waiting && is_interrupted());
+    }
+
+    /// Jobs that have all been too short can wait as they would for a sleeping pool.
+    fn leave_short_jobs_alone(&mut self, is_interrupted: impl Fn() -> bool) {
+        self.hold_off(WAKE_UP, is_interrupted);
+        // That was no gap between jobs: nobody calls while there is a lookout.
+        self.local.seat.habits.stopped_looking();
+        self.pauses.saw_job();
     }
 
     /// Waits for a reason to look again. Returns false if it is time to sleep instead.
