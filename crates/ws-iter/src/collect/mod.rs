@@ -94,6 +94,19 @@ impl<C, T, F: Fn(&mut C, T) + Sync> Fill<C, T> for F {
     }
 }
 
+/// Fills a `Vec`, whose `extend` is quicker than pushing only for a block of known length.
+struct IntoVec;
+
+impl<T> Fill<Vec<T>, T> for IntoVec {
+    #[inline]
+    fn fill(&self, vec: &mut Vec<T>, items: impl Iterator<Item = T>) {
+        match items.size_hint() {
+            (least, Some(most)) if least == most => vec.extend(items),
+            _ => items.for_each(|item| vec.push(item)),
+        }
+    }
+}
+
 struct ByExtend;
 
 impl<C: Extend<T>, T> Fill<C, T> for ByExtend {
@@ -120,12 +133,11 @@ impl<T, C: Default + Send, F: Fill<C, T>> Sink<T> for Pieces<F, C> {
 }
 
 /// As [`pieces`], for containers that take a whole block at once.
-fn extended_pieces<I, C>(stream: I) -> Vec<C>
-where
-    I: ParallelIterator,
-    C: Default + Extend<I::Item> + Send,
-{
-    consume(stream, &Pieces(ByExtend, PhantomData))
+fn filled<I: ParallelIterator, C: Default + Send>(
+    stream: I,
+    fill: impl Fill<C, I::Item>,
+) -> Vec<C> {
+    consume(stream, &Pieces(fill, PhantomData))
 }
 
 /// The items in order, in one `Vec` or several. None is empty.
@@ -133,7 +145,7 @@ pub(crate) fn vecs<I: ParallelIterator>(stream: I) -> Vec<Vec<I::Item>> {
     let mut vecs = if const { I::MAY_KNOW_LEN } && stream.opt_len().is_some() {
         vec![stream.collect()]
     } else {
-        pieces(stream, Vec::push)
+        filled(stream, IntoVec)
     };
     vecs.retain(|items| !items.is_empty());
     vecs

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 use either::{Either, for_both};
 
-use super::{FromParallelIterator, ParallelExtend, extended_pieces, in_place, pieces, vecs};
+use super::{
+    ByExtend, FromParallelIterator, IntoVec, ParallelExtend, filled, in_place, pieces, vecs,
+};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
@@ -21,7 +23,7 @@ impl<T: Send> ParallelExtend<T> for Vec<T> {
         {
             return in_place::extend(self, stream, len);
         }
-        in_place::concat(self, pieces(stream, Vec::push));
+        in_place::concat(self, filled(stream, IntoVec));
     }
 
     fn extend_with_vec(&mut self, items: Vec<T>, _: Key) {
@@ -67,7 +69,7 @@ macro_rules! extend_text {
             $text: Extend<T>,
         {
             fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I) {
-                let mut pieces: Vec<$text> = extended_pieces(stream.into_par_iter());
+                let mut pieces: Vec<$text> = filled(stream.into_par_iter(), ByExtend);
                 if let [first, ..] = &mut pieces[..]
                     && self.capacity() == 0
                 {
@@ -92,7 +94,9 @@ macro_rules! extend_in_turn {
             fn par_extend<I: IntoParallelIterator<Item = Item>>(&mut self, stream: I) {
                 let vecs = vecs(stream.into_par_iter());
                 $(self.$reserve(vecs.iter().map(Vec::len).sum());)?
-                vecs.into_iter().for_each(|items| self.extend(items));
+                for items in vecs {
+                    self.extend(items);
+                }
             }
         }
     )*};

@@ -11,6 +11,9 @@ use crate::driver::{MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current
 pub(super) const DEEPEST_OFFER: usize = 128;
 /// A deterministic stream makes all offers down to this depth, and no others.
 pub(super) const DETERMINISTIC_DEPTH: usize = 8;
+/// A block recurses so deep at most, and only with so many bytes in each frame.
+const DEEPEST_RECURSION: u32 = 32;
+const LARGEST_FRAME: usize = 256;
 const DETERMINISTIC_BLOCK: usize = 256;
 
 /// Streams the nodes of a tree, each before its descendants, and siblings in the order of `children_of`.
@@ -145,42 +148,92 @@ impl<B: Sync, K> Walk<'_, B, K> {
             cancellation_point();
             let block = if shares { 1 } else { pace.block() };
             let mut left = block;
-            let next_node = || loop {
-                let step = steps.pop_if(|_| left > 0)?;
-                left -= 1;
-                if let Some(node) = self.take(step, &mut steps, shares) {
-                    return Some(node);
-                }
-            };
-            deliver(self.sink, acc, iter::from_fn(next_node), at);
+            let nodes =
+                Nodes { walk: self, steps: &mut steps, left: &mut left, may_be_slow: shares };
+            deliver(self.sink, acc, nodes, at);
             pace.record(block - left);
         }
     }
+}
 
-    /// Returns the node to yield now, if any.
+/// The nodes of one block.
+struct Nodes<'a, S, B, K> {
+    walk: &'a Walk<'a, B, K>,
+    steps: &'a mut Vec<Step<S>>,
+    /// How many more steps the block may take.
+    left: &'a mut usize,
+    may_be_slow: bool,
+}
+
+impl<S, B: Fn(&S) -> I, I: IntoIterator<Item = S>, K> Nodes<'_, S, B, K> {
     #[inline]
-    fn take<S, I>(&self, step: Step<S>, steps: &mut Vec<Step<S>>, may_be_slow: bool) -> Option<S>
-    where
-        B: Fn(&S) -> I,
-        I: IntoIterator<Item = S>,
-    {
-        let node = match step {
-            Step::Expand(node) => node,
-            Step::Yield(node) => return Some(node),
-        };
-        let (children, first) = ((self.children_of)(&node).into_iter(), steps.len());
+    fn pop(&mut self) -> Option<Step<S>> {
+        *self.left = self.left.checked_sub(1)?;
+        self.steps.pop()
+    }
+
+    /// Lists the children of `node`, and returns it if it is to be yielded now.
+    #[inline]
+    fn expand(&mut self, node: S) -> Option<S> {
+        let (Walk { children_of, order, .. }, steps) = (self.walk, &mut *self.steps);
+        let first = steps.len();
         // Not `extend`, whose unrolled loop is mispredicted several times for a few children.
-        children.for_each(|child| steps.push(Step::Expand(child)));
-        if self.order != Visit::Any {
-            steps[first..].reverse();
-        }
-        match self.order {
+        children_of(&node).into_iter().for_each(|child| steps.push(Step::Expand(child)));
+        steps[first..].reverse();
+        match order {
             _ if steps.len() == first => return Some(node),
             Visit::ParentLast => steps.insert(first, Step::Yield(node)),
             // A step of its own, so that its children are on offer while it is consumed.
-            _ if may_be_slow => steps.push(Step::Yield(node)),
+            _ if self.may_be_slow => steps.push(Step::Yield(node)),
             _ => return Some(node),
         }
         None
+    }
+
+    /// Folds a subtree as far as the block and `levels` allow, and lists what remains in any order.
+    fn descend<A>(&mut self, node: S, levels: u32, acc: A, step: &mut impl FnMut(A, S) -> A) -> A {
+        let children = (self.walk.children_of)(&node);
+        let mut acc = step(acc, node);
+        for child in children {
+            if levels > 0 && *self.left > 0 {
+                *self.left -= 1;
+                acc = self.descend(child, levels - 1, acc, step);
+            } else {
+                self.steps.push(Step::Expand(child));
+            }
+        }
+        acc
+    }
+}
+
+impl<S, B: Fn(&S) -> I, I: IntoIterator<Item = S>, K> Iterator for Nodes<'_, S, B, K> {
+    type Item = S;
+
+    #[inline]
+    fn next(&mut self) -> Option<S> {
+        loop {
+            let node = match self.pop()? {
+                Step::Expand(node) => self.expand(node),
+                Step::Yield(node) => Some(node),
+            };
+            if node.is_some() {
+                return node;
+            }
+        }
+    }
+
+    /// Where the order is free, recursion spares most nodes the list.
+    fn fold<A, F: FnMut(A, S) -> A>(mut self, mut acc: A, mut step: F) -> A {
+        let is_small = size_of::<A>() + size_of::<S>() + size_of::<I::IntoIter>() <= LARGEST_FRAME;
+        if self.walk.order != Visit::Any || self.may_be_slow || !is_small {
+            return iter::from_fn(|| self.next()).fold(acc, step);
+        }
+        while let Some(next) = self.pop() {
+            acc = match next {
+                Step::Expand(node) => self.descend(node, DEEPEST_RECURSION, acc, &mut step),
+                Step::Yield(node) => step(acc, node),
+            };
+        }
+        acc
     }
 }

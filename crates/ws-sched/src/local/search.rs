@@ -121,7 +121,10 @@ impl<'a> Search<'a> {
     /// Whether the thread has come in vain so often that it is to be the lookout, and now is.
     fn watches_short_jobs(&mut self) -> bool {
         let is_settled = self.local.seat.habits.holds_off_longest();
-        is_settled && !self.is_waiting && !self.local.scheduler.wants_rest() && self.try_become_lookout()
+        is_settled
+            && !self.is_waiting
+            && !self.local.scheduler.wants_rest()
+            && self.try_become_lookout()
     }
 
     /// A stream of short jobs would otherwise pay for waking this thread again and again.

@@ -69,6 +69,7 @@ impl<I: Iterator<Item: Send> + Send> Bridge<I> {
 
 impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
     type Item = I::Item;
+    const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         if at.plan().deterministic {
