@@ -440,7 +440,11 @@ pub trait ParallelIterator: Sized + Send {
     where
         Self::Item: Ord,
     {
-        self.reduce_with(cmp::min)
+        if const { fits_a_vector_lane::<Self::Item>() } {
+            self.reduce_with(cmp::min)
+        } else {
+            self.min_by(Ord::cmp)
+        }
     }
 
     /// The least item by `compare`; of equal ones, the first.
@@ -464,7 +468,11 @@ pub trait ParallelIterator: Sized + Send {
     where
         Self::Item: Ord,
     {
-        self.reduce_with(cmp::max)
+        if const { fits_a_vector_lane::<Self::Item>() } {
+            self.reduce_with(cmp::max)
+        } else {
+            self.max_by(Ord::cmp)
+        }
     }
 
     /// The greatest item by `compare`; of equal ones, the last.
@@ -621,6 +629,11 @@ pub trait ParallelIterator: Sized + Send {
             items
         })
     }
+}
+
+/// Whether a loop with no branch is likely to find the extreme of several items at once.
+const fn fits_a_vector_lane<T>() -> bool {
+    size_of::<T>() <= 4
 }
 
 /// Keeps the choice of an extreme a branch, which is predicted, so that no item waits for the last.

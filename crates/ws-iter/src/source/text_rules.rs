@@ -1,5 +1,6 @@
 //! The ways in which a string falls into segments.
 
+use std::mem;
 use std::ops::Range;
 
 use super::segments::{Part, Rule};
@@ -125,7 +126,7 @@ rule! {
 rule! {
     "par_split_whitespace", Words, &'a str,
     |self, text, range| after_match(text, range, &char::is_whitespace),
-    |part| part.data.split_whitespace()
+    |part| words(part.data)
 }
 rule! {
     "par_split_ascii_whitespace", AsciiWords, &'a str,
@@ -159,4 +160,52 @@ fn split<'a>(
         segments.next_back();
     }
     segments
+}
+
+/// `str::split_whitespace`, which decodes only the characters that may be white space.
+#[inline]
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let (mut start, mut at) = (0, 0);
+    std::iter::from_fn(move || {
+        while let Some(skipped) = text.as_bytes()[at..].iter().position(|&byte| may_be_space(byte))
+        {
+            let end = at + skipped;
+            let found = text[end..].chars().next()?;
+            at = end + found.len_utf8();
+            if found.is_whitespace() {
+                let word = mem::replace(&mut start, at)..end;
+                if !word.is_empty() {
+                    return Some(&text[word]);
+                }
+            }
+        }
+        at = text.len();
+        Some(&text[mem::replace(&mut start, at)..]).filter(|last| !last.is_empty())
+    })
+}
+
+/// Whether a character that begins with `byte` can be white space.
+#[inline]
+fn may_be_space(byte: u8) -> bool {
+    const TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = matches!(byte, 0x09..=0x0D | 0x20 | 0xC2 | 0xE1..=0xE3);
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_character_parts_words_as_in_the_standard_library() {
+        let all = ('\0'..='\u{3100}').chain(('\u{3101}'..=char::MAX).filter(|c| c.is_whitespace()));
+        for text in all.map(|found| format!("{found}a{found}{found}é{found}b")) {
+            assert!(super::words(&text).eq(text.split_whitespace()), "{text:?}");
+        }
+        assert_eq!(super::words(" ").chain(super::words("")).next(), None);
+    }
 }
