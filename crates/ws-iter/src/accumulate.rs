@@ -181,6 +181,35 @@ impl<T: Send, F: Fn(T, T) -> T + Send + Sync> Accumulate<T> for Reduce<F> {
     }
 }
 
+/// The item that remains if each takes the place of the best so far that `is_beaten_by` it.
+pub(crate) fn extreme<I: ParallelIterator>(
+    stream: I,
+    is_beaten_by: impl Fn(&I::Item, &I::Item) -> bool + Send + Sync,
+) -> Option<I::Item> {
+    let inner = Extreme(&is_beaten_by);
+    accumulate(stream, Extreme(&is_beaten_by), |left, right| inner.add(left, right.into_iter()))
+}
+
+struct Extreme<F>(F);
+
+impl<T: Send, F: Fn(&T, &T) -> bool + Send + Sync> Accumulate<T> for Extreme<F> {
+    type Acc = Option<T>;
+
+    fn start(&self) -> Option<T> {
+        None
+    }
+
+    /// A search, whose branch is predicted, where in a fold each item would wait for the last.
+    #[inline]
+    fn add(&self, acc: Option<T>, mut items: impl Iterator<Item = T>) -> Option<T> {
+        let mut best = acc.or_else(|| items.next())?;
+        while let Some(better) = items.find(|item| self.0(&best, item)) {
+            best = better;
+        }
+        Some(best)
+    }
+}
+
 /// Defines the accumulator of an `Iterator` method that leaves the work to the result's type.
 macro_rules! totals {
     ($($name:ident $method:ident),*) => {$(

@@ -8,7 +8,9 @@ use std::marker::PhantomData;
 
 use either::Either;
 
-use crate::accumulate::{Fold, ForEach, Product, Reduce, Sum, TryFold, accumulate, consume};
+use crate::accumulate::{
+    Fold, ForEach, Product, Reduce, Sum, TryFold, accumulate, consume, extreme,
+};
 use crate::adapt::any::{self, Quota};
 use crate::adapt::flat_map_iter::{FlatMapIter, FlattenIter};
 use crate::adapt::scratch::MapInit;
@@ -452,7 +454,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        self.reduce_with(|a, b| if compare(&a, &b).is_le() { a } else { new_record(b) })
+        extreme(self, |best, later| compare(best, later).is_gt())
     }
 
     /// The item with the least key; of equal ones, the first.
@@ -480,7 +482,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        self.reduce_with(|a, b| if compare(&a, &b).is_gt() { a } else { new_record(b) })
+        extreme(self, |best, later| compare(best, later).is_le())
     }
 
     /// The item with the greatest key; of equal ones, the last.
@@ -634,11 +636,4 @@ pub trait ParallelIterator: Sized + Send {
 /// Whether a loop with no branch is likely to find the extreme of several items at once.
 const fn fits_a_vector_lane<T>() -> bool {
     size_of::<T>() <= 4
-}
-
-/// Keeps the choice of an extreme a branch, which is predicted, so that no item waits for the last.
-#[inline(always)]
-fn new_record<T>(item: T) -> T {
-    ws_sync::unlikely();
-    item
 }

@@ -167,8 +167,7 @@ fn split<'a>(
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let (mut start, mut at) = (0, 0);
     std::iter::from_fn(move || {
-        while let Some(skipped) = text.as_bytes()[at..].iter().position(|&byte| may_be_space(byte))
-        {
+        while let Some(skipped) = find_possible_space(&text.as_bytes()[at..]) {
             let end = at + skipped;
             let found = text[end..].chars().next()?;
             at = end + found.len_utf8();
@@ -184,18 +183,23 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-/// Whether a character that begins with `byte` can be white space.
+/// The first byte that is no printable ASCII. It tests eight at once, since a loop that ends with each
+/// word is mispredicted for each.
 #[inline]
-fn may_be_space(byte: u8) -> bool {
-    const TABLE: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0);
-        while byte < table.len() {
-            table[byte] = matches!(byte, 0x09..=0x0D | 0x20 | 0xC2 | 0xE1..=0xE3);
-            byte += 1;
-        }
-        table
+fn find_possible_space(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 0xFF;
+    let (groups, rest) = bytes.as_chunks();
+    let in_group = |(index, &group)| {
+        let group = u64::from_le_bytes(group);
+        // A byte below `!` borrows, which can disturb only later ones.
+        let found = (group.wrapping_sub(ONES * u64::from(b'!')) | group) & (ONES * 0x80);
+        (found != 0).then(|| index * 8 + found.trailing_zeros() as usize / 8)
     };
-    TABLE[usize::from(byte)]
+    groups
+        .iter()
+        .enumerate()
+        .find_map(in_group)
+        .or_else(|| Some(groups.len() * 8 + rest.iter().position(|byte| !byte.is_ascii_graphic())?))
 }
 
 #[cfg(test)]
@@ -203,7 +207,8 @@ mod tests {
     #[test]
     fn every_character_parts_words_as_in_the_standard_library() {
         let all = ('\0'..='\u{3100}').chain(('\u{3101}'..=char::MAX).filter(|c| c.is_whitespace()));
-        for text in all.map(|found| format!("{found}a{found}{found}é{found}b")) {
+        for text in all.map(|found| format!("{found}a{found}{found}é{found}a_longer_word{found}b"))
+        {
             assert!(super::words(&text).eq(text.split_whitespace()), "{text:?}");
         }
         assert_eq!(super::words(" ").chain(super::words("")).next(), None);
