@@ -1,48 +1,76 @@
 //! Feeding one sink from two parts of a stream at once.
 
-use ws_forkjoin::{current_parallelism, note_taken_back};
+use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::erased::join;
+use ws_forkjoin::{current_parallelism, join_context, note_taken_back};
+use ws_sync::clock;
+
 use super::{Place, Sink};
+
+/// How long a thief waits for an offer to be withdrawn.
+const THIEF_PATIENCE_NANOS: u64 = 2_000;
 
 /// Runs `near` while `far` is on offer. A thief feeds it to an accumulator of its own with `stolen`,
 /// and that is merged into `acc`. An offer that nobody took is handed back untouched, so accumulators
 /// are started and merged once per theft. A deterministic stream treats every offer as taken.
 ///
-/// `far` follows `near` in the stream, or precedes it if `backward`.
+/// `far` follows `near` in the stream, or precedes it if `backward`. A thief waits a moment to see if
+/// `near` sets `withdrawn`, and then leaves it alone.
 #[inline]
 pub(super) fn offer<T, K: Sink<T>, P: Send>(
-    to: (&K, &mut K::Acc, Place<'_>),
-    backward: bool,
-    near: impl FnOnce(&mut K::Acc) + Send,
-    far: P,
-    stolen: impl FnOnce(P, &mut K::Acc) + Send,
-) -> Option<P> {
-    offer_if(to, backward, near, far, || true, stolen)
-}
-
-/// As [`offer`], but a thief leaves `far` alone unless it `is_wanted`.
-#[inline]
-pub(super) fn offer_if<T, K: Sink<T>, P: Send>(
     (sink, acc, at): (&K, &mut K::Acc, Place<'_>),
     backward: bool,
     near: impl FnOnce(&mut K::Acc) + Send,
     far: P,
-    is_wanted: impl FnOnce() -> bool + Send,
+    withdrawn: Option<&AtomicBool>,
     stolen: impl FnOnce(P, &mut K::Acc) + Send,
 ) -> Option<P> {
-    let mut far = Some(far);
-    let take = |is_stolen| {
-        let far = far.take_if(|_| is_stolen && is_wanted() || at.plan().deterministic)?;
-        let mut other = fresh();
-        at.stop_on_unwind(|| stolen(far, &mut other));
-        Some(other)
+    let (mut near, mut far, mut other) = (Some(near), Some((far, stolen)), None);
+    let mut run_near = || {
+        if let Some(near) = mem::take(&mut near) {
+            near(acc);
+        }
     };
-    match join(|| at.stop_on_unwind(|| near(acc)), take) {
-        Some(mut other) => merge(sink, acc, &mut other, backward),
-        None => note_taken_back(),
+    let mut take_far = || {
+        if let Some((far, stolen)) = mem::take(&mut far) {
+            stolen(far, other.insert(fresh::<K::Acc>()).as_mut());
+        }
+    };
+    join_offering(at, &mut run_near, withdrawn, &mut take_far);
+    if let Some(other) = &mut other {
+        merge(sink, acc, other, backward);
     }
-    far
+    Some(far?.0)
+}
+
+/// All of [`offer`] that need not be compiled again for each stream.
+fn join_offering(
+    at: Place<'_>,
+    near: &mut (dyn FnMut() + Send),
+    withdrawn: Option<&AtomicBool>,
+    take_far: &mut (dyn FnMut() + Send),
+) {
+    let far = |is_stolen| {
+        let is_taken = at.plan().deterministic || is_stolen && withdrawn.is_none_or(stays_unset);
+        is_taken.then(|| at.stop_on_unwind(take_far))
+    };
+    if join_context(|| at.stop_on_unwind(near), far).1.is_none() {
+        note_taken_back();
+    }
+}
+
+/// Relaxed: the flag only advises the thief, and the join decides who has the items.
+#[cold]
+fn stays_unset(flag: &AtomicBool) -> bool {
+    let until = clock::ticks() + THIEF_PATIENCE_NANOS;
+    while !flag.load(Relaxed) {
+        if clock::ticks() >= until {
+            return true;
+        }
+        std::hint::spin_loop();
+    }
+    false
 }
 
 /// [`offer`], for parts that have no positions: each gets a place that tells which comes first.
@@ -55,7 +83,7 @@ pub(crate) fn in_order<T, K: Sink<T>, P: Send>(
     let pair = at.nested(at.plan());
     let [near_at, far_at] = pair.whole().split_at(1);
     let stolen = |far, acc: &mut K::Acc| stolen(far, acc, far_at.last());
-    offer((sink, acc, at), false, |acc| near(acc, near_at), far, stolen)
+    offer((sink, acc, at), false, |acc| near(acc, near_at), far, None, stolen)
 }
 
 /// Not inlined, so that no frame of a recursion has room for a large accumulator.
@@ -73,7 +101,7 @@ pub(super) fn merge<T, K: Sink<T>>(
     other_is_earlier: bool,
 ) {
     if other_is_earlier {
-        std::mem::swap(acc, other);
+        mem::swap(acc, other);
     }
     sink.merge(acc, other);
 }
@@ -107,7 +135,8 @@ pub(crate) fn both<T, K: Sink<T>>(
     if total.is_some_and(|total| total <= at.quick) || K::ORDER.is_search() && fills_pool() {
         left(acc);
         right(acc);
-    } else if let Some(right) = offer((sink, acc, at), false, left, right, |right, acc| right(acc))
+    } else if let Some(right) =
+        offer((sink, acc, at), false, left, right, None, |right, acc| right(acc))
     {
         right(acc);
     }

@@ -60,7 +60,7 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
     fn serve(&self, claim: Claim<S>, pace: Pace) {
         let recruit = |is_stolen: bool| {
             if is_stolen {
-                self.driver.whole.stop_on_unwind(|| {
+                self.driver.cutter.whole.stop_on_unwind(|| {
                     let pace = self.driver.new_pace();
                     if let Some(claim) = self.steal(pace.block()) {
                         self.serve(claim, pace);
@@ -68,7 +68,7 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
                 });
             }
         };
-        let work = || self.driver.whole.stop_on_unwind(|| self.stay(claim, pace));
+        let work = || self.driver.cutter.whole.stop_on_unwind(|| self.stay(claim, pace));
         join(|| join(work, recruit), recruit);
     }
 
@@ -90,7 +90,7 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
     fn work_off(&self, (first, share): Claim<S>, pace: &mut Pace, out: &mut Vec<Stretch<K::Acc>>) {
         let (mut next, known) = (Some(first), out.len());
         while let Some(block) = next.filter(|block| !self.driver.place(block).is_skipped()) {
-            if out.len() == known || self.driver.whole.plan().deterministic {
+            if out.len() == known || self.driver.cutter.whole.plan().deterministic {
                 out.push((block.start, fresh()));
             }
             let (_, acc) = out.last_mut().expect("a stretch is open");
@@ -109,8 +109,8 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
         block: usize,
         rest: &mut Option<Piece<S>>,
     ) -> Piece<S> {
-        if !self.driver.is_one_block(piece.len, block) {
-            let len = block.min(piece.len - self.driver.whole.plan().min_len);
+        if !self.driver.cutter.is_one_block(piece.len, block) {
+            let len = block.min(piece.len - self.driver.cutter.whole.plan().min_len);
             *rest = Some(Driver::<S, K>::keep(&mut piece, len));
         }
         piece
@@ -149,13 +149,13 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
     }
 
     fn left_to_owner(&self, piece: &Piece<S>, block: usize) -> usize {
-        let (half, plan) = (piece.len / 2, self.driver.whole.plan());
+        let (half, plan) = (piece.len / 2, self.driver.cutter.whole.plan());
         match half {
             // Whole blocks, and never one of the last two, whose lengths depend on each other.
             _ if plan.deterministic && half / 2 < block => 0,
             _ if plan.deterministic => half - half % block,
             _ if half < plan.min_len => 0,
-            _ if K::ORDER.is_search() => self.driver.step(piece, block),
+            _ if K::ORDER.is_search() => self.driver.cutter.step(piece.positions(), block),
             _ => half,
         }
     }

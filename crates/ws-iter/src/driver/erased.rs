@@ -7,13 +7,9 @@ const ONCE: &str = "the runtime calls each closure exactly once";
 
 /// [`ws_forkjoin::join`], where `b` is told whether it was stolen.
 #[inline]
-pub(super) fn join<B: Default + Send>(
-    a: impl FnOnce() + Send,
-    b: impl FnOnce(bool) -> B + Send,
-) -> B {
-    let (mut a, mut b, mut from_b) = (Some(a), Some(b), B::default());
-    join_dyn(&mut || a.take().expect(ONCE)(), &mut |stolen| from_b = b.take().expect(ONCE)(stolen));
-    from_b
+pub(super) fn join(a: impl FnOnce() + Send, b: impl FnOnce(bool) + Send) {
+    let (mut a, mut b) = (Some(a), Some(b));
+    join_dyn(&mut || a.take().expect(ONCE)(), &mut |stolen| b.take().expect(ONCE)(stolen));
 }
 
 fn join_dyn(a: &mut (dyn FnMut() + Send), b: &mut (dyn FnMut(bool) + Send)) {

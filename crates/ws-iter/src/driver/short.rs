@@ -10,20 +10,19 @@ use std::time::Duration;
 use ws_sync::clock;
 
 use super::account::Account;
-use super::branch::offer_if;
-use super::{ALIGNMENT, Driver, MAX_BLOCK, Piece, QUICK_LEN, Sink, run_block};
+use super::branch::offer;
+use super::cut::ALIGNMENT;
+use super::{Driver, MAX_BLOCK, Piece, QUICK_LEN, Sink, run_block};
 use crate::Source;
 
 /// A first item that takes longer shows that the loop is not short this time.
 const QUICK_FIRST_ITEM: Duration = Duration::from_nanos(500);
-/// How long a thief waits for the first item to end.
-const THIEF_PATIENCE_NANOS: u64 = 2_000;
 
 impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
     /// Runs the whole source, alone or shared.
     #[inline]
     pub(super) fn alone_or_shared(&self, piece: Piece<S>, acc: &mut K::Acc) {
-        if !(self.whole.plan().is_free() && (2..=MAX_BLOCK).contains(&piece.len)) {
+        if !(self.cutter.whole.plan().is_free() && (2..=MAX_BLOCK).contains(&piece.len)) {
             return self.share(piece, acc);
         }
         let account = Account::of(run_block::<S, K> as *const () as usize, piece.len);
@@ -43,20 +42,19 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
     #[inline]
     fn alone(&self, mut first: Piece<S>, acc: &mut K::Acc, account: Account) {
         let (len, rest) = (first.len, Self::keep(&mut first, 1));
-        let since = |started: Duration| clock::now().saturating_sub(started);
-        // Relaxed: it only advises the thief, and the join decides who has the items.
         let (mut started, was_quick) = (None, AtomicBool::new(false));
         let near = |acc: &mut K::Acc| {
             // Little is lost by missing a slow item if there is one thread, or a few items.
-            started = (self.threads > 1 && len > QUICK_LEN || account.is_due()).then(clock::now);
+            started =
+                (self.cutter.threads > 1 && len > QUICK_LEN || account.is_due()).then(clock::now);
             self.unless_skipped(first, acc, 0);
-            was_quick.store(started.is_none_or(|at| since(at) <= QUICK_FIRST_ITEM), Relaxed);
+            // Relaxed: it only advises a thief.
+            was_quick.store(since(started) <= Some(QUICK_FIRST_ITEM), Relaxed);
         };
         let stolen = |rest, acc: &mut K::Acc| self.share(rest, acc);
-        let to = (self.sink, acc as &mut K::Acc, self.whole);
-        let is_wanted = || stays_unset(&was_quick);
-        let Some(mut rest) = offer_if(to, Self::BACKWARD, near, rest, is_wanted, stolen) else {
-            return started.map_or((), |started| account.ran_shared(since(started)));
+        let to = (self.sink, acc as &mut K::Acc, self.cutter.whole);
+        let Some(mut rest) = offer(to, Self::BACKWARD, near, rest, Some(&was_quick), stolen) else {
+            return account.ran_shared(since(started).unwrap_or_default());
         };
         if !was_quick.into_inner() {
             return self.shared(rest, acc, account);
@@ -66,8 +64,8 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
             self.unless_skipped(mem::replace(&mut rest, aligned), acc, QUICK_LEN);
         }
         self.unless_skipped(rest, acc, QUICK_LEN);
-        self.whole.note_short(len);
-        account.ran_alone(started.filter(|_| account.is_due()).map(since));
+        self.cutter.whole.note_short(len);
+        account.ran_alone(if account.is_due() { since(started) } else { None });
     }
 
     #[inline]
@@ -78,14 +76,7 @@ impl<S: Source, K: Sink<S::Item>> Driver<'_, S, K> {
     }
 }
 
-#[cold]
-fn stays_unset(flag: &AtomicBool) -> bool {
-    let until = clock::ticks() + THIEF_PATIENCE_NANOS;
-    while !flag.load(Relaxed) {
-        if clock::ticks() >= until {
-            return true;
-        }
-        std::hint::spin_loop();
-    }
-    false
+#[inline]
+fn since(started: Option<Duration>) -> Option<Duration> {
+    started.map(|started| clock::now().saturating_sub(started))
 }
