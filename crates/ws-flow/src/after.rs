@@ -1,9 +1,6 @@
 //! Tasks that wait for other tasks.
 
-use std::sync::{Arc, OnceLock};
-use std::task::{Wake, Waker};
-
-use ws_forkjoin::{Completion, JoinError, JoinHandle, Needs, TaskState, after, outcome, watch};
+use ws_forkjoin::{Completion, JoinHandle, Needs, TaskState, after, outcome, race};
 
 /// Forks a task that starts once all its prerequisites have succeeded, and holds no thread until then.
 ///
@@ -56,7 +53,8 @@ pub fn all_of<T: Send + 'static>(
 /// A handle to the outcome of the first of these tasks to end, be it a value or a failure. With no
 /// tasks, it is cancelled.
 ///
-/// The others are then cancelled, and not waited for. To spare one, pass `handle.then(|value| value)`.
+/// The others are then cancelled, and not waited for. To cancel the new handle cancels them all. To
+/// spare one, pass `handle.then(|value| value)`.
 ///
 /// ```
 /// # mod ws_pool { pub use {ws_flow::*, ws_forkjoin::fork}; }
@@ -67,35 +65,9 @@ pub fn all_of<T: Send + 'static>(
 pub fn any_of<T: Send + 'static>(
     handles: impl IntoIterator<Item = JoinHandle<T>>,
 ) -> JoinHandle<T> {
-    let (mut handles, winner) = (Vec::from_iter(handles), Arc::new(OnceLock::new()));
-    // More may have ended by the time that the task runs.
-    for (index, handle) in handles.iter().enumerate() {
-        let waker = Waker::from(Arc::new(Entrant { index, winner: Arc::clone(&winner) }));
-        if watch(handle, &waker) {
-            waker.wake();
-            break;
-        }
-    }
-    after(completions(&handles), Needs::Any, move || {
-        let first =
-            winner.get().copied().or_else(|| handles.iter().position(JoinHandle::is_finished));
-        let first = handles.swap_remove(first.ok_or(JoinError::Cancelled)?);
-        handles.into_iter().for_each(|loser| _ = loser.cancel());
-        outcome(first)
-    })
+    race(Vec::from_iter(handles))
 }
 
 fn completions<T>(handles: &[JoinHandle<T>]) -> Vec<Completion> {
     handles.iter().map(JoinHandle::completion).collect()
-}
-
-struct Entrant {
-    index: usize,
-    winner: Arc<OnceLock<usize>>,
-}
-
-impl Wake for Entrant {
-    fn wake(self: Arc<Self>) {
-        self.winner.get_or_init(|| self.index);
-    }
 }

@@ -57,7 +57,7 @@ pub use task::{Scope, TaskState, TryScope};
 pub use cancel::without_unwinding;
 pub use current::{in_current_pool, waiting_aside, with_current_scheduler};
 pub use deferred::{
-    Needs, Resume, Resumer, after, outcome, promised, resumable, submit_resumable, watch,
+    Needs, Resume, Resumer, after, outcome, promised, race, resumable, submit_resumable,
 };
 pub use detached::{detached_job, execute, submit};
 pub use error::attempt;

@@ -11,7 +11,7 @@ use std::time::Duration;
 use loom_support::{Signal, Tally, check, outsider, thread, unexplored, without_threads};
 use ws_forkjoin::{
     Fulfiller, JoinError, JoinHandle, Needs, Resumer, TaskState, after, fork, invoke, is_cancelled,
-    promised, resumable,
+    promised, race, resumable,
 };
 use ws_sched::{RejectReason, Scheduler};
 use ws_sync::atomic::{AtomicBool, Ordering};
@@ -176,14 +176,36 @@ fn completion_races_termination() {
     check(2, without_threads, |pool| {
         let (promise, head) = promise(pool);
         let last = unexplored(|| head.then(|()| ()));
-        unexplored(|| pool.shutdown());
         let keeper = keeper(pool, promise);
-        pool.state();
+        pool.shutdown();
         keeper.join().unwrap();
         // It does not count on the guest that a join would be.
         if !last.is_finished() {
             assert!(pool.state() < ws_sched::PoolState::Terminated, "it was left in the queue");
         }
+    });
+}
+
+#[test]
+fn shutdown_races_the_last_thread_to_leave() {
+    check(3, without_threads, |pool| {
+        let (_unkept, head) = promise(pool);
+        let last = unexplored(|| head.then(|()| ()));
+        let stopper = pool.enter(|_| outsider(pool, Scheduler::shutdown));
+        stopper.join().unwrap();
+        assert_eq!(last.state(), TaskState::Cancelled);
+    });
+}
+
+#[test]
+fn two_entrants_race_to_win() {
+    check(2, without_threads, |pool| {
+        let [(first, a), (second, b)] = [(); 2].map(|()| promise(pool));
+        let race = unexplored(|| race(vec![a, b]));
+        let keeper = keeper(pool, first);
+        _ = second.fulfil(());
+        assert!(race.try_join().is_ok());
+        keeper.join().unwrap();
     });
 }
 
@@ -254,6 +276,31 @@ fn an_ancestors_cancellation_races_the_listing_of_a_sleeper() {
         sender.send(prepare(pool, || fork(parent))).unwrap();
         run_queued(pool);
         assert_eq!(children.recv().unwrap().state(), TaskState::Cancelled);
+    });
+}
+
+#[test]
+fn an_ancestors_cancellation_races_the_handing_up_of_a_sleeper() {
+    struct Alarm(Tally);
+    impl ws_sched::Dormant for Alarm {
+        fn is_over(&self) -> bool {
+            false
+        }
+        fn wake(&self) {
+            self.0.add();
+        }
+        fn give_up(&self, _: &Scheduler, _: bool) {}
+    }
+    check(3, without_threads, |pool| {
+        let (outer, wakes) = (ws_sched::Token::new(None), Tally::default());
+        let inner = ws_sched::Token::new(Some(Arc::clone(&outer)));
+        inner.list_dormant(Alarm(wakes.clone()));
+        let canceller = outsider(pool, move |_| (outer.settle(true), outer.release_dormant()));
+        inner.list_dormant(Alarm(wakes.clone()));
+        inner.settle(false);
+        inner.release_dormant();
+        canceller.join().unwrap();
+        assert_eq!(wakes.get(), 2);
     });
 }
 

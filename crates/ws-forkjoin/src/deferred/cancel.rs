@@ -1,5 +1,7 @@
 //! How a cancellation reaches a task that is not running, and so cannot ask.
 
+use std::sync::Arc;
+
 use ws_sched::{Dormant, Scheduler};
 
 use crate::task::{Node, NodeRef, bit};
@@ -38,20 +40,49 @@ impl NodeRef {
         }
     }
 
-    /// For a task that waits for something outside its pool.
-    pub(super) fn heed_pool(&self) {
-        self.status.raise(bit::IN_POOL);
-        self.list_in(self.pool());
+    /// As [`heed_ancestors`](Self::heed_ancestors), for all that it waits for too. Each task is
+    /// passed once, however many wait.
+    pub(crate) fn heed_all_ancestors(&self) {
+        self.heed_ancestors();
+        let (mut next, mut to_pass) = (Some(self.clone()), Vec::new());
+        while let Some(node) = next {
+            // A future does this itself, for each handle that it polls.
+            if node.status.load() & (bit::HEEDED | bit::RESUMABLE) == 0 {
+                let known = to_pass.len();
+                node.with_edges(|edges| {
+                    to_pass
+                        .extend(edges.prerequisites.iter().filter(|it| it.is_waiting()).cloned());
+                });
+                let strangers = to_pass[known..].iter().filter(|it| it.has_other_ancestors(&node));
+                strangers.for_each(Self::heed_ancestors);
+                node.status.raise(bit::HEEDED);
+            }
+            next = to_pass.pop();
+        }
     }
 
-    /// Has `pool` find its own tasks among this one and its dependents, when it stops.
-    pub(super) fn list_in(&self, pool: &Scheduler) {
-        pool.list_dormant(self.address(), Outside(self.clone()));
+    /// For a task that waits for something outside its pool. Has that find it when it stops.
+    pub(super) fn heed_pool(&self) {
+        if self.status.raise(bit::IN_POOL) & bit::IN_POOL == 0 {
+            self.pool().list_dormant(self.address(), Outside(self.clone()));
+        }
     }
 }
 
 impl Node {
-    fn address(&self) -> usize {
+    #[inline]
+    pub(super) fn is_waiting(&self) -> bool {
+        self.status.load() & (bit::WAITING | bit::CLAIMED) == bit::WAITING
+    }
+
+    /// Whether an ancestor could cancel it and spare this dependent.
+    #[inline]
+    pub(super) fn has_other_ancestors(&self, dependent: &Self) -> bool {
+        let theirs = dependent.shared.token.as_ref();
+        self.shared.token.as_ref().is_some_and(|own| !theirs.is_some_and(|it| Arc::ptr_eq(own, it)))
+    }
+
+    pub(super) fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
@@ -67,7 +98,6 @@ impl Node {
     }
 }
 
-#[derive(Clone)]
 struct Descendant(NodeRef);
 
 impl Dormant for Descendant {
@@ -79,14 +109,14 @@ impl Dormant for Descendant {
         self.0.doom();
     }
 
-    fn give_up(&self, pool: &Scheduler, _: bool) {
-        if pool.is_cancelled() {
-            self.wake();
-        }
+    /// Only tokens list it, and they only wake it.
+    fn give_up(&self, _: &Scheduler, _: bool) {
+        self.wake();
     }
 }
 
-/// A task that a pool cannot see through by itself: a promise, a future, or another pool's.
+/// A task that a pool cannot see through by itself: a promise, a future, or a dependent of another
+/// pool's task.
 struct Outside(NodeRef);
 
 impl Dormant for Outside {

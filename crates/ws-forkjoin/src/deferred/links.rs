@@ -98,14 +98,19 @@ impl NodeRef {
             own.forked.raise(theirs.ended.get());
         }
         let (rules, missing) = (self.status.load(), &self.shared.count);
-        if word & FAILED != 0 {
+        if rules & bit::NEEDS_ANY != 0 {
+            // Relaxed: it only picks the winner, which alone makes the task ready.
+            if missing.swap(0, Ordering::Relaxed) == 0 {
+                return None;
+            }
+            prerequisite.status.raise(bit::WON);
+        } else if word & FAILED != 0 {
             // The count now stays above zero, so no success can make it ready before this is seen.
             if rules & bit::NEEDS_SUCCESS != 0 {
                 self.status.raise(bit::DOOMED);
             }
-        } else if rules & bit::NEEDS_ANY == 0
-            // Acquire and AcqRel: they pair with the subtraction, so the last sees what all did.
-            && missing.load(Ordering::Acquire) != 1
+        // Acquire and AcqRel: they pair with the subtraction, so the last sees what all did.
+        } else if missing.load(Ordering::Acquire) != 1
             && missing.fetch_sub(1, Ordering::AcqRel) != 1
         {
             return None;
@@ -125,9 +130,9 @@ impl NodeRef {
         }
     }
 
-    /// Returns whether the one before it is in the same pool, or hands it back if this task is done.
+    /// Hands it back if this task is done.
     #[inline]
-    fn push_dependent(&self, dependent: Self) -> Result<bool, Self> {
+    fn push_dependent(&self, dependent: Self) -> Result<(), Self> {
         if self.status.is_done() {
             return Err(dependent);
         }
@@ -139,25 +144,15 @@ impl NodeRef {
             }
             // A promise that is kept for long must not collect dependents that ended without it.
             _ended = dependents.sift(|other| other.status.is_done());
-            let last = dependents.iter().next_back();
-            let has_neighbour = last.is_some_and(|last| last.is_in(dependent.pool()));
             dependents.push(dependent);
-            Ok(has_neighbour)
+            Ok(())
         })
     }
 
-    /// The dependent's pool has to find it when it stops, so it lists this task. Once is enough for a
-    /// run of dependents.
+    /// The dependent's pool has to find it when it stops.
     #[cold]
     fn push_foreign_dependent(&self, dependent: Self) -> Option<Self> {
         let own = dependent.clone();
-        match self.push_dependent(dependent) {
-            Err(dependent) => return Some(dependent),
-            Ok(false) => self.list_in(own.pool()),
-            // `give_up` takes our lock after the pool's change: it found the edge, or we see that.
-            Ok(true) if own.pool().is_shut_down() => own.heed_pool(),
-            Ok(true) => {}
-        }
-        None
+        self.push_dependent(dependent).map(|()| own.heed_pool()).err()
     }
 }

@@ -20,6 +20,14 @@ pub(super) struct Visit {
     pub(super) need: Need,
     /// Whether the task has changed, so that an earlier visit does not make up for this one.
     pub(super) is_news: bool,
+    /// The nearest race or future that it was reached through.
+    pub(super) race: Option<NodeRef>,
+}
+
+impl Visit {
+    pub(super) fn news(node: NodeRef, need: Need) -> Self {
+        Self { node, need, is_news: true, race: None }
+    }
 }
 
 #[derive(Clone)]
@@ -74,10 +82,10 @@ impl Inbox {
         self.has_news.load(Ordering::Relaxed)
     }
 
-    /// Swaps the news for an empty list.
-    pub(super) fn collect(&self, empty: &mut Vec<Visit>) {
+    /// Moves the news to the end of a list.
+    pub(super) fn collect(&self, visits: &mut Vec<Visit>) {
         let mut mail = self.mail.lock();
-        std::mem::swap(empty, &mut mail.news);
+        visits.append(&mut mail.news);
         self.has_news.store(false, Ordering::Relaxed);
     }
 
@@ -96,8 +104,10 @@ impl Inbox {
 
     fn deliver(&self, node: &NodeRef, need: Need) {
         let mut mail = self.mail.lock();
-        if !self.has_left.load(Ordering::Relaxed) {
-            mail.news.push(Visit { node: node.clone(), need, is_news: true });
+        let is_known =
+            mail.news.last().is_some_and(|it| it.node.id() == node.id() && it.need == need);
+        if !is_known && !self.has_left.load(Ordering::Relaxed) {
+            mail.news.push(Visit::news(node.clone(), need));
             self.has_news.store(true, Ordering::Relaxed);
             let sleeper = mail.sleeper.take();
             drop(mail);

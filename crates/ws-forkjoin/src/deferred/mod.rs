@@ -4,19 +4,21 @@
 //! and [`resumable`]. `docs/protocols/waiting.md` explains them.
 
 mod cancel;
+mod declined;
 mod few;
 mod helping;
 mod links;
 mod marks;
+mod race;
 mod ready;
 mod resumable;
 
 use std::fmt;
-use std::task::Waker;
 
 use few::Few;
 pub(crate) use helping::join;
 pub(crate) use links::{Due, Edges};
+pub use race::race;
 pub(crate) use ready::{discard_job, run_job, run_successors};
 pub(crate) use resumable::note_awaited;
 pub use resumable::{Resume, Resumer, resumable, submit_resumable};
@@ -99,8 +101,6 @@ pub enum Needs {
     Success,
     /// That all succeed, or that one does not.
     Verdict,
-    /// That one ends.
-    Any,
 }
 
 /// Forks a task that is ready once it has what it `needs`. An error that it returns is its outcome.
@@ -117,8 +117,16 @@ pub fn after<T: Send + 'static>(
     let rules = match needs {
         Needs::Success => bit::NEEDS_SUCCESS,
         Needs::Verdict => 0,
-        Needs::Any => bit::NEEDS_ANY,
     };
+    new_dependent(prerequisites, rules, task)
+}
+
+#[inline]
+fn new_dependent<T: Send + 'static>(
+    prerequisites: Few<NodeRef>,
+    rules: u32,
+    task: impl FnOnce() -> Result<T, JoinError> + Send + 'static,
+) -> JoinHandle<T> {
     let (own, task) = Local::with_current(|local| {
         let of_first = || Some(prerequisites.iter().next()?.pool()).filter(|it| !it.is_shut_down());
         let pool =
@@ -137,11 +145,6 @@ pub fn promised<T: Send + 'static>() -> (Fulfiller<T>, JoinHandle<T>) {
         task.link().heed_pool();
         (fulfiller, JoinHandle { task })
     })
-}
-
-/// Has `waker` woken when the task ends, unless it has. Returns whether it has by now.
-pub fn watch<T>(handle: &JoinHandle<T>, waker: &Waker) -> bool {
-    handle.task.poll(0, waker).is_ready()
 }
 
 /// The outcome of a task that has ended. Unlike a join, it never runs anything.

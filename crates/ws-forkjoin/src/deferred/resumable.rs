@@ -72,13 +72,14 @@ impl<T, F> Resume<T> for F where
 {
 }
 
-/// A task that waits for its first wake. If it `is_fork`, it descends from the calling task.
+/// A task that waits for its first wake. If it `is_fork`, it descends from the calling task, and
+/// otherwise it is a timer's.
 pub fn resumable<T: Send + 'static>(
     pool: &Scheduler,
     is_fork: bool,
     step: impl Resume<T>,
 ) -> (Resumer, JoinHandle<T>) {
-    new_resumable(pool, is_fork, Probe::at_fork(pool), step)
+    new_resumable(pool, is_fork, if is_fork { 0 } else { bit::TIMED }, Probe::at_fork(pool), step)
 }
 
 /// Submits the task that `make` makes of `work`, waiting for room. It needs no first wake.
@@ -93,7 +94,7 @@ pub fn submit_resumable<T: Send + 'static, W, S: Resume<T>>(
         Ok(admission) => admission,
         Err(reason) => return Err(Rejected::new(work, reason)),
     };
-    let (Resumer(node), handle) = new_resumable(pool, false, probe, make(work));
+    let (Resumer(node), handle) = new_resumable(pool, false, 0, probe, make(work));
     node.make_ready();
     node.queue_admitted(admission);
     Ok(handle)
@@ -102,6 +103,7 @@ pub fn submit_resumable<T: Send + 'static, W, S: Resume<T>>(
 fn new_resumable<T: Send + 'static>(
     pool: &Scheduler,
     is_fork: bool,
+    rules: u32,
     probe: Option<Box<Probe>>,
     mut step: impl Resume<T>,
 ) -> (Resumer, JoinHandle<T>) {
@@ -114,7 +116,7 @@ fn new_resumable<T: Send + 'static>(
     };
     let descent = if is_fork { Descent::Fork } else { Descent::Submission { from_outside: false } };
     let body = Resumable(Mutex::new(Some(call)));
-    let (own, task) = new_deferred_task(pool, descent, probe, bit::RESUMABLE, 0, body);
+    let (own, task) = new_deferred_task(pool, descent, probe, rules | bit::RESUMABLE, 0, body);
     (Resumer(own.into_one()), JoinHandle { task })
 }
 

@@ -93,7 +93,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
     }
 
     fn heed_ancestors(&self) {
-        self.as_deferred().inspect(NodeRef::heed_ancestors);
+        self.as_deferred().inspect(NodeRef::heed_all_ancestors);
     }
 
     pub(crate) fn stop_polling(&self, key: usize) {

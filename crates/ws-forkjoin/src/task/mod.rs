@@ -4,6 +4,7 @@
 //! *claim* the closure, so a handle can run its task wherever the token is queued.
 
 mod arena;
+pub(crate) mod bit;
 mod body;
 mod descent;
 mod handle;
@@ -12,6 +13,7 @@ mod latch;
 mod node;
 mod scoped;
 mod status;
+mod wakers;
 
 use std::mem::MaybeUninit;
 use std::ops::Deref;
@@ -33,7 +35,6 @@ pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
 use status::Status;
 pub use status::TaskState;
-pub(crate) use status::bit;
 use ws_sched::{Cancellation, Context, Flag, Frame, Header, Payload, Scheduler, Screen, TaskId};
 use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;

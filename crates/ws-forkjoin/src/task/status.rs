@@ -1,6 +1,5 @@
 //! A task's state word, and the side table that few tasks need.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -9,6 +8,8 @@ use ws_sync::atomic::{AtomicU32, Ordering};
 use ws_sync::{Mutex, OnceBox};
 
 use super::arena::Home;
+use super::bit;
+use super::wakers::Wakers;
 use crate::Panic;
 use crate::probe::Probe;
 
@@ -29,76 +30,6 @@ pub enum TaskState {
     Cancelled,
 }
 
-/// The bits of the state word.
-pub(crate) mod bit {
-    /// A handle exists. It owns the memory together with `QUEUED`.
-    pub(crate) const HANDLE: u32 = 1;
-    /// The job token exists, or if the task is `DEFERRED`, it is not `DONE`.
-    pub(crate) const QUEUED: u32 = 1 << 1;
-    /// Someone has the right to call or drop the closure.
-    pub(crate) const CLAIMED: u32 = 1 << 2;
-    /// The closure is gone, and the bits below are final.
-    pub(crate) const DONE: u32 = 1 << 3;
-    /// `cancel` came before `DONE`. It overrides the outcome.
-    pub(crate) const CANCEL: u32 = 1 << 4;
-    /// The outcome is a value.
-    pub(crate) const VALUE: u32 = 1 << 5;
-    /// The outcome is a panic, in the side table.
-    pub(crate) const PANIC: u32 = 1 << 6;
-    /// The task was cut short by an ancestor's cancellation, which overrides the outcome too.
-    pub(crate) const SKIPPED: u32 = 1 << 7;
-    /// The side table has wakers or a token, which must hear of `DONE` and `CANCEL`.
-    pub(crate) const WATCHED: u32 = 1 << 8;
-    /// The handle has taken the outcome, or disposed of it.
-    pub(crate) const TAKEN: u32 = 1 << 9;
-    /// The token went to the submission queue.
-    pub(crate) const SUBMITTED: u32 = 1 << 10;
-    /// It was forked behind a shield, which hides its scope's or its pool's cancellation.
-    pub(crate) const SHIELDED: u32 = 1 << 11;
-    /// It was forked behind a soft screen inside its scope, or if detached, behind any screen.
-    pub(crate) const SOFTENED: u32 = 1 << 12;
-    /// The bits that say nothing of a task's progress.
-    pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | SOFTENED;
-    /// The node may have edges, which must hear of `DONE`.
-    pub(crate) const LINKED: u32 = 1 << 13;
-    /// The edges have joiners' marks.
-    pub(crate) const MARKED: u32 = 1 << 14;
-    /// It was made `WAITING`. Its jobs are references to its node, and any number may exist.
-    pub(crate) const DEFERRED: u32 = 1 << 15;
-    /// It is not ready. Whoever clears this queues a job.
-    pub(crate) const WAITING: u32 = 1 << 16;
-    /// The first prerequisite to end makes it ready.
-    pub(crate) const NEEDS_ANY: u32 = 1 << 17;
-    /// A prerequisite that fails makes it `DOOMED`.
-    pub(crate) const NEEDS_SUCCESS: u32 = 1 << 18;
-    /// It is to be skipped.
-    pub(crate) const DOOMED: u32 = 1 << 19;
-    /// It is never ready, and gets its value from outside.
-    pub(crate) const PROMISED: u32 = 1 << 20;
-    /// Its closure may ask to be called again.
-    pub(crate) const RESUMABLE: u32 = 1 << 21;
-    /// It has done so.
-    pub(crate) const STARTED: u32 = 1 << 22;
-    /// It was woken while it ran.
-    pub(crate) const WOKEN: u32 = 1 << 23;
-    /// Its ancestors' tokens list it.
-    pub(crate) const IN_TOKENS: u32 = 1 << 24;
-    /// Its pool lists it.
-    pub(crate) const IN_POOL: u32 = 1 << 25;
-    /// The bits that only say when a task runs and who hears of it. No `unsafe` relies on them.
-    pub(crate) const STEERING: u32 = SUBMITTED
-        | MARKED
-        | WAITING
-        | NEEDS_ANY
-        | NEEDS_SUCCESS
-        | DOOMED
-        | PROMISED
-        | RESUMABLE
-        | WOKEN
-        | IN_TOKENS
-        | IN_POOL;
-}
-
 /// Changes to the word are `AcqRel` and loads `Acquire`. So `DONE` shows the outcome, `WATCHED`
 /// shows the side table, and the last owner to leave sees all that the other did.
 pub(crate) struct Status {
@@ -112,8 +43,7 @@ pub(crate) struct Status {
 struct Extra {
     probe: Option<Box<Probe>>,
     panic: Mutex<Option<Panic>>,
-    /// Each with its waiter's key, so that one who gives up leaves nothing behind.
-    wakers: Mutex<BTreeMap<usize, Waker>>,
+    wakers: Mutex<Wakers>,
     token: Mutex<Option<Arc<Token>>>,
 }
 
@@ -221,7 +151,7 @@ impl Status {
     pub(crate) fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
         self.settle_token(word & bit::CANCEL != 0).inspect(|token| token.release_dormant());
         let wakers = std::mem::take(&mut *self.extra().wakers.lock());
-        for (_, waker) in wakers {
+        for waker in wakers.into_all() {
             let wake = std::panic::AssertUnwindSafe(|| waker.wake());
             std::panic::catch_unwind(wake)
                 .unwrap_or_else(|payload| crate::error::report(payload, scheduler));
@@ -261,7 +191,7 @@ impl Status {
 
     pub(crate) fn unwatch(&self, key: usize) {
         // Dropped after the lock, since a waker's drop is users' code.
-        let _waker = self.extra.get().and_then(|extra| extra.wakers.lock().remove(&key));
+        let _waker = self.extra.get().and_then(|extra| extra.wakers.lock().remove(key));
     }
 
     #[inline]

@@ -123,6 +123,6 @@ impl Drop for Guest<'_> {
         self.scheduler.turns.give_up(&seat.view.turn);
         self.scheduler.places.seats.vacate(seat);
         self.scheduler.fill_free_turns();
-        self.scheduler.end_if_forsaken();
+        self.scheduler.end_if_drained();
     }
 }

@@ -24,17 +24,36 @@ pub trait Dormant: Send {
     fn give_up(&self, pool: &Scheduler, is_final: bool);
 }
 
+impl Dormant for Box<dyn Dormant> {
+    fn is_over(&self) -> bool {
+        (**self).is_over()
+    }
+
+    fn wake(&self) {
+        (**self).wake();
+    }
+
+    fn give_up(&self, pool: &Scheduler, is_final: bool) {
+        (**self).give_up(pool, is_final);
+    }
+}
+
 /// A list that sheds work that is over. Each method returns what it has taken out, to be dropped after
 /// any lock.
-#[derive(Default)]
-pub(crate) struct DormantList {
-    listed: Vec<Box<dyn Dormant>>,
+pub(crate) struct DormantList<W> {
+    listed: Vec<W>,
     /// How many are known to be over.
     over: usize,
 }
 
-impl DormantList {
-    pub(crate) fn push(&mut self, work: Box<dyn Dormant>) -> Vec<Box<dyn Dormant>> {
+impl<W> Default for DormantList<W> {
+    fn default() -> Self {
+        Self { listed: Vec::new(), over: 0 }
+    }
+}
+
+impl<W: Dormant> DormantList<W> {
+    pub(crate) fn push(&mut self, work: W) -> Vec<W> {
         // Sifting only before the list grows costs each a constant.
         let over =
             if self.listed.len() == self.listed.capacity() { self.sift() } else { Vec::new() };
@@ -42,17 +61,17 @@ impl DormantList {
         over
     }
 
-    pub(crate) fn note_over(&mut self) -> Vec<Box<dyn Dormant>> {
+    pub(crate) fn note_over(&mut self) -> Vec<W> {
         self.over += 1;
         // Sifting only when half are over costs each a constant.
         if self.over > FEW.max(self.listed.len() / 2) { self.sift() } else { Vec::new() }
     }
 
-    pub(crate) fn take_all(&mut self) -> Vec<Box<dyn Dormant>> {
+    pub(crate) fn take_all(&mut self) -> Vec<W> {
         std::mem::take(self).listed
     }
 
-    fn sift(&mut self) -> Vec<Box<dyn Dormant>> {
+    fn sift(&mut self) -> Vec<W> {
         let over = Vec::from_iter(self.listed.extract_if(.., |work| work.is_over()));
         let room = FEW.max(self.listed.len());
         self.listed.shrink_to(self.listed.len() + room);
@@ -62,7 +81,7 @@ impl DormantList {
     }
 }
 
-type Shard = CachePadded<Mutex<DormantList>>;
+type Shard = CachePadded<Mutex<DormantList<Box<dyn Dormant>>>>;
 
 pub(crate) struct Dormitory([Shard; SHARDS]);
 

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use ws_sync::atomic::Ordering;
 use ws_sync::clock::Deadline;
 
 use crate::contain::silently;
@@ -40,9 +39,11 @@ impl Scheduler {
         self.life.is_cancelled()
     }
 
-    /// Refuses new submissions. It does nothing to the global pool.
+    /// Refuses new submissions, and does not wait: the last thread to leave ends the pool. It does
+    /// nothing to the global pool.
     pub fn shutdown(&self) {
         self.begin_shutdown(PoolState::Draining);
+        self.end_if_drained();
     }
 
     /// Shuts down, cancels every context that heeds the pool, and discards the queued submissions.
@@ -96,16 +97,12 @@ impl Scheduler {
         suspended(Activity::Blocked, wait) == Some(true)
     }
 
-    /// Shuts down for a caller that cannot wait. The last thread to leave ends the pool.
-    pub fn close_without_waiting(&self) {
-        self.is_forsaken.store(true, Ordering::Relaxed);
-        self.shutdown();
-    }
-
-    /// Call after leaving the pool. Nobody else may be left to ask for its state.
+    /// Call after a shutdown, or after ceasing to hold off termination, and then a `SeqCst` fence.
+    /// Those fences pair, so the last caller sees it all. Nobody else may ever ask for the state,
+    /// and dormant work is cancelled only at termination.
     #[inline]
-    pub(crate) fn end_if_forsaken(&self) {
-        if self.is_forsaken.load(Ordering::Relaxed) {
+    pub(crate) fn end_if_drained(&self) {
+        if matches!(self.life.state(), PoolState::Draining | PoolState::Stopping) {
             self.state();
         }
     }
@@ -117,7 +114,7 @@ impl Scheduler {
         if self.is_forked_copy() {
             return;
         } else if self.includes_current_thread() {
-            return self.close_without_waiting();
+            return self.shutdown();
         } else if !self.begin_shutdown(PoolState::Draining) {
             return;
         }

@@ -115,6 +115,7 @@ impl Scheduler {
         } else {
             // The pool may have become quiescent with nobody awake to say so.
             self.fill_free_turns();
+            self.end_if_drained();
         }
     }
 

@@ -119,13 +119,13 @@ impl Drop for WorkerThread {
             drop(crew);
             // Work may have come while this thread counted against the cap.
             self.scheduler.fill_free_turns();
-            self.scheduler.end_if_forsaken();
         } else {
             crew.arrived();
             drop(crew);
             self.scheduler.events.threads_refused.add_shared();
             self.scheduler.go_short_handed();
         }
+        self.scheduler.end_if_drained();
     }
 }
 

@@ -97,6 +97,9 @@ impl Timer<'_> {
         }
         agenda.by_time.insert(self.key, work);
         let is_sooner = Duration::from_nanos(self.key.due) < agenda.next_look;
+        // The timer itself keeps the thread now, which saves `drop` taking the lock again.
+        agenda.reserved -= 1;
+        std::mem::forget(self);
         drop(agenda);
         if is_sooner {
             timers.parker.unpark();
@@ -232,6 +235,6 @@ impl Scheduler {
         }
         // Tells those who wait for termination.
         self.fill_free_turns();
-        self.end_if_forsaken();
+        self.end_if_drained();
     }
 }

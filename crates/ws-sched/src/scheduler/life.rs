@@ -27,7 +27,7 @@ const TERMINATED: u8 = 0b011;
 pub(crate) struct Life(AtomicU8);
 
 impl Life {
-    /// Termination is noticed only when someone asks for it.
+    /// It only looks. `Scheduler::state` is what notices termination.
     #[inline]
     pub(crate) fn state(&self) -> PoolState {
         // Acquire: pairs with `advance`, and shows the closed submission queue.

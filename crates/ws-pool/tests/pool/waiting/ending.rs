@@ -87,3 +87,60 @@ fn a_shielded_dependent_outlasts_shutdown_now() {
         assert_eq!((last.join(), pool.state()), (3, PoolState::Stopping));
     });
 }
+
+#[test]
+fn a_shutdown_cancels_what_waits_though_nobody_asks_for_the_state() {
+    each_builder(&[1, 2], |builder, _| {
+        let pool = builder.build().unwrap();
+        let future = pool.submit_future(pending::<()>()).unwrap();
+        pool.shutdown();
+        assert_cancelled(future.try_join());
+    });
+    watchdog(|| {
+        let (threadless, timed) = (Pool::new(), Pool::new());
+        let _timer = timed.schedule(Duration::MAX, || ()).unwrap();
+        for pool in [threadless, timed] {
+            let (_unkept, head) = promise_in(&pool);
+            let last = chain(head, 2);
+            pool.shutdown();
+            assert_cancelled(outcome(last));
+        }
+    });
+}
+
+#[test]
+fn each_pool_cancels_its_own_dependents_of_one_signal() {
+    watchdog(|| {
+        let (pools, (promise, signal)) = ([Pool::new(), Pool::new()], ws_pool::promise());
+        let wait = |n: usize| pools[n % 2].invoke(|| fork_after([signal.completion()], move || n));
+        let dependents = Vec::from_iter((0..100).map(wait));
+        let [dropped, _kept] = pools;
+        drop(dropped);
+        promise.complete(());
+        let ran = dependents.into_iter().filter_map(|it| it.try_join().ok());
+        assert!(ran.eq((1..100).step_by(2)));
+    });
+}
+
+#[test]
+fn a_cancelled_race_cancels_its_entrants() {
+    each_pool_of(&[1], |pool| {
+        let (promise, work) = promise_in(pool);
+        assert!(ws_pool::any_of([work, pool.schedule(AN_HOUR, || ()).unwrap()]).cancel());
+        assert_eq!((promise.is_cancelled(), pool.stats().timers), (true, 0));
+    });
+}
+
+#[test]
+fn a_wait_ends_when_the_maker_of_a_prerequisite_is_cancelled() {
+    each_pool_of(&[1], |pool| {
+        for wait in [outcome, JoinHandle::try_join] {
+            let ((_unkept, gate), (sender, made)) = (promise_in(pool), std::sync::mpsc::channel());
+            let maker =
+                start(pool, move || (sender.send(chain(gate, 2)).unwrap(), until_cancelled()));
+            let last = chain(made.recv().unwrap(), 2);
+            maker.cancel();
+            assert_cancelled(wait(last));
+        }
+    });
+}

@@ -137,3 +137,58 @@ fn a_task_that_joins_its_own_dependent_panics() {
         assert_eq!(task.join(), "a task joined itself, or a task that waits for it");
     });
 }
+
+/// Longer than a joiner leaves an entrant to the workers.
+const PAST_PATIENCE: Duration = Duration::from_millis(80);
+
+#[test]
+fn a_timeout_wins_while_the_workers_are_busy() {
+    watchdog(|| {
+        let pool = sized(1).build().unwrap();
+        let _busy = occupy(&pool);
+        let work = pool.submit(|| "work").unwrap();
+        let timeout = pool.schedule(PAST_PATIENCE, || "timeout").unwrap();
+        assert_eq!(any_of([work, timeout]).join(), "timeout");
+    });
+}
+
+#[test]
+fn the_joiner_of_a_race_with_a_promise_may_hold_the_losers_lock() {
+    watchdog(|| {
+        let (pool, clock, lock) = (sized(1).build().unwrap(), Pool::new(), Arc::new(Mutex::new(0)));
+        let (_busy, _held, (promise, kept)) = (occupy(&pool), lock.lock(), promise_in(&pool));
+        let loser = pool.submit(with!(lock => *lock.lock().unwrap())).unwrap();
+        clock.schedule(PAST_PATIENCE, || promise.complete(7)).unwrap();
+        assert_eq!(any_of([loser, kept]).join(), 7);
+    });
+}
+
+#[test]
+fn a_joiner_runs_no_part_of_an_entrant_that_a_worker_has() {
+    watchdog(|| {
+        let (pool, clock) = (sized(1).max_spares(0).build().unwrap(), Pool::new());
+        let (busy, gate) = (occupy(&pool), ws_testkit::Gate::new());
+        let here = || thread::current().id();
+        let entrant = with!(gate => ws_pool::join(|| (gate.wait(), here()).1, here));
+        let race = any_of([pool.submit(entrant).unwrap()]);
+        clock.schedule(PAST_PATIENCE / 8, || drop(busy)).unwrap();
+        clock.schedule(PAST_PATIENCE, move || gate.open()).unwrap();
+        let (entrant, part) = pool.invoke(|| race.join());
+        assert!(part != here() || entrant == here());
+    });
+}
+
+#[test]
+fn a_joiner_stops_at_the_first_failure() {
+    watchdog(|| {
+        let pool = sized(1).build().unwrap();
+        let (_busy, (promise, gate)) = (occupy(&pool), promise_in::<()>(&pool));
+        let (promise, runs) = (Arc::new(Mutex::new(Some(promise))), Counter::default());
+        let parts = [(); 9].map(|()| {
+            let run = runs.adder();
+            pool.submit(with!(promise => (drop(promise.lock().unwrap().take()), run()).0)).unwrap()
+        });
+        assert_cancelled(all_of(parts.into_iter().chain([gate])).try_join());
+        assert_eq!(runs.get(), 1);
+    });
+}

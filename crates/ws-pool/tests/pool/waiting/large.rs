@@ -107,3 +107,61 @@ fn the_joiner_of_a_grid_passes_each_edge_once() {
         assert_eq!(runs.get(), 50 * 50);
     });
 }
+
+#[test]
+fn nested_races_are_won_and_cancelled() {
+    on_small_stacks(|pool| {
+        let nest = |head| (0..TASKS).fold(head, |last, _| ws_pool::any_of([last]));
+        assert_eq!(nest(pool.submit(|| 7).unwrap()).join(), 7);
+        let (promise, head) = promise_in(&pool);
+        assert!(nest(head).cancel());
+        ws_testkit::spin_until(|| promise.is_cancelled());
+    });
+}
+
+/// Of the futures in between, every third ends at once, and the others sleep.
+#[test]
+fn a_cancellation_reaches_the_innermost_of_nested_futures() {
+    fn nest(depth: usize, innermost: Promise<()>, held: Promise<()>) {
+        fork_async(async move {
+            if depth == 0 {
+                let _held = (innermost.complete(()), held);
+                return std::future::pending().await;
+            }
+            nest(depth - 1, innermost, held);
+            if !depth.is_multiple_of(3) {
+                std::future::pending::<()>().await;
+            }
+        });
+    }
+    on_small_stacks(|pool| {
+        let [(innermost, reached), (held, dropped)] = [(); 2].map(|()| promise_in(&pool));
+        let root = pool.submit_future(async {
+            nest(TASKS, innermost, held);
+            std::future::pending::<()>().await;
+        });
+        reached.join();
+        assert!(root.unwrap().cancel());
+        assert_cancelled(dropped.try_join());
+    });
+}
+
+#[test]
+fn a_sleeping_future_outlives_its_maker_and_is_cancelled_with_an_ancestor() {
+    on_small_stacks(|pool| {
+        let [(asleep, is_asleep), (ended, has_ended), (held, dropped)] =
+            [(); 3].map(|()| promise_in::<()>(&pool));
+        let sleeper = async move {
+            let _held = (asleep.complete(()), held);
+            std::future::pending::<()>().await;
+        };
+        let root = pool.submit_future(async {
+            _ = fork_async(async { (drop(fork_async(sleeper)), is_asleep.await) }).await;
+            ended.complete(());
+            std::future::pending::<()>().await;
+        });
+        has_ended.join();
+        assert!(root.unwrap().cancel());
+        assert_cancelled(dropped.try_join());
+    });
+}

@@ -1,15 +1,17 @@
 //! The part of a context that a detached fork takes with it.
 
+mod sleepers;
+
 use std::iter::successors;
 use std::sync::Arc;
 use std::{fmt, ptr};
 
+use sleepers::Sleepers;
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use super::Cancellation;
-use crate::pool::DormantList;
-use crate::{Dormant, Scheduler};
+use crate::Scheduler;
 
 const LIVE: u8 = 0;
 const CANCELLED: u8 = 1;
@@ -25,7 +27,7 @@ pub struct Token {
     clean_at: AtomicU64,
     outer: Mutex<Option<Arc<Token>>>,
     /// Descendants that are not running, and so cannot ask.
-    dormant: Mutex<DormantList>,
+    sleepers: Mutex<Sleepers>,
 }
 
 enum Kind {
@@ -69,55 +71,13 @@ impl Token {
             state,
             clean_at,
             outer: Mutex::new(outer),
-            dormant: Mutex::default(),
+            sleepers: Mutex::default(),
         })
     }
 
     /// Says that its flag has been raised, or now never will be.
     pub fn settle(&self, is_cancelled: bool) {
         self.state.store(if is_cancelled { CANCELLED } else { RETIRED }, Ordering::Relaxed);
-    }
-
-    /// Call after [`settle`](Self::settle), with no lock held.
-    pub fn release_dormant(&self) {
-        let listed = self.dormant.lock().take_all();
-        if self.state() == CANCELLED {
-            listed.iter().for_each(|work| work.wake());
-        }
-    }
-
-    /// Has `work` told of each binding cancellation that this token passes on.
-    pub fn list_dormant(self: &Arc<Self>, work: impl Dormant + Clone + 'static) {
-        for token in self.and_binding() {
-            if let Kind::Pool(pool) = &token.kind {
-                pool.list_dormant(Arc::as_ptr(&token).addr(), work.clone());
-                continue;
-            }
-            // `release_dormant` takes this lock after the change: it finds the work, or we see that.
-            let mut listed = token.dormant.lock();
-            let state = token.state();
-            let _over = (state == LIVE).then(|| listed.push(Box::new(work.clone())));
-            drop(listed);
-            if state == CANCELLED {
-                return work.wake();
-            }
-        }
-    }
-
-    /// Says that listed work is over, which frees it sooner.
-    pub fn note_dormant_over(self: &Arc<Self>) {
-        for token in self.and_binding() {
-            if let Kind::Pool(pool) = &token.kind {
-                pool.note_dormant_over(Arc::as_ptr(&token).addr());
-            } else {
-                // Dropped after the lock.
-                let _over = token.dormant.lock().note_over();
-            }
-        }
-    }
-
-    fn and_binding(self: &Arc<Self>) -> impl Iterator<Item = Arc<Self>> {
-        self.and_outer().take_while(|token| !token.is_soft_screen())
     }
 
     fn state(&self) -> u8 {
