@@ -292,15 +292,15 @@ fn an_ancestors_cancellation_races_the_handing_up_of_a_sleeper() {
         fn give_up(&self, _: &Scheduler, _: bool) {}
     }
     check(3, without_threads, |pool| {
-        let (outer, wakes) = (ws_sched::Token::new(None), Tally::default());
+        let (outer, wakes) = (ws_sched::Token::new(None), [Tally::default(), Tally::default()]);
         let inner = ws_sched::Token::new(Some(Arc::clone(&outer)));
-        inner.list_dormant(Alarm(wakes.clone()));
+        inner.list_dormant(Alarm(wakes[0].clone()));
         let canceller = outsider(pool, move |_| (outer.settle(true), outer.release_dormant()));
-        inner.list_dormant(Alarm(wakes.clone()));
+        inner.list_dormant(Alarm(wakes[1].clone()));
         inner.settle(false);
         inner.release_dormant();
         canceller.join().unwrap();
-        assert_eq!(wakes.get(), 2);
+        assert_eq!(wakes.map(|it| it.get()), [1, 1]);
     });
 }
 
