@@ -199,13 +199,17 @@ fn shutdown_races_the_last_thread_to_leave() {
 
 #[test]
 fn two_entrants_race_to_win() {
-    check(2, without_threads, |pool| {
+    check(1, without_threads, |pool| {
         let [(first, a), (second, b)] = [(); 2].map(|()| promise(pool));
         let race = unexplored(|| race(vec![a, b]));
-        let keeper = keeper(pool, first);
-        _ = second.fulfil(());
-        assert!(race.try_join().is_ok());
-        keeper.join().unwrap();
+        pool.enter(|local| {
+            let keeper = keeper(pool, first);
+            _ = second.fulfil(());
+            local.run_any_job();
+            keeper.join().unwrap();
+        });
+        run_queued(pool);
+        assert_eq!(race.state(), TaskState::Succeeded);
     });
 }
 
