@@ -44,7 +44,7 @@ fn invoke_erased(scheduler: &Scheduler, code: &mut (dyn FnMut() + Send)) {
 /// Shuts the pool down, and waits for it unless one of its tasks is waiting for the caller.
 pub fn close(scheduler: &Scheduler) {
     if Context::with_current(|context| context.is_some_and(|it| it.is_inside(scheduler))) {
-        scheduler.shutdown();
+        scheduler.close_without_waiting();
     } else {
         scheduler.close();
     }

@@ -178,6 +178,7 @@ fn completion_races_termination() {
         let last = unexplored(|| head.then(|()| ()));
         let keeper = keeper(pool, promise);
         pool.shutdown();
+        pool.state();
         keeper.join().unwrap();
         // It does not count on the guest that a join would be.
         if !last.is_finished() {

@@ -92,6 +92,11 @@ impl Default for Dormitory {
 }
 
 impl Dormitory {
+    /// By shard.
+    pub(super) fn take_all(&self) -> Vec<Vec<Box<dyn Dormant>>> {
+        self.0.iter().map(|shard| shard.lock().take_all()).collect()
+    }
+
     /// By page, so that what one thread makes in a row stays together.
     fn shard(&self, address: usize) -> &Shard {
         &self.0[(address >> 12) % SHARDS]
@@ -134,6 +139,18 @@ impl Scheduler {
         }
         let _over = listed.push(work);
         drop(listed);
+    }
+
+    /// For what was taken from a pool that had drained. A promise outlasts that, and is listed again.
+    pub(super) fn give_up_for_good(&self, taken: Vec<Vec<Box<dyn Dormant>>>) {
+        for (shard, listed) in self.dormitory.0.iter().zip(taken) {
+            for work in listed {
+                work.give_up(self, true);
+                if !work.is_over() {
+                    self.list_in(shard, work);
+                }
+            }
+        }
     }
 
     /// Call after the pool has been cancelled, and after it has terminated.

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use ws_sync::atomic::Ordering;
 use ws_sync::clock::Deadline;
 
 use crate::contain::silently;
@@ -39,8 +40,7 @@ impl Scheduler {
         self.life.is_cancelled()
     }
 
-    /// Refuses new submissions, and does not wait: the last thread to leave ends the pool. It does
-    /// nothing to the global pool.
+    /// Refuses new submissions. It does nothing to the global pool.
     pub fn shutdown(&self) {
         self.begin_shutdown(PoolState::Draining);
         self.end_if_drained();
@@ -97,14 +97,36 @@ impl Scheduler {
         suspended(Activity::Blocked, wait) == Some(true)
     }
 
+    /// Shuts down for a caller that cannot wait. The last thread to leave ends the pool.
+    pub fn close_without_waiting(&self) {
+        self.is_forsaken.store(true, Ordering::Relaxed);
+        self.shutdown();
+    }
+
     /// Call after a shutdown, or after ceasing to hold off termination, and then a `SeqCst` fence.
-    /// Those fences pair, so the last caller sees it all. Nobody else may ever ask for the state,
-    /// and dormant work is cancelled only at termination.
+    /// Those fences pair, so the last caller sees it all. Nobody else may ever ask for the state.
     #[inline]
     pub(crate) fn end_if_drained(&self) {
         if matches!(self.life.state(), PoolState::Draining | PoolState::Stopping) {
-            self.state();
+            self.end_dormant_work();
         }
+    }
+
+    /// A pool that has an owner does not terminate unasked, so a later `invoke` still gets workers.
+    #[cold]
+    fn end_dormant_work(&self) {
+        if self.is_forsaken.load(Ordering::Relaxed) {
+            self.state();
+            return;
+        }
+        let dormant = std::cell::Cell::new(Vec::new());
+        let crew = self.crew.lock();
+        if !(crew.threads() > 0 || self.timers.has_thread()) {
+            // Before anybody can arrive, whose work must not be among these.
+            self.if_settled(false, &|| dormant.set(self.dormitory.take_all()));
+        }
+        drop(crew);
+        self.give_up_for_good(dormant.take());
     }
 
     /// Shuts down, runs what no worker can, and joins the threads. Inside one of the pool's own
@@ -114,7 +136,7 @@ impl Scheduler {
         if self.is_forked_copy() {
             return;
         } else if self.includes_current_thread() {
-            return self.shutdown();
+            return self.close_without_waiting();
         } else if !self.begin_shutdown(PoolState::Draining) {
             return;
         }

@@ -27,7 +27,7 @@ const TERMINATED: u8 = 0b011;
 pub(crate) struct Life(AtomicU8);
 
 impl Life {
-    /// It only looks. `Scheduler::state` is what notices termination.
+    /// Termination is noticed only when someone asks for it.
     #[inline]
     pub(crate) fn state(&self) -> PoolState {
         // Acquire: pairs with `advance`, and shows the closed submission queue.

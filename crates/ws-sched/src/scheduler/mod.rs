@@ -47,6 +47,8 @@ pub struct Scheduler {
     pub(crate) quiescers: Quiescers,
     pub(crate) dormitory: Dormitory,
     pub(crate) timers: CachePadded<Timers>,
+    /// Whether it was closed by a thread that could not wait. Relaxed: the shutdown's fence orders it.
+    pub(crate) is_forsaken: AtomicBool,
     /// Callers that have left their task to the workers.
     pub(crate) outsiders: CachePadded<WaitList>,
     /// Those who wait for room in the submission queue.
@@ -92,6 +94,7 @@ impl Scheduler {
             quiescers: Quiescers::default(),
             dormitory: Dormitory::default(),
             timers: CachePadded::default(),
+            is_forsaken: AtomicBool::new(false),
             outsiders: CachePadded::default(),
             submitters: CachePadded::default(),
             events: CachePadded::default(),
