@@ -163,13 +163,17 @@ impl<A: Send, B: Send> Sink<(A, B)> for (Slots<'_, A>, Slots<'_, B>) {
 
 /// Appends the items of all `pieces`.
 pub(super) fn concat<T: Send>(vec: &mut Vec<T>, mut pieces: Vec<Vec<T>>) {
-    if let [first, ..] = &mut pieces[..]
-        && vec.capacity() == 0
-    {
+    let is_new = vec.capacity() == 0;
+    if is_new && let [first, ..] = &mut pieces[..] {
         mem::swap(vec, first);
     }
     let len = pieces.iter().map(Vec::len).fold(0, usize::saturating_add);
-    vec.reserve(len);
+    // Only a `Vec` that is being extended is likely to grow again.
+    if is_new {
+        vec.reserve_exact(len)
+    } else {
+        vec.reserve(len)
+    }
     if len * size_of::<T>() < FEWEST_PARALLEL_COPIES * COPY_BYTES {
         return pieces.iter_mut().for_each(|piece| vec.append(piece));
     }
