@@ -164,10 +164,15 @@ impl<A: Send, B: Send> Sink<(A, B)> for (Slots<'_, A>, Slots<'_, B>) {
 /// Appends the items of all `pieces`.
 pub(super) fn concat<T: Send>(vec: &mut Vec<T>, mut pieces: Vec<Vec<T>>) {
     let is_new = vec.capacity() == 0;
-    if is_new && let [first, ..] = &mut pieces[..] {
+    let count = |pieces: &[Vec<T>]| pieces.iter().map(Vec::len).fold(0, usize::saturating_add);
+    // A piece that had to grow might be copied all the same, and by one thread.
+    if let [first, others @ ..] = &mut pieces[..]
+        && is_new
+        && first.capacity() - first.len() >= count(others)
+    {
         mem::swap(vec, first);
     }
-    let len = pieces.iter().map(Vec::len).fold(0, usize::saturating_add);
+    let len = count(&pieces);
     // Only a `Vec` that is being extended is likely to grow again.
     if is_new {
         vec.reserve_exact(len)

@@ -85,6 +85,15 @@ struct Pieces<F, C>(F, PhantomData<fn() -> C>);
 /// Adds a block to a container.
 trait Fill<C, T>: Sync {
     fn fill(&self, container: &mut C, items: impl Iterator<Item = T>);
+
+    /// Takes the container for a block of about `len` items: the last, or one that is to follow it.
+    #[inline]
+    fn next_container(&self, pieces: &mut Vec<C>, _len: usize) -> C
+    where
+        C: Default,
+    {
+        pieces.pop().unwrap_or_default()
+    }
 }
 
 impl<C, T, F: Fn(&mut C, T) + Sync> Fill<C, T> for F {
@@ -93,6 +102,9 @@ impl<C, T, F: Fn(&mut C, T) + Sync> Fill<C, T> for F {
         items.for_each(|item| self(container, item));
     }
 }
+
+/// The most memory that a piece of a `Vec` starts with.
+const PIECE_BYTES: usize = 1 << 20;
 
 /// Fills a `Vec`, whose `extend` is quicker than pushing only for a block of known length.
 struct IntoVec;
@@ -104,6 +116,17 @@ impl<T> Fill<Vec<T>, T> for IntoVec {
             (least, Some(most)) if least == most => vec.extend(items),
             _ => items.for_each(|item| vec.push(item)),
         }
+    }
+
+    /// Where the pieces will be joined anyway, a full one is not copied to make it grow.
+    #[inline]
+    fn next_container(&self, pieces: &mut Vec<Vec<T>>, len: usize) -> Vec<T> {
+        let room = PIECE_BYTES / size_of::<T>().max(1);
+        let is_full = |last: &Vec<T>| last.len() >= room / 2 && last.capacity() - last.len() < len;
+        if pieces.last().is_some_and(is_full) && ws_forkjoin::current_parallelism() > 1 {
+            return Vec::with_capacity(room);
+        }
+        pieces.pop().unwrap_or_default()
     }
 }
 
@@ -120,9 +143,9 @@ impl<T, C: Default + Send, F: Fill<C, T>> Sink<T> for Pieces<F, C> {
     type Acc = Vec<C>;
 
     #[inline]
-    fn feed(&self, pieces: &mut Vec<C>, items: impl Iterator<Item = T>, _: Place<'_>) {
+    fn feed(&self, pieces: &mut Vec<C>, items: impl Iterator<Item = T>, at: Place<'_>) {
         // A local, whose length the loop can keep in a register.
-        let mut piece = pieces.pop().unwrap_or_default();
+        let mut piece = self.0.next_container(pieces, at.positions().len());
         self.0.fill(&mut piece, items);
         pieces.push(piece);
     }
