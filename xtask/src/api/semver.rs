@@ -24,6 +24,10 @@ const CRATES: [&str; 8] = [
     "ws-trace",
 ];
 
+/// The released forms of these were sealed, and implemented only for `str` and slices, from which no
+/// trait object can be made. So no program can have had one.
+const NEVER_OBJECTS: [&str; 3] = ["ParallelSlice", "ParallelSliceMut", "ParallelString"];
+
 pub(super) fn check(check: &Check<'_>) -> Result<()> {
     let Check { sh, released, .. } = *check;
     let tool = install(check)?;
@@ -38,10 +42,25 @@ pub(super) fn check(check: &Check<'_>) -> Result<()> {
             .arg(old.join(&file))
             .arg("--current-rustdoc")
             .arg(new.join(&file));
-        failures.extend(check.run(compare).err().map(|error| format!("{name}: {error:#}")));
+        let output = compare.ignore_status().output()?;
+        let report = String::from_utf8_lossy(&output.stdout);
+        if !(output.status.success() || breaks_no_program(&report)) {
+            failures.push(format!("{name}:\n{report}{}", String::from_utf8_lossy(&output.stderr)));
+        }
     }
     ensure!(failures.is_empty(), "{}", failures.join("\n"));
     Ok(())
+}
+
+/// Whether the report's only failure is that [`NEVER_OBJECTS`] cannot be trait objects.
+fn breaks_no_program(report: &str) -> bool {
+    let lints = Vec::from_iter(report.lines().filter(|line| line.starts_with("--- failure ")));
+    let mut items = report.lines().skip_while(|line| *line != "Failed in:").skip(1);
+    let is_excused = |item: &str| {
+        item.split_whitespace().nth(1).is_none_or(|name| NEVER_OBJECTS.contains(&name))
+    };
+    matches!(lints[..], [only] if only.contains("trait_no_longer_dyn_compatible"))
+        && items.all(is_excused)
 }
 
 fn install(check: &Check<'_>) -> Result<PathBuf> {
@@ -71,4 +90,21 @@ fn document(check: &Check<'_>, workspace: &Path, target: PathBuf) -> Result<Path
         .env("RUSTDOCFLAGS", FLAGS);
     check.run(doc)?;
     Ok(target.join("doc"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::breaks_no_program;
+
+    #[test]
+    fn only_the_listed_traits_may_stop_being_objects() {
+        let report = |lint, name| {
+            format!("--- failure {lint}: x ---\n\nFailed in:\n  trait {name} in file\n")
+        };
+        let excused = report("trait_no_longer_dyn_compatible", "ParallelString");
+        assert!(breaks_no_program(&excused));
+        assert!(!breaks_no_program(&report("trait_no_longer_dyn_compatible", "Backoff")));
+        assert!(!breaks_no_program(&(excused + &report("trait_missing", "ParallelString"))));
+        assert!(!breaks_no_program(""));
+    }
 }
