@@ -47,7 +47,8 @@ impl PoolBuilder {
     }
 
     /// How many threads beyond the parallelism may stand in for workers that are blocked or asleep
-    /// in a join, up to [`MAX_THREADS`](crate::MAX_THREADS). The default is 256.
+    /// in a join, up to [`MAX_THREADS`](crate::MAX_THREADS). The default is 256. A request that
+    /// takes the turn of lower-priority work starts on one too.
     ///
     /// Only blocked workers count towards [saturation](Self::on_saturation).
     pub fn max_spares(mut self, spares: usize) -> Self {
@@ -57,6 +58,8 @@ impl PoolBuilder {
 
     /// Starts a spare only while fewer threads than this are running. The default keeps the full
     /// parallelism; Java's is 1.
+    ///
+    /// The pool is [saturated](Self::on_saturation) only when a block would leave fewer than this.
     pub fn min_runnable(mut self, threads: usize) -> Self {
         self.config.min_runnable = Some(threads);
         self
@@ -85,8 +88,10 @@ impl PoolBuilder {
         self
     }
 
-    /// How many submissions may wait to start, at least 1. By default there is no limit. Forks,
-    /// and submissions from the pool's own workers, do not count.
+    /// How many submissions of each priority may wait to start, at least 1. By default there is no
+    /// limit. Beyond it, [`Pool::submit`] waits for room, and [`Pool::try_submit`] refuses.
+    ///
+    /// Forks, scheduled tasks and submissions from the pool's own workers need no room.
     pub fn submission_capacity(mut self, tasks: usize) -> Self {
         self.config.submission_capacity = Some(tasks);
         self
@@ -134,7 +139,7 @@ impl PoolBuilder {
         self
     }
 
-    /// Runs on each worker, with its index, as it retires.
+    /// Runs on each worker, with its index, as it retires or the pool ends.
     pub fn on_thread_stop(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.config.on_thread_stop = Some(Box::new(hook));
         self
@@ -258,8 +263,8 @@ impl PoolBuilder {
     }
 
     /// Reports what the pool's threads and tasks do to `recorder`, which should serve no other
-    /// pool. It needs the `trace` feature, and makes every join read the clock seven times, unless the recorder is
-    /// [`timeline_only`](crate::trace::Recorder::timeline_only).
+    /// pool. It needs the `trace` feature, and makes every join read the clock seven times, unless
+    /// the recorder is [`timeline_only`](crate::trace::Recorder::timeline_only).
     #[cfg(feature = "trace")]
     pub fn record(mut self, recorder: &crate::trace::Recorder) -> Self {
         self.recorder = Some(recorder.clone());
@@ -277,7 +282,8 @@ impl PoolBuilder {
         self.build_with(Scheduler::new).map(Pool::on)
     }
 
-    /// Builds the [`global`](crate::global) pool. Call it early in `main`.
+    /// Builds the [`global`](crate::global) pool. Call it early in `main`. `WS_POOL_THREADS` applies
+    /// unless the [parallelism](Self::parallelism) is set.
     ///
     /// # Errors
     /// If a setting is out of range, or the global pool has been built or used.

@@ -183,6 +183,7 @@ impl<'env, E: Send> Graph<'env, E> {
     /// # Errors
     /// If any node fails or panics, with every such failure. If there is a cycle or an undefined
     /// node, before anything runs. A cycle through grown nodes is reported once all else has run.
+    /// If the caller is cancelled where it cannot unwind, with [`GraphError::Cancelled`].
     ///
     /// # Panics
     /// If the caller is cancelled, no more nodes start, and it unwinds as a scope does. Nodes'

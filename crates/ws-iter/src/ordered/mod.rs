@@ -51,7 +51,10 @@ pub trait ParallelMapOrdered: Iterator + Sized {
         in_order(self, window, f, |tray, f| fork(move || tray.map(&*f)))
     }
 
-    /// Like `par_map_ordered`, for items, results and closures that borrow.
+    /// Like [`par_map_ordered`](Self::par_map_ordered), for items, results and closures that borrow.
+    ///
+    /// # Panics
+    /// If `window` is 0.
     #[track_caller]
     fn par_map_ordered_in<'scope, F, R>(
         self,
