@@ -1,8 +1,12 @@
 //! Cooperative cancellation, as a task sees it. `ws_sched::Context` carries it.
 
-use ws_sched::{Cancellation, Context, FastLane, Screen, publish_cancellation};
+use std::panic::panic_any;
+
+use ws_sched::{Cancellation, Context, FastLane, Local, Screen, publish_cancellation};
 
 use crate::unwinding::{begin_unwinding, catch, is_unwinding, unwind};
+
+pub(crate) const NEEDED_CANCELLED: &str = "needed the result of a task that was cancelled";
 
 /// The payload with which a cancelled task unwinds. It runs no panic hook and reaches no handler.
 ///
@@ -36,8 +40,13 @@ pub fn is_cancelled() -> bool {
 ///
 /// It does nothing in a destructor during an unwinding, inside a stream that is `until_cancelled`,
 /// or where panics abort. Like a panic, the unwinding poisons a `std::sync::Mutex` that is held.
+///
+/// In a task from `Pool::task`, the thread may also pause here for more urgent work, as at a join.
 #[inline]
 pub fn cancellation_point() {
+    if Context::with_current(|context| context.is_some_and(|it| it.request().is_some())) {
+        Local::with_current(|local| local.map(Local::give_way));
+    }
     if cfg!(panic = "unwind") && cancellation() == Cancellation::Binding && !is_unwinding() {
         unwind(Box::new(Cancelled));
     }
@@ -107,19 +116,19 @@ pub(crate) fn screen_here() -> Option<Screen> {
 /// For a caller that needs a cancelled task's result: quiet if it is cancelled too.
 #[cold]
 #[track_caller]
-pub(crate) fn unwind_cancelled() -> ! {
+pub(crate) fn unwind_cancelled(message: &'static str) -> ! {
     // The canceller may not have published yet.
     publish_cancellation();
     if cfg!(panic = "unwind") && is_cancelled() && !is_unwinding() {
         unwind(Box::new(Cancelled));
     }
     begin_unwinding();
-    panic!("needed the result of a task that was cancelled")
+    panic_any(message)
 }
 
 /// Continues an unwinding that was caught at the edge of a scope or a pool. If only the work inside
 /// was cancelled, nobody further out expects a silent one.
 #[cold]
 pub(crate) fn resume(payload: ws_sched::Payload) -> ! {
-    if payload.is::<Cancelled>() { unwind_cancelled() } else { unwind(payload) }
+    if payload.is::<Cancelled>() { unwind_cancelled(NEEDED_CANCELLED) } else { unwind(payload) }
 }

@@ -43,10 +43,13 @@ pub fn worker_index() -> Option<usize> {
     Local::with_current(|local| local?.worker_index())
 }
 
-/// The parallelism of the current pool, else of the global one.
+/// The parallelism of the current pool, else of the global one. In a task with a lower `max_threads`,
+/// it is that.
 #[inline]
 pub fn current_parallelism() -> usize {
-    with_current_scheduler(Scheduler::parallelism)
+    Local::with_current(|local| {
+        local.map_or_else(|| Scheduler::global().parallelism(), Local::parallelism)
+    })
 }
 
 /// Whether a [`join`](crate::join) here could give an idle thread work that it cannot get

@@ -1,6 +1,6 @@
 //! Tasks that borrow nothing, and that nobody has to join.
 
-use ws_sched::{Job, Scheduler};
+use ws_sched::{Admission, Job, Scheduler};
 
 use crate::probe::Probe;
 use crate::task::{Descent, new_detached_task, new_unowned_task};
@@ -44,14 +44,22 @@ where
     // A subscriber may panic, which must not strand an admission.
     let probe = Probe::at_fork(scheduler);
     match scheduler.admit(wait) {
-        Ok(admission) => {
-            let descent = Descent::Submission { from_outside: admission.is_from_outside() };
-            let (job, task) = new_detached_task(scheduler, descent, probe, task);
-            admission.push(job);
-            Ok(JoinHandle { task })
-        }
+        Ok(admission) => Ok(queue_submission(scheduler, admission, probe, task)),
         Err(reason) => Err(Rejected::new(task, reason)),
     }
+}
+
+#[inline]
+pub(crate) fn queue_submission<T: Send + 'static>(
+    scheduler: &Scheduler,
+    admission: Admission<'_>,
+    probe: Option<Box<Probe>>,
+    task: impl FnOnce() -> T + Send + 'static,
+) -> JoinHandle<T> {
+    let descent = Descent::Submission { from_outside: admission.is_from_outside() };
+    let (job, task) = new_detached_task(scheduler, descent, probe, task);
+    admission.push(job);
+    JoinHandle { task }
 }
 
 /// As [`submit`], without a handle.

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use ws_sched::{Payload, RejectReason, Scheduler, log_panic, panic_message};
 
-use crate::cancel::{Cancelled, unwind_cancelled};
+use crate::cancel::{Cancelled, NEEDED_CANCELLED, unwind_cancelled};
 use crate::unwinding::{catch, unwind};
 
 /// Why a task has no result.
@@ -17,13 +17,23 @@ pub enum JoinError {
     Cancelled,
     /// The task panicked.
     Panicked(Panic),
+    /// The task was cancelled because its timeout had passed. Its descendants are only `Cancelled`.
+    TimedOut,
+    /// The task was never started. Only `TaskBuilder::invoke` gives this.
+    Rejected(RejectReason),
 }
+
+// An `io::Error` is only read here.
+impl std::panic::UnwindSafe for JoinError {}
+impl std::panic::RefUnwindSafe for JoinError {}
 
 impl fmt::Display for JoinError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Cancelled => f.write_str("the task was cancelled"),
             Self::Panicked(panic) => fmt::Display::fmt(panic, f),
+            Self::TimedOut => f.write_str("the task timed out"),
+            Self::Rejected(reason) => write!(f, "the task was refused: {reason}"),
         }
     }
 }
@@ -35,7 +45,8 @@ impl JoinError {
     #[track_caller]
     pub(crate) fn unwind(self) -> ! {
         match self {
-            Self::Cancelled => unwind_cancelled(),
+            Self::Cancelled | Self::Rejected(_) => unwind_cancelled(NEEDED_CANCELLED),
+            Self::TimedOut => unwind_cancelled("needed the result of a task that timed out"),
             Self::Panicked(panic) => panic.resume(),
         }
     }

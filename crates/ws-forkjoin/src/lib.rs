@@ -33,6 +33,8 @@ mod probe;
 #[forbid(unsafe_code)]
 mod recursive;
 #[forbid(unsafe_code)]
+mod request;
+#[forbid(unsafe_code)]
 mod scope;
 #[forbid(unsafe_code)]
 mod spans;
@@ -47,9 +49,10 @@ pub use current::{current_parallelism, in_pool, should_split, surplus, worker_in
 pub use deferred::Completion;
 pub use detached::fork;
 pub use error::{JoinError, Panic, Rejected};
-pub use handle::{JoinHandle, ScopedJoinHandle, SharedHandle};
+pub use handle::{CancelOnDrop, JoinHandle, ScopedJoinHandle, SharedHandle};
 pub use join::{join, try_join};
 pub use recursive::{RecursiveAction, RecursiveTask};
+pub use request::Submission;
 pub use scope::{scope, try_scope};
 pub use task::{Scope, TaskState, TryScope};
 
@@ -64,5 +67,6 @@ pub use error::attempt;
 pub use invoke::{close, invoke};
 pub use join::join_context;
 pub use probe::{Instruments, NameObserver, Stamp, TaskObserver, note_taken_back};
+pub use request::{Terms, invoke_request, submit_request};
 pub use scope::{fork_on, scope_in};
 pub use task::{DetachedArenas, Fulfiller};

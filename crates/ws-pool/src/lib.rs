@@ -21,6 +21,7 @@
 //! | Process a collection | the streams and sorts of the [`prelude`] |
 //! | Wait without a thread | [`JoinHandle::then`], [`fork_after`], [`all_of`], [`any_of`], [`promise`] |
 //! | Run a future, or run later | [`fork_async`], [`Pool::submit_future`], [`Pool::schedule`] |
+//! | Share a pool in a service | [`Pool::task`], [`Pool::submit_async`], [`JoinHandle::cancel_on_drop`] |
 //! | Block inside a task | [`blocking`], [`managed_block`] |
 //! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`cancellation_point`], [`Pool::shutdown_now`] |
 //! | Finish work all the same | [`uncancellable`], [`until_cancelled`](iter::ParallelIterator::until_cancelled) |
@@ -34,10 +35,12 @@
 
 mod builder;
 mod pool;
+mod request;
 mod waiting;
 
 pub use builder::PoolBuilder;
 pub use pool::{Pool, global};
+pub use request::TaskBuilder;
 pub use ws_blocking::{
     ManagedBlocker, Saturated, Saturation, blocking, managed_block, try_blocking, try_managed_block,
 };
@@ -45,19 +48,19 @@ pub use ws_blocking::{
 pub use ws_flow::{Completer, Graph, graph};
 pub use ws_flow::{Promise, all_of, any_of, fork_after, fork_async, promise};
 pub use ws_forkjoin::{
-    Cancelled, Completion, InvokeAnyError, JoinError, JoinHandle, Panic, RecursiveAction,
-    RecursiveTask, Rejected, Scope, ScopedJoinHandle, SharedHandle, TaskState, TryScope,
-    cancellation_point, current_parallelism, fork, in_pool, invoke_all, invoke_all_settled,
-    invoke_any, is_cancelled, join, scope, should_split, surplus, try_join, try_scope,
-    uncancellable, worker_index,
+    CancelOnDrop, Cancelled, Completion, InvokeAnyError, JoinError, JoinHandle, Panic,
+    RecursiveAction, RecursiveTask, Rejected, Scope, ScopedJoinHandle, SharedHandle, Submission,
+    TaskState, TryScope, cancellation_point, current_parallelism, fork, in_pool, invoke_all,
+    invoke_all_settled, invoke_any, is_cancelled, join, scope, should_split, surplus, try_join,
+    try_scope, uncancellable, worker_index,
 };
 #[doc(inline)]
 pub use ws_iter as iter;
 #[doc(inline)]
 pub use ws_iter::names::{collections, option, range, range_inclusive, result, slice, str, vec};
 pub use ws_sched::{
-    ConfigError, Counters, FenceReason, ForkMode, MAX_THREADS, Order, PoolState, RejectReason,
-    Stats, WorkerStats, WorkerThread, policy,
+    ConfigError, Counters, FenceReason, ForkMode, MAX_THREADS, Order, PoolState, Priority,
+    PriorityStats, RejectReason, Stats, WorkerStats, WorkerThread, policy,
 };
 
 /// The deques that a pool can run on, and what you need to write your own.

@@ -2,11 +2,12 @@
 
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use ws_sync::atomic::{AtomicPtr, Ordering};
 
 use crate::lineage::Lineage;
-use crate::{Frame, Scheduler, TaskId};
+use crate::{Frame, Request, Scheduler, TaskId};
 
 /// What a kind of job does. None of the functions may unwind.
 #[derive(Debug)]
@@ -17,6 +18,8 @@ pub struct Vtable {
     pub discard: unsafe fn(NonNull<Header>, Option<&Scheduler>),
     /// Whether someone has taken the work by another route, leaving nothing to run.
     pub is_spent: unsafe fn(NonNull<Header>) -> bool,
+    /// The request of a job that has no origin. It is null, or lives as long as the token.
+    pub request: unsafe fn(NonNull<Header>) -> *const Arc<Request>,
 }
 
 /// The start of every job's memory.
@@ -77,6 +80,18 @@ impl Job {
     #[inline]
     pub(crate) fn family(&self) -> usize {
         self.origin().map_or(0, |frame| std::ptr::from_ref(frame).addr())
+    }
+
+    /// It may be another pool's.
+    #[inline]
+    pub(crate) fn request(&self) -> Option<&Arc<Request>> {
+        if let Some(origin) = self.origin() {
+            return origin.context()?.request();
+        }
+        // SAFETY: the token has not been consumed.
+        let request = unsafe { (self.header().vtable.request)(self.0) };
+        // SAFETY: it is null, or lives as long as the token.
+        unsafe { request.as_ref() }
     }
 
     pub(crate) fn is_spent(&self) -> bool {

@@ -9,6 +9,7 @@
 //! | Cancel it | [`Context`], [`Flag`], [`Token`] |
 //! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`] |
 //! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
+//! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lend_priority`] |
 //! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`] |
 //!
 //! `docs/architecture.md` has the vocabulary and a map of the modules.
@@ -30,6 +31,7 @@ mod places;
 pub mod policy;
 mod pool;
 mod queue;
+mod request;
 mod scheduler;
 mod seat;
 mod sorted_map;
@@ -49,9 +51,12 @@ pub use local::{
     Awaited, FastLane, Local, Mark, SchedulerRef, park_until, run_then_wait, suspended,
 };
 pub use observer::{Activity, Observer, SeatId};
-pub use pool::{Admission, Dormant, Timer, TimerKey, WorkerThread, adopt_current_thread};
+pub use pool::{
+    Admission, Alarm, Dormant, Ticket, Timer, TimerKey, WorkerThread, adopt_current_thread,
+};
 pub use queue::RejectReason;
-pub use scheduler::{PoolState, Scheduler};
+pub use request::{Priority, PriorityStats, Request};
+pub use scheduler::{Loan, PoolState, Scheduler};
 pub use stats::{Counters, Stats, WorkerStats};
 #[doc(hidden)]
 pub use template::Template;

@@ -1,5 +1,7 @@
 //! How the recorder and the stall detector hear what threads do.
 
+use crate::Priority;
+
 /// What a thread is doing for a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Activity {
@@ -13,7 +15,7 @@ pub enum Activity {
     Searching,
     /// Inside a declared block.
     Blocked,
-    /// Asleep, for want of work or in a join.
+    /// Asleep, for want of work, in a join, or to give way to better work.
     Parked,
 }
 
@@ -40,6 +42,9 @@ pub trait Observer: Send + Sync + 'static {
 
     /// The thread in `thief` has taken a job from `victim`.
     fn steal(&self, _thief: SeatId, _victim: SeatId, _forced: bool) {}
+
+    /// The thread in `seat` now runs work of this priority. It comes and goes with a normal one.
+    fn priority(&self, _seat: SeatId, _priority: Priority) {}
 
     /// The pool is being dropped, and has joined its threads. Called on the thread that drops it.
     fn closed(&self) {}

@@ -6,9 +6,11 @@
 use crossbeam_utils::CachePadded;
 use ws_sync::atomic::{Ordering, fence};
 
+use crate::Priority;
 use crate::index_set::IndexSet;
 use crate::job::Wanted;
 use crate::queue::{Inboxes, LaneView, SharedQueue, Submissions};
+use crate::request::Board;
 use crate::seat::Seats;
 
 /// A queue that any thread may take from. A lane goes by its seat.
@@ -16,6 +18,8 @@ use crate::seat::Seats;
 pub(crate) enum Place {
     Shared,
     Submissions,
+    /// The board, which leads to all the jobs of requests that are in no lane.
+    Requests,
     Forks(usize),
     Joins(usize),
 }
@@ -26,8 +30,9 @@ impl Place {
         match self {
             Self::Shared => 0,
             Self::Submissions => 1,
-            Self::Forks(seat) => 2 + 2 * seat,
-            Self::Joins(seat) => 3 + 2 * seat,
+            Self::Requests => 2,
+            Self::Forks(seat) => 3 + 2 * seat,
+            Self::Joins(seat) => 4 + 2 * seat,
         }
     }
 
@@ -36,8 +41,9 @@ impl Place {
         match number {
             0 => Self::Shared,
             1 => Self::Submissions,
-            _ if number.is_multiple_of(2) => Self::Forks(number / 2 - 1),
-            _ => Self::Joins(number / 2 - 1),
+            2 => Self::Requests,
+            _ if number.is_multiple_of(2) => Self::Joins(number / 2 - 2),
+            _ => Self::Forks(number / 2 - 1),
         }
     }
 
@@ -61,6 +67,7 @@ pub(crate) struct Places {
     pub(crate) seats: Seats,
     pub(crate) shared: CachePadded<SharedQueue>,
     pub(crate) submissions: Submissions,
+    pub(crate) board: CachePadded<Board>,
     /// These are no `Place`, since only one thread may take from each.
     pub(crate) inboxes: Inboxes,
     marked: IndexSet,
@@ -73,6 +80,7 @@ impl Places {
             seats: Seats::new(usual_seats, parallelism),
             shared: CachePadded::default(),
             submissions: Submissions::default(),
+            board: CachePadded::default(),
             inboxes: Inboxes::default(),
             marked: IndexSet::new(Place::Forks(usual_seats).number()),
         }
@@ -89,6 +97,7 @@ impl Places {
         match place {
             Place::Shared => self.shared.len() == 0,
             Place::Submissions => !self.submissions.has_ready_job(),
+            Place::Requests => self.board.is_empty(),
             Place::Forks(_) | Place::Joins(_) => self.lane(place).is_none_or(LaneView::is_drained),
         }
     }
@@ -97,7 +106,8 @@ impl Places {
     pub(crate) fn len(&self, place: Place) -> usize {
         match place {
             Place::Shared => self.shared.len(),
-            Place::Submissions => self.submissions.len(),
+            Place::Submissions => self.submissions.intake(Priority::Normal).len(),
+            Place::Requests => self.board.firsts().count(),
             Place::Forks(_) | Place::Joins(_) => self.lane(place).map_or(0, LaneView::len),
         }
     }
@@ -106,14 +116,14 @@ impl Places {
     pub(crate) fn may_have(&self, place: Place, wanted: Wanted) -> bool {
         match place {
             Place::Shared => self.shared.has(wanted),
-            Place::Submissions => wanted == Wanted::Anything,
+            Place::Submissions | Place::Requests => wanted == Wanted::Anything,
             Place::Forks(_) | Place::Joins(_) => {
                 self.lane(place).is_some_and(|lane| lane.may_have_parts(&wanted.lineage()))
             }
         }
     }
 
-    /// The jobs in all places but the submissions. It relies on no mark.
+    /// The jobs in the lanes, the inboxes and the shared queue. It relies on no mark.
     pub(crate) fn queued_tasks(&self) -> usize {
         let elsewhere = self.shared.len() + self.inboxes.len();
         self.seats.iter().fold(elsewhere, |sum, seat| sum.saturating_add(seat.queued()))

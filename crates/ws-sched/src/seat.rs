@@ -10,8 +10,10 @@ use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicUsize, Ordering};
 
 use crate::idle::{Habits, SeatTurn};
+use crate::local::Serving;
 use crate::policy::VictimPolicy;
 use crate::queue::{Lane, LaneMaker, LaneView};
+use crate::request::Label;
 use crate::stats::LiveCounters;
 use crate::table::Table;
 use crate::{Config, Job, SeatId};
@@ -26,6 +28,7 @@ pub(crate) struct Seat {
     pub(crate) victim_policy: Cell<Option<Box<dyn VictimPolicy>>>,
     pub(crate) idle_policy_panicked: Cell<bool>,
     pub(crate) habits: Habits,
+    pub(crate) serving: Serving,
     // These two are empty between uses, and kept for their allocations.
     pub(crate) victims: Cell<Vec<usize>>,
     pub(crate) haul: Cell<Vec<Job>>,
@@ -39,10 +42,16 @@ pub(crate) struct SeatView {
     /// Whether the occupant is joining its forks oldest first. Only a hint, so models leave it out.
     pub(crate) joins_in_order: std::sync::atomic::AtomicBool,
     pub(crate) turn: CachePadded<SeatTurn>,
+    pub(crate) label: CachePadded<Label>,
     pub(crate) counters: CachePadded<LiveCounters>,
 }
 
 impl SeatView {
+    /// Whether its thread is inside a task, and is neither blocked nor asleep.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.counters.busy.is_running()
+    }
+
     pub(crate) fn queued(&self) -> usize {
         self.joins.len().saturating_add(self.forks.len())
     }
@@ -165,6 +174,7 @@ impl Seats {
             forks: Arc::clone(&forks.view),
             joins_in_order: false.into(),
             turn: CachePadded::new(SeatTurn::new(worker.is_some())),
+            label: CachePadded::default(),
             counters: CachePadded::default(),
         });
         let entry = || Entry { view: Arc::clone(&view), vacant: CachePadded::default() };
@@ -178,6 +188,7 @@ impl Seats {
             victim_policy: Cell::new(victim_policy),
             idle_policy_panicked: Cell::new(false),
             habits: Habits::default(),
+            serving: Serving::default(),
             victims: Cell::default(),
             haul: Cell::default(),
         })

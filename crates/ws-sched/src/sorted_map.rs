@@ -55,10 +55,6 @@ impl<K: Ord + Copy, V> SortedMap<K, V> {
     pub(crate) fn pop_first(&mut self) -> Option<(K, V)> {
         self.0.pop_front()
     }
-
-    pub(crate) fn values(&self) -> impl Iterator<Item = &V> {
-        self.0.iter().map(|entry| &entry.1)
-    }
 }
 
 #[cfg(all(test, not(loom)))]
@@ -81,7 +77,10 @@ mod tests {
                 }
             }
             assert_eq!(ours.key_from(key), standard.range(key..).next().map(|(&key, _)| key));
-            assert!(ours.values().eq(standard.values()) && ours.len() == standard.len());
+            assert!(
+                ours.0.iter().map(|entry| &entry.1).eq(standard.values())
+                    && ours.len() == standard.len()
+            );
         }
     }
 }

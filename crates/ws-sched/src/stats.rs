@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ws_sync::clock;
 
-use crate::ForkMode;
+use crate::{ForkMode, Priority, PriorityStats};
 
 /// A count that only the seat's occupant changes. It orders nothing, so models leave it out.
 #[derive(Default)]
@@ -48,6 +48,10 @@ impl Stopwatch {
     #[inline]
     pub(crate) fn stop(&self) {
         self.0.set(self.0.get().wrapping_add(clock::nanos() << 1) & !1);
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.0.get() & 1 == 1
     }
 
     fn read(&self) -> Duration {
@@ -162,7 +166,8 @@ pub struct Stats {
     pub spares: usize,
     /// Workers and guests that are running a task or looking for one.
     pub active: usize,
-    /// Workers and guests that are in a declared or detected block, or asleep in a join.
+    /// Workers and guests that are in a declared or detected block, asleep in a join, or giving way to
+    /// more urgent work.
     pub blocked: usize,
     /// Tasks forked inside the pool that have not started.
     pub queued_tasks: usize,
@@ -184,9 +189,15 @@ pub struct Stats {
     pub workers: Vec<WorkerStats>,
     /// All outside callers together.
     pub guests: Counters,
+    pub(crate) priorities: [PriorityStats; 3],
 }
 
 impl Stats {
+    /// The depth of one priority's queue, and how long its tasks have waited.
+    pub fn priority(&self, priority: Priority) -> PriorityStats {
+        self.priorities[priority as usize]
+    }
+
     /// The sum over workers and guests.
     pub fn total(&self) -> Counters {
         self.workers.iter().fold(self.guests, |sum, worker| sum.plus(worker.counters))
@@ -205,6 +216,17 @@ impl fmt::Display for Stats {
         let Self { queued_tasks, queued_submissions, timers, .. } = self;
         let timers = if *timers == 0 { String::new() } else { format!(", timers {timers}") };
         writeln!(f, "queued: tasks {queued_tasks}, submissions {queued_submissions}{timers}")?;
+        for priority in Priority::ALL.into_iter().rev() {
+            let queue @ PriorityStats { queued, started, longest_wait, .. } =
+                self.priority(priority);
+            if started > 0 || queued > 0 && priority != Priority::Normal {
+                let mean = queue.mean_wait();
+                writeln!(
+                    f,
+                    "{priority} priority: queued {queued}, started {started}, mean wait {mean:.1?}, longest {longest_wait:.1?}"
+                )?;
+            }
+        }
         let Self { threads_started, threads_refused, saturations, barriers, .. } = self;
         writeln!(
             f,

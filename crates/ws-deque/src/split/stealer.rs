@@ -97,6 +97,10 @@ pub trait LaneStealer<T> {
     /// The next [`take`](Self::take) then finds everything public, unless the system refused.
     fn force(&self) -> Option<Redeemed>;
 
+    /// Sends the owner's next push off the fast path, or a pop before that. The owner takes the lock
+    /// before it returns to that path, and so sees what the caller did before this.
+    fn interrupt(&self);
+
     /// Whether nothing can be taken until a push for which [`offer`](crate::LaneOwner::offer)
     /// returns true. If the barrier is lost, the owner's next `share` may bring out more.
     ///
@@ -175,6 +179,15 @@ impl<T> LaneStealer<T> for SplitStealer<T> {
         let ticket = inner.far.ledger.try_lock()?.ticket;
         // The lock is free meanwhile, so an owner that comes back is not held up.
         ticket?.redeem_if_rested()
+    }
+
+    fn interrupt(&self) {
+        let (inner, ledger) = (&*self.0, &mut *self.0.far.ledger.lock());
+        match inner.mode() {
+            mode::PRIVATE => _ = inner.ask(ledger),
+            mode::QUIET => _ = inner.doubt(ledger),
+            _ => {}
+        }
     }
 
     #[inline]

@@ -19,6 +19,15 @@ impl NodeRef {
         is_cancelled
     }
 
+    /// Cancels it for its deadline, unless it has ended or been cancelled.
+    pub(crate) fn time_out(&self) {
+        let unless_over =
+            |word| (word & (bit::DONE | bit::CANCEL) == 0).then_some(word | bit::TIMED_OUT);
+        if self.status.steer(unless_over).is_ok() {
+            self.cancel();
+        }
+    }
+
     /// Has it skipped by whoever runs it next, without waiting for anything.
     pub(super) fn doom(&self) {
         self.status.raise(bit::DOOMED);

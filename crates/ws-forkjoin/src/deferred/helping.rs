@@ -7,13 +7,13 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use ws_sched::{AbortOnUnwind, Awaited, Frame, Local, PoolState, TaskId};
+use ws_sched::{AbortOnUnwind, Awaited, Frame, Local, PoolState, Request, TaskId};
 use ws_sync::Parker;
 
 use super::Due;
 use super::declined::{Candidate, Declined};
 use super::marks::{Inbox, Marker, Need, Visit};
-use crate::task::{Node, NodeRef, bit, refuse_deadlock, wait_in};
+use crate::task::{Claim, Node, NodeRef, bit, refuse_deadlock, wait_in};
 
 /// Returns once the task is done.
 pub(crate) fn join(goal: NodeRef) {
@@ -48,6 +48,8 @@ struct Joiner<'a> {
     declined: Declined,
     /// Whether it has seen a prerequisite that an ancestor could cancel without the goal.
     has_strangers: bool,
+    /// A thread from outside the pool has no priority to lend.
+    is_inside: bool,
 }
 
 impl<'a> Joiner<'a> {
@@ -56,26 +58,32 @@ impl<'a> Joiner<'a> {
         let markers = [Need::Sure, Need::Perhaps].map(|need| Marker::new(&inbox, need));
         let to_visit = vec![Visit::news(goal.clone(), Need::Sure)];
         let (running, declined) = Default::default();
-        Self { goal, inbox, markers, to_visit, running, declined, has_strangers: false }
+        let is_inside = Local::is_attached_to(goal.pool());
+        Self { goal, inbox, markers, to_visit, running, declined, has_strangers: false, is_inside }
     }
 
     /// Runs tasks for as long as the next is in this pool, and returns the first that is not.
     fn run_from(&mut self, first: Runnable, local: &Local<'_>) -> Option<Runnable> {
         let (pool, (mut node, mut need)) = (local.scheduler(), first);
+        let is_lender = self.is_inside;
         while node.is_in(pool) {
             let is_wanted = |next: &Node| {
                 next.is_in(pool)
                     && next.with_edges(|it| self.markers[Need::Sure as usize].is_among(&it.marks))
             };
+            let run = |node: &Node, claim: Claim<'_>| {
+                let _loan = if is_lender { pool.lend_priority(node.request()) } else { None };
+                claim.run(local, true, &is_wanted)
+            };
             let mut successor = None;
             if let Some(claim) = node.claim_if_ready() {
                 AbortOnUnwind::run(|| node.status.drop_spent_tokens(pool));
-                successor = claim.run(local, true, &is_wanted);
+                successor = run(&node, claim);
             } else if need == Need::Sure && !node.status.is_done() {
                 self.running.push(node);
             }
             while let Some(due) = successor.take_if(|_| !self.goal.status.is_done()) {
-                successor = due.0.claim().and_then(|claim| claim.run(local, true, &is_wanted));
+                successor = due.0.claim().and_then(|claim| run(&due.0, claim));
             }
             successor.into_iter().for_each(Due::queue);
             (node, need) = self.next_runnable()?;
@@ -176,6 +184,7 @@ impl<'a> Joiner<'a> {
         let watched = candidate.as_ref().map_or(helped, |it| it.node);
         let rival = candidate.as_ref().and_then(|it| it.rival);
         let change = Change { goal: self.goal, watched, rival, helped, inbox: &self.inbox };
+        let loans = [helped, watched].map(|node| node.pool().lend_priority(node.request()));
         let is_left = candidate.is_some_and(|Candidate { node, deadline, .. }| {
             let deadline = deadline.filter(|_| node.pool().state() != PoolState::Terminated);
             deadline.is_none_or(|deadline| node.pool().park_unless_stalled(&change, deadline))
@@ -183,6 +192,7 @@ impl<'a> Joiner<'a> {
         if !is_left && !change.is_done() {
             wait_in(helped.pool(), &change);
         }
+        drop(loans);
         let key = Frame::with_current(|frame| Arc::as_ptr(frame.parker()).addr());
         change.others().for_each(|node| node.status.unwatch(key));
         if is_left && watched.is_ready() { self.declined.take_overdue() } else { None }
@@ -218,6 +228,13 @@ impl Awaited for Change<'_> {
 
     fn is_nested(&self) -> bool {
         false
+    }
+
+    fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+        // A rival may need a thread, and so may a future between its polls.
+        let may_go_on_alone = self.helped.status.load() & bit::RESUMABLE == 0
+            && std::ptr::eq(self.watched, self.helped);
+        may_go_on_alone && self.helped.is_under_way_in(request)
     }
 
     fn is_done(&self) -> bool {

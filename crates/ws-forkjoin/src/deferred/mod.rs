@@ -159,7 +159,7 @@ pub fn outcome<T>(handle: JoinHandle<T>) -> Result<T, JoinError> {
 /// Drops what a failure has made useless. A destructor's panic goes to the current pool's handler, and
 /// does not take the place of that failure.
 #[cold]
-fn drop_skipped<T>(useless: T) {
+pub(crate) fn drop_skipped<T>(useless: T) {
     discard_value(useless)
         .unwrap_or_else(|payload| with_current_scheduler(|pool| report(payload, Some(pool))));
 }
@@ -169,7 +169,8 @@ impl<T> From<Result<T, JoinError>> for Step<T> {
     fn from(outcome: Result<T, JoinError>) -> Self {
         match outcome {
             Ok(value) => Self::Value(value),
-            Err(JoinError::Cancelled) => Self::Skipped,
+            Err(JoinError::Cancelled | JoinError::Rejected(_)) => Self::Skipped,
+            Err(JoinError::TimedOut) => Self::TimedOut,
             Err(JoinError::Panicked(panic)) => Self::Failed(Box::new(panic)),
         }
     }

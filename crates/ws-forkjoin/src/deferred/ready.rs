@@ -127,7 +127,7 @@ pub(crate) fn run_job(node: NodeRef) {
 pub(crate) fn run_successors(first: Due) {
     in_job(|local| {
         let mut next = Some(first);
-        while let Some(due) = next.take_if(|_| local.starts_successor()) {
+        while let Some(due) = next.take_if(|due| local.starts_successor(due.0.request())) {
             next = due.0.claim().and_then(|claim| run_here(claim, local));
         }
         next.into_iter().for_each(Due::queue);

@@ -1,5 +1,6 @@
 //! Handles to tasks.
 
+mod cancel_on_drop;
 mod shared;
 
 use std::fmt;
@@ -7,6 +8,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+pub use cancel_on_drop::CancelOnDrop;
 pub use shared::SharedHandle;
 use ws_sync::clock::Deadline;
 

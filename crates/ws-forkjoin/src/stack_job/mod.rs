@@ -30,7 +30,12 @@ struct StackJob<F, R> {
 }
 
 impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
-    const VTABLE: Vtable = Vtable { run: Self::run, discard: give_back, is_spent: |_| false };
+    const VTABLE: Vtable = Vtable {
+        run: Self::run,
+        discard: give_back,
+        is_spent: |_| false,
+        request: |_| ptr::null(),
+    };
 
     #[inline(always)]
     fn new(closure: F) -> Self {

@@ -27,7 +27,7 @@ pub(crate) const SHIELDED: u32 = 1 << 11;
 /// It was forked behind a soft screen inside its scope, or if detached, behind any screen.
 pub(crate) const SOFTENED: u32 = 1 << 12;
 /// The bits that say nothing of a task's progress.
-pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | SOFTENED;
+pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | SOFTENED | FIRST;
 /// The node may have edges, which must hear of `DONE`.
 pub(crate) const LINKED: u32 = 1 << 13;
 /// The edges have joiners' marks.
@@ -60,6 +60,10 @@ pub(crate) const TIMED: u32 = 1 << 26;
 pub(crate) const WON: u32 = 1 << 27;
 /// What it waits for hears of its ancestors' cancellation.
 pub(crate) const HEEDED: u32 = 1 << 28;
+/// Its deadline cancelled it, or the prerequisite whose failure it took over.
+pub(crate) const TIMED_OUT: u32 = 1 << 29;
+/// It is a request's first task, so its token is cancelled only by the deadline.
+pub(crate) const FIRST: u32 = 1 << 30;
 /// The bits that only say when a task runs and who hears of it. No `unsafe` relies on them.
 pub(crate) const STEERING: u32 = SUBMITTED
     | MARKED
@@ -74,4 +78,5 @@ pub(crate) const STEERING: u32 = SUBMITTED
     | IN_POOL
     | TIMED
     | WON
-    | HEEDED;
+    | HEEDED
+    | TIMED_OUT;

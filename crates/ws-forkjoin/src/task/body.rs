@@ -12,6 +12,8 @@ pub(crate) enum Step<T> {
     Value(T),
     /// It gave itself up, and ends as cancelled.
     Skipped,
+    /// It ends as cancelled, by a deadline.
+    TimedOut,
     /// It takes over a prerequisite's panic.
     Failed(Box<Panic>),
     /// It is to be called again. Only a [`Resumable`] says so.

@@ -8,15 +8,17 @@ use super::bit;
 use crate::cancel::screen_here;
 
 /// Where a detached task comes from.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Descent {
+#[derive(Clone, Copy)]
+pub(crate) enum Descent<'a> {
     /// The caller, with which it is cancelled.
     Fork,
     /// Nobody. It goes to the submission queue if it is `from_outside`.
     Submission { from_outside: bool },
+    /// Nobody, and it begins the request that has this token.
+    Request(&'a Arc<Token>),
 }
 
-impl Descent {
+impl Descent<'_> {
     /// The fixed bits of such a task, and its token.
     #[inline]
     pub(super) fn bequest(self, pool: &Scheduler) -> (u32, Option<Arc<Token>>) {
@@ -24,7 +26,10 @@ impl Descent {
             Self::Submission { from_outside } => {
                 (if from_outside { bit::SUBMITTED } else { 0 }, None)
             }
-            Self::Fork if screen_here().is_some() => (bit::SHIELDED, None),
+            Self::Request(token) => (bit::FIRST, Some(Arc::clone(token))),
+            Self::Fork if screen_here().is_some() => {
+                (bit::SHIELDED, Context::with_current(|it| it?.request().map(Token::carrying)))
+            }
             Self::Fork => Context::with_current(|context| {
                 let Some(context) = context else { return (0, None) };
                 let (heeds_pool, token) = context.bequest(pool);

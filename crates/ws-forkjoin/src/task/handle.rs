@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use ws_sched::{
-    AbortOnUnwind, Awaited, Frame, Local, Scheduler, TaskId, park_until, run_then_wait,
+    AbortOnUnwind, Awaited, Frame, Loan, Local, Request, Scheduler, TaskId, park_until,
+    run_then_wait,
 };
 use ws_sync::Parker;
 use ws_sync::clock::Deadline;
@@ -103,6 +104,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
     /// Returns once the task is done. Runs it if it has not started, and else helps with it.
     pub(crate) fn finish(&self) {
         let scheduler = self.scheduler();
+        let _loan = self.lend_priority();
         self.observed(scheduler, || {
             if let Some(node) = self.as_deferred() {
                 return deferred::join(node);
@@ -123,20 +125,29 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     fn run_if_unclaimed(&self, local: &Local<'_>) {
         let (task, scheduler) = (self.task(), local.scheduler());
-        if task.status.claim() {
-            AbortOnUnwind::run(|| {
+        let run = || {
+            if task.status.claim() {
                 task.status.drop_spent_tokens(scheduler);
                 // SAFETY: we have claimed it, and an attachment implies a frame.
                 let outcome =
                     local.as_task(|| unsafe { task.run(scheduler, Frame::current(), None) });
                 task.complete(outcome, Some(scheduler), false);
-            });
-        }
+            }
+        };
+        AbortOnUnwind::run(|| local.serve(task.request(), run));
+    }
+
+    #[inline]
+    fn lend_priority(&self) -> Option<Loan<'_>> {
+        let scheduler =
+            Some(self.scheduler()).filter(|it| it.has_requests() && !self.is_finished())?;
+        scheduler.lend_priority(self.task().request())
     }
 
     /// Waits without running anything. Returns false at the deadline.
     pub(crate) fn wait_until(&self, deadline: Deadline) -> bool {
         self.heed_ancestors();
+        let _loan = self.lend_priority();
         self.observed(self.scheduler(), || {
             Frame::with_current(|frame| {
                 let is_done = park_until(self, deadline);
@@ -199,7 +210,8 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         Some(if word & (bit::CANCEL | bit::SKIPPED) != 0 {
             // SAFETY: as the caller says.
             unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler())) };
-            Err(JoinError::Cancelled)
+            let has_timed_out = K::node(task).is_some_and(|node| node.has_timed_out(word));
+            Err(if has_timed_out { JoinError::TimedOut } else { JoinError::Cancelled })
         } else if word & bit::VALUE != 0 {
             // SAFETY: the outcome is a value, and the caller says that this is its one taking.
             Ok(unsafe { task.take_value() })
@@ -247,6 +259,11 @@ impl<T, K: Kind> Awaited for Handle<'_, T, K> {
 
     fn is_nested(&self) -> bool {
         false
+    }
+
+    /// Only a task that has been claimed is waited for in the pool.
+    fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+        self.task().request().is_some_and(|own| Arc::ptr_eq(own, request))
     }
 
     fn is_done(&self) -> bool {

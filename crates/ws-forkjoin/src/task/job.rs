@@ -2,8 +2,9 @@
 
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 
-use ws_sched::{AbortOnUnwind, Frame, Header, Job, Local, Receipt, Scheduler, Vtable};
+use ws_sched::{AbortOnUnwind, Frame, Header, Job, Local, Receipt, Request, Scheduler, Vtable};
 use ws_sync::UnsafeCell;
 
 use super::arena::{self, Arena};
@@ -52,8 +53,12 @@ pub(crate) fn new_unowned_task<T: Send + 'static>(
 }
 
 impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
-    const VTABLE: Vtable =
-        Vtable { run: Self::run_job, discard: Self::discard_job, is_spent: Self::is_spent };
+    const VTABLE: Vtable = Vtable {
+        run: Self::run_job,
+        discard: Self::discard_job,
+        is_spent: Self::is_spent,
+        request: Self::job_request,
+    };
 
     #[inline]
     fn allocate(
@@ -80,6 +85,12 @@ impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
     unsafe fn is_spent(header: NonNull<Header>) -> bool {
         // SAFETY: the header starts a task of this type, which the token keeps alive.
         unsafe { header.cast::<Self>().as_ref() }.status.load() & bit::CLAIMED != 0
+    }
+
+    unsafe fn job_request(header: NonNull<Header>) -> *const Arc<Request> {
+        // SAFETY: the header starts a task of this type, which the token keeps alive.
+        let task = unsafe { header.cast::<Self>().as_ref() };
+        task.request().map_or(ptr::null(), ptr::from_ref)
     }
 
     unsafe fn run_job(header: NonNull<Header>, scheduler: &Scheduler) -> Option<Receipt> {

@@ -19,6 +19,7 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 pub use arena::DetachedArenas;
 pub(crate) use body::{Body, Closure, Resumable, Step};
@@ -29,13 +30,16 @@ pub(crate) use job::new_unowned_task;
 use latch::ScopeLatch;
 pub use node::Fulfiller;
 pub(crate) use node::{
-    Claim, Node, NodeRef, References, Shared, new_deferred_task, new_detached_task,
+    Claim, Node, NodeRef, References, Shared, new_deferred_task, new_detached_step,
+    new_detached_task,
 };
 pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
 use status::Status;
 pub use status::TaskState;
-use ws_sched::{Cancellation, Context, Flag, Frame, Header, Payload, Scheduler, Screen, TaskId};
+use ws_sched::{
+    Cancellation, Context, Flag, Frame, Header, Payload, Request, Scheduler, Screen, TaskId,
+};
 use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;
 
@@ -93,6 +97,14 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     fn scope(&self) -> Option<&ScopeLatch<'_>> {
         // SAFETY: a task's origin is its scope, which outlives both the token and the handle.
         unsafe { self.origin().cast::<ScopeLatch<'_>>().as_ref() }
+    }
+
+    #[inline]
+    fn request(&self) -> Option<&Arc<Request>> {
+        match K::node(self) {
+            Some(node) => node.request(),
+            None => self.scope()?.context()?.request(),
+        }
     }
 
     /// For the claimer of a task that is not deferred: publishes the outcome. If it `may_go_on`, it
@@ -190,6 +202,10 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
             // SAFETY: as the caller says, and the closure is still there.
             Ok(Step::Pending) if is_cut_short() => unsafe { self.skip(Some(scheduler)) },
             Ok(Step::Pending) => 0,
+            Ok(Step::TimedOut) => {
+                self.status.raise(bit::TIMED_OUT);
+                bit::SKIPPED
+            }
             Ok(Step::Skipped) | Err(_) => bit::SKIPPED,
         }
     }

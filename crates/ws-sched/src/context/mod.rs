@@ -1,4 +1,5 @@
-//! What a task inherits from those above it: their cancellation, any shield, and its pool.
+//! What a task inherits from those above it: their cancellation, any shield, its pool and its
+//! request.
 //!
 //! A context belongs to a frame, and so to every job of that frame, on whichever thread. Cancelling
 //! sets one flag. Descendants find it by walking up: through contexts, which are on the stacks of the
@@ -16,7 +17,7 @@ pub use token::Token;
 use ws_sync::OnceBox;
 use ws_sync::atomic::{AtomicU64, Ordering};
 
-use crate::{Frame, Scheduler};
+use crate::{Frame, Request, Scheduler};
 
 ws_sync::shared_static! {
     /// How many cancellations there have been.
@@ -82,6 +83,8 @@ pub struct Context<'a> {
     /// In place of `outer`, for a detached task.
     inherited: Option<&'a Arc<Token>>,
     pool: Option<&'a Scheduler>,
+    /// No screen hides it, and a call into another pool leaves it behind.
+    request: Option<&'a Arc<Request>>,
     /// Whether that pool's `shutdown_now` reaches here unscreened.
     heeds_pool: bool,
     /// Whether pools that are entered from here go unheeded too.
@@ -104,7 +107,20 @@ impl<'a> Context<'a> {
         inherited: Option<&'a Arc<Token>>,
         flag: Option<&'a dyn Flag>,
     ) -> Self {
-        Self { pool: Some(pool), heeds_pool, inherited, ..Self::within(None, Screen::Open, flag) }
+        let request = inherited.and_then(|token| token.request());
+        let plain = Self::within(None, Screen::Open, flag);
+        Self { pool: Some(pool), heeds_pool, inherited, request, ..plain }
+    }
+
+    /// The context of a request that is called from `outer`, and that `token` can cancel.
+    pub fn of_request(outer: Option<&'a Self>, token: &'a Arc<Token>) -> Self {
+        Self { request: token.request(), ..Self::within(outer, Screen::Open, Some(token)) }
+    }
+
+    /// The request that its work belongs to.
+    #[inline]
+    pub fn request(&self) -> Option<&'a Arc<Request>> {
+        self.request
     }
 
     /// A context inside `outer`.
@@ -117,6 +133,7 @@ impl<'a> Context<'a> {
             screen,
             inherited: None,
             pool: outer.and_then(|outer| outer.pool),
+            request: outer.and_then(|outer| outer.request),
             heeds_pool: screen == Screen::Open && outer.is_some_and(|outer| outer.heeds_pool),
             is_deaf: outer.is_some_and(|outer| outer.is_deaf),
             screens: [
@@ -154,7 +171,8 @@ impl<'a> Context<'a> {
         });
         let heeds_pool = outer.is_none_or(|outer| !outer.is_deaf)
             && earlier.is_none_or(|earlier| earlier.heeds_pool && !is_screened);
-        Some(Self { pool: Some(pool), heeds_pool, ..Self::within(outer, Screen::Open, None) })
+        let inner = Self::within(outer, Screen::Open, None);
+        Some(Self { pool: Some(pool), heeds_pool, request: None, ..inner })
     }
 
     /// Runs `code` with the calling thread's context.
@@ -283,7 +301,9 @@ impl<'a> Context<'a> {
     fn known_token(&self) -> Option<Option<Arc<Token>>> {
         match self.flag {
             Some(flag) => flag.existing_token().map(Some),
-            None if self.outer.is_none() || self.screen == Screen::Shield => {
+            None if self.outer.is_none()
+                || self.screen == Screen::Shield && self.request.is_none() =>
+            {
                 Some(self.inherited.cloned())
             }
             None => self.token.get().cloned(),
@@ -301,6 +321,9 @@ impl<'a> Context<'a> {
 
     fn token_under(&self, outer: Option<Arc<Token>>) -> Option<Arc<Token>> {
         let mut token = outer.or_else(|| self.inherited.cloned());
+        if self.screen == Screen::Shield {
+            token = self.request.map(Token::carrying);
+        }
         // A fork from here will not itself ask the pool that is left behind.
         if let Some(left) = self.outer.and_then(Self::heeded_pool)
             && self.screen != Screen::Shield

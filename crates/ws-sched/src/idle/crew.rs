@@ -49,6 +49,10 @@ impl Crew {
         self.threads > self.launching
     }
 
+    pub(crate) fn is_starting_any(&self) -> bool {
+        self.starting > 0
+    }
+
     pub(crate) fn hire(&mut self, demand: Demand) -> Hire {
         let Demand { counts, parallelism, limit, min_runnable } = demand;
         let may_be_spare = min_runnable.is_none_or(|least| counts.taken() + self.starting < least);

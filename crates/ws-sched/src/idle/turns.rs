@@ -4,7 +4,7 @@
 //! for a turn: an arriving guest, or a thread whose wait ends, takes one at once, and the surplus
 //! workers step down at their next task boundary.
 
-use ws_sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use ws_sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use ws_sync::{Mutex, back_off};
 
 const WORKER: u64 = 1;
@@ -84,6 +84,8 @@ pub(crate) struct Turns {
     /// The workers and guests that have given their turn back in mid-task. Relaxed: a thread is
     /// added before it leaves `counts`, and removed after it is back there.
     suspended: AtomicU64,
+    /// Those of them that are displaced. Relaxed: the fences in `scheduler::sharing` order it.
+    displaced: AtomicUsize,
     /// Held while `FROZEN` is set.
     freezer: Mutex<()>,
 }
@@ -128,6 +130,12 @@ impl Turns {
         let result = look();
         self.counts.fetch_and(!FROZEN, Ordering::AcqRel);
         Some(result)
+    }
+
+    /// Calls `change` while no [`if_all_asleep`](Self::if_all_asleep) is looking.
+    pub(crate) fn between_looks(&self, change: impl FnOnce()) {
+        let _freezer = self.freezer.lock();
+        change();
     }
 
     /// Counts up to `most` sleepers as awake, and returns how many the caller must now wake.
@@ -175,6 +183,11 @@ impl Turns {
         self.change(|now| (now.sleepers() > 0).then(|| now.moved(SLEEPER, to))).is_some()
     }
 
+    #[inline]
+    pub(crate) fn displaced(&self) -> usize {
+        self.displaced.load(Ordering::Relaxed)
+    }
+
     /// The blocked workers, and all suspended threads.
     pub(crate) fn suspended(&self) -> (usize, usize) {
         let word = self.suspended.load(Ordering::Relaxed);
@@ -193,19 +206,36 @@ enum Hold {
     Waiting,
     /// Given back for it, by a monitor.
     Lent,
+    /// Taken for better work. The thread pauses until it has it back.
+    Displaced,
 }
 
-/// What one seat adds to the counts. The lock keeps the two in step against a monitor.
+/// What one seat adds to the counts. The lock keeps the two in step against other threads.
 pub(crate) struct SeatTurn {
     is_worker: bool,
     hold: Mutex<Hold>,
-    /// Relaxed: spares the occupant the lock at each task boundary.
-    is_lent: AtomicBool,
+    /// A copy, which spares the occupant the lock at each task boundary. Relaxed: the parker orders
+    /// it for a thread that pauses, and otherwise it is a hint.
+    copy: AtomicU8,
 }
 
 impl SeatTurn {
     pub(crate) fn new(is_worker: bool) -> Self {
-        Self { is_worker, hold: Mutex::new(Hold::None), is_lent: AtomicBool::new(false) }
+        Self { is_worker, hold: Mutex::new(Hold::None), copy: AtomicU8::new(Hold::None as u8) }
+    }
+
+    #[inline]
+    fn is(&self, hold: Hold) -> bool {
+        self.copy.load(Ordering::Relaxed) == hold as u8
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.is(Hold::Held)
+    }
+
+    #[inline]
+    pub(crate) fn is_displaced(&self) -> bool {
+        self.is(Hold::Displaced)
     }
 }
 
@@ -218,12 +248,17 @@ impl Turns {
             return false;
         }
         *hold = to;
-        seat.is_lent.store(to == Hold::Lent, Ordering::Relaxed);
+        seat.copy.store(to as u8, Ordering::Relaxed);
+        if to == Hold::Displaced {
+            self.displaced.fetch_add(1, Ordering::Relaxed);
+        } else if old == Hold::Displaced {
+            self.displaced.fetch_sub(1, Ordering::Relaxed);
+        }
         let one = if seat.is_worker { WORKER } else { GUEST };
         let as_suspended = |hold| match hold {
             Hold::None | Hold::Held => None,
             Hold::Waiting if seat.is_worker => Some(WAITER),
-            Hold::Waiting | Hold::Blocked | Hold::Lent => Some(one),
+            Hold::Waiting | Hold::Blocked | Hold::Lent | Hold::Displaced => Some(one),
         };
         // A worker is counted in by its waker, and out when it lies down.
         let is_counted = |hold| hold == Hold::Held || hold == Hold::None && seat.is_worker;
@@ -250,13 +285,13 @@ impl Turns {
     /// For a guest that leaves.
     #[inline]
     pub(crate) fn give_up(&self, seat: &SeatTurn) {
-        self.change_hold(seat, &[Hold::Held, Hold::Lent], Hold::None);
+        self.change_hold(seat, &[Hold::Held, Hold::Lent, Hold::Displaced], Hold::None);
     }
 
     /// Returns whether the thread had a turn, or had it lent.
     pub(crate) fn suspend(&self, seat: &SeatTurn, is_blocked: bool) -> bool {
         let to = if is_blocked { Hold::Blocked } else { Hold::Waiting };
-        self.change_hold(seat, &[Hold::Held, Hold::Lent], to)
+        self.change_hold(seat, &[Hold::Held, Hold::Lent, Hold::Displaced], to)
     }
 
     pub(crate) fn resume(&self, seat: &SeatTurn) {
@@ -268,10 +303,20 @@ impl Turns {
         self.change_hold(seat, &[Hold::Held], Hold::Lent)
     }
 
+    /// Returns whether the thread had a turn.
+    pub(crate) fn displace(&self, seat: &SeatTurn) -> bool {
+        self.change_hold(seat, &[Hold::Held], Hold::Displaced)
+    }
+
+    /// Returns whether the thread was displaced.
+    pub(crate) fn restore(&self, seat: &SeatTurn) -> bool {
+        self.change_hold(seat, &[Hold::Displaced], Hold::Held)
+    }
+
     /// Returns whether the turn had been lent.
     #[inline]
     pub(crate) fn reclaim(&self, seat: &SeatTurn) -> bool {
-        seat.is_lent.load(Ordering::Relaxed) && self.change_hold(seat, &[Hold::Lent], Hold::Held)
+        seat.is(Hold::Lent) && self.change_hold(seat, &[Hold::Lent], Hold::Held)
     }
 }
 

@@ -6,18 +6,9 @@ use ws_sync::atomic::{AtomicBool, Ordering, fence};
 use ws_sync::clock::Deadline;
 use ws_sync::{Mutex, Parker};
 
-use crate::sorted_map::SortedMap;
-
-#[derive(Default)]
-struct Line {
-    /// In the order of their arrival.
-    parkers: SortedMap<u64, Arc<Parker>>,
-    arrivals: u64,
-}
-
 #[derive(Default)]
 pub(crate) struct WaitList {
-    line: Mutex<Line>,
+    parkers: Mutex<Vec<Arc<Parker>>>,
     /// Relaxed: written under the lock, and ordered by the fences.
     is_occupied: AtomicBool,
 }
@@ -44,13 +35,8 @@ impl WaitList {
         deadline: Deadline,
         is_over: &mut dyn FnMut() -> bool,
     ) {
-        let mut number = None;
+        self.edit(|parkers| parkers.push(Arc::clone(parker)));
         loop {
-            // A thread that was woken in vain keeps its place.
-            self.edit(|line| {
-                line.arrivals += 1;
-                line.parkers.insert(*number.get_or_insert(line.arrivals), Arc::clone(parker))
-            });
             // Pairs with the fence before each waking: it sees us, or we see what it announces.
             fence(Ordering::SeqCst);
             if is_over() || deadline.has_passed() {
@@ -58,30 +44,21 @@ impl WaitList {
             }
             parker.park(deadline);
         }
-        // A waking that came during the last check may have been for the next in line.
-        if self.edit(|line| line.parkers.remove(number?)).is_none() {
-            self.wake_first();
-        }
+        self.edit(|parkers| {
+            let own = parkers.iter().position(|other| Arc::ptr_eq(other, parker));
+            drop(own.map(|own| parkers.swap_remove(own)));
+        });
     }
 
-    fn edit<R>(&self, change: impl FnOnce(&mut Line) -> R) -> R {
-        let mut line = self.line.lock();
-        let result = change(&mut line);
-        self.is_occupied.store(!line.parkers.is_empty(), Ordering::Relaxed);
-        result
+    fn edit(&self, change: impl FnOnce(&mut Vec<Arc<Parker>>)) {
+        let mut parkers = self.parkers.lock();
+        change(&mut parkers);
+        self.is_occupied.store(!parkers.is_empty(), Ordering::Relaxed);
     }
 
     #[inline]
     pub(crate) fn is_occupied(&self) -> bool {
         self.is_occupied.load(Ordering::Relaxed)
-    }
-
-    /// The caller has made the condition true for one thread, and issued a `SeqCst` fence since.
-    #[inline]
-    pub(crate) fn wake_first(&self) {
-        if self.is_occupied() {
-            self.unpark_first();
-        }
     }
 
     /// The caller has changed the condition, and issued a `SeqCst` fence since.
@@ -92,55 +69,7 @@ impl WaitList {
         }
     }
 
-    fn unpark_first(&self) {
-        if let Some((_, parker)) = self.edit(|line| line.parkers.pop_first()) {
-            parker.unpark();
-        }
-    }
-
     fn unpark_all(&self) {
-        for parker in self.line.lock().parkers.values() {
-            parker.unpark();
-        }
-    }
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-    use std::sync::mpsc;
-    use std::thread;
-
-    use super::*;
-
-    #[test]
-    fn each_place_wakes_one_thread_in_the_order_of_arrival() {
-        const THREADS: usize = 20;
-        let (list, places, checks) =
-            (WaitList::default(), AtomicUsize::new(0), AtomicUsize::new(0));
-        let take_place = || {
-            let place = places.fetch_update(SeqCst, SeqCst, |free| free.checked_sub(1)).ok();
-            checks.fetch_add(1, SeqCst);
-            place
-        };
-        let (sender, admitted) = mpsc::channel();
-        thread::scope(|threads| {
-            for number in 0..THREADS {
-                let (list, sender) = (&list, sender.clone());
-                threads.spawn(move || {
-                    list.wait_for(&Arc::default(), Deadline::NEVER, take_place);
-                    sender.send(number)
-                });
-                while checks.load(SeqCst) <= number {
-                    thread::yield_now();
-                }
-            }
-            for number in 0..THREADS {
-                places.fetch_add(1, SeqCst);
-                list.wake_first();
-                assert_eq!(admitted.recv(), Ok(number));
-            }
-        });
-        assert_eq!(checks.into_inner(), 2 * THREADS);
+        self.parkers.lock().iter().for_each(|parker| parker.unpark());
     }
 }

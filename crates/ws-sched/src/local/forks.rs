@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::Local;
 use crate::job::Wanted;
 use crate::places::Place;
+use crate::queue::Lane;
 use crate::{Job, Order, PoolState};
 
 /// The part of the lane that the innermost loop may pop.
@@ -36,6 +37,35 @@ impl Local<'_> {
         let segment = self.segment.get();
         self.segment.set(Segment { len: segment.len.saturating_add(1), family, ..segment });
         self.push((&self.seat.forks, Place::Forks(self.seat_id().index)), job);
+    }
+
+    /// Queues a new fork. Only one of the thread's own request goes in its lane.
+    pub(crate) fn fork_among_requests(&self, job: Job) {
+        if self.serves_job(&job) {
+            self.push_fork(job);
+        } else {
+            self.set_aside(&mut std::iter::once(job));
+        }
+        self.give_way();
+    }
+
+    /// For a worker whose lanes may close. A batch can have brought other requests' jobs.
+    pub(super) fn post_foreign_forks(&self) {
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            self.drain_segment().partition(|job| self.serves_job(job));
+        own.into_iter().for_each(|job| self.push_fork(job));
+        self.set_aside(&mut foreign.into_iter());
+    }
+
+    /// Moves every job out of the thread's lanes, as if it had been stolen.
+    pub(super) fn evacuate_lanes(&self) {
+        let drain = |lane: &Lane| {
+            let oldest =
+                || (lane.view.len() > 0).then(|| self.with_haul(|haul| lane.take_oldest(haul)))?;
+            Vec::from_iter(std::iter::from_fn(oldest))
+        };
+        drain(&self.seat.joins).into_iter().for_each(|job| self.scheduler.post(job));
+        self.set_aside(&mut drain(&self.seat.forks).into_iter());
     }
 
     /// The segment's newest job. If thieves emptied the deque, it may be an older segment's.

@@ -77,6 +77,7 @@ impl FastLane {
             let joins = &local.seat.joins;
             joins.note_origin(Frame::with_current(Frame::lineage));
             local.announce(joins, Place::Joins(local.seat_id().index));
+            local.give_way();
         });
         true
     }
@@ -98,7 +99,12 @@ impl FastLane {
     /// [`retract`](Self::retract) has just returned false for `mark`.
     pub unsafe fn finish_retract(self, mark: Mark) -> bool {
         // SAFETY: as the caller says.
-        AbortOnUnwind::run(|| unsafe { self.0.finish_retract(mark) }).map(mem::forget).is_some()
+        let job = AbortOnUnwind::run(|| unsafe { self.0.finish_retract(mark) });
+        // With the job in its hand, the thread is not to pause before its next push.
+        Local::with_current(|local| {
+            local.filter(|it| it.is_asked()).map(|it| it.seat.joins.share())
+        });
+        job.map(mem::forget).is_some()
     }
 
     /// Whether thieves have taken every job. Recent steals may be missed.
@@ -126,6 +132,7 @@ impl Local<'_> {
     #[inline]
     pub unsafe fn push_join(&self, job: Job) {
         self.push((&self.seat.joins, Place::Joins(self.seat_id().index)), job);
+        self.give_way();
     }
 
     /// Forgets the job and returns true, unless it was stolen.

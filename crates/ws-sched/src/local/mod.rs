@@ -1,9 +1,11 @@
 //! What a thread knows of the pools it is inside.
 
 mod forks;
+mod giving_way;
 mod guest;
 mod join_lane;
 mod search;
+mod serving;
 mod sweep;
 mod wait;
 mod worker;
@@ -17,6 +19,7 @@ use crossbeam_utils::CachePadded;
 use ws_sync::barrier;
 
 pub use join_lane::FastLane;
+pub(crate) use serving::Serving;
 pub use wait::{Awaited, park_until, run_then_wait};
 pub use ws_deque::Mark;
 
@@ -228,6 +231,15 @@ impl<'a> Local<'a> {
 
     #[inline]
     fn run(&self, job: Job, activity: Activity) -> Option<Receipt> {
+        if self.serves_job(&job) {
+            self.run_served(job, activity)
+        } else {
+            self.run_foreign(job, activity)
+        }
+    }
+
+    #[inline]
+    fn run_served(&self, job: Job, activity: Activity) -> Option<Receipt> {
         self.seat.view.counters.tasks.add(1);
         self.set_activity(activity);
         let receipt = self.as_task(|| job.run(self.scheduler));
@@ -309,12 +321,22 @@ impl<'a> Iterator for Attachments<'a> {
     }
 }
 
-/// Runs `code`, which may block, with the thread's turn given back to every pool that it is inside.
+/// Runs `code`, which may block, with the thread's turn and berths given back to every pool that it is inside.
 pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
-    erased(code, |code| Local::with_all(|all| suspend_each(all, activity, code)))
+    suspended_keeping(false, activity, code)
 }
 
-fn suspend_each(mut all: Attachments<'_>, activity: Activity, code: &mut dyn FnMut()) {
+/// As [`suspended`], but the thread may keep its `berths`.
+fn suspended_keeping<R>(berths: bool, activity: Activity, code: impl FnOnce() -> R) -> R {
+    erased(code, |code| Local::with_all(|all| suspend_each(all, berths, activity, code)))
+}
+
+fn suspend_each(
+    mut all: Attachments<'_>,
+    keeps_berths: bool,
+    activity: Activity,
+    code: &mut dyn FnMut(),
+) {
     let Some(local) = all.next() else { return code() };
     let (scheduler, seat) = (local.scheduler, local.seat);
     let previous = local.set_activity(activity);
@@ -324,12 +346,16 @@ fn suspend_each(mut all: Attachments<'_>, activity: Activity, code: &mut dyn FnM
     {
         scheduler.fill_free_turns();
     }
+    let mut berths = if keeps_berths { Vec::new() } else { local.free_all_berths() };
     let _resume = Defer(|| {
+        local.retake_berths(std::mem::take(&mut berths));
         if local.suspensions.replace(local.suspensions.get() - 1) == 1 {
             scheduler.turns.resume(&seat.view.turn);
-            scheduler.note_turn_taken(&seat.view);
         }
         local.set_activity(previous);
+        if !local.is_suspended() {
+            scheduler.note_turn_taken(&seat.view);
+        }
     });
-    suspend_each(all, activity, code);
+    suspend_each(all, keeps_berths, activity, code);
 }

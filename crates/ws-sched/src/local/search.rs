@@ -1,5 +1,6 @@
 //! A stretch of looking for any job: sweep, then listen for a call, then give up.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
 
 use ws_sync::atomic::{Ordering, fence};
@@ -10,6 +11,7 @@ use super::sweep::{Aim, Find, Look};
 use crate::idle::{WAKE_UP, longest_spin};
 use crate::places::Place;
 use crate::policy::Idle;
+use crate::request::Rank;
 use crate::{Activity, Job};
 
 /// Each wake-up delays the waker, so beyond this the woken had better do the rest.
@@ -19,6 +21,8 @@ const MISSES_BEFORE_LEAVING: u32 = if cfg!(loom) { 0 } else { 2 };
 /// Sweeps that find nothing before the lookout of a stream of short jobs gives up. Each change of
 /// lookout costs their owner several cache misses.
 const EMPTY_SWEEPS: u32 = if cfg!(loom) { 0 } else { 4 };
+/// For this many nanoseconds a thread takes only the best work, which is long enough to force a lane.
+const CHOOSINESS: u64 = 50_000;
 /// Pauses between looks at the state that all threads share, while listening.
 const PAUSES_PER_CHECK: u32 = if cfg!(loom) { 1 } else { 16 };
 
@@ -68,9 +72,14 @@ impl<'a> Search<'a> {
                     break;
                 }
             }
-            match self.look() {
+            let Continue(best) = self.best_rank() else { return Outcome::Tired };
+            match self.look(best) {
                 Look::Found(find) => return Outcome::Found(self.accept(find)),
-                Look::Missed if misses < MISSES_BEFORE_LEAVING || self.try_become_lookout() => {
+                Look::Missed
+                    if misses < MISSES_BEFORE_LEAVING
+                        || self.try_become_lookout()
+                        || best.is_some() =>
+                {
                     misses += 1;
                     if self.is_lookout {
                         local.seat.habits.missed();
@@ -94,9 +103,28 @@ impl<'a> Search<'a> {
         Outcome::Interrupted
     }
 
-    fn look(&mut self) -> Look {
+    /// The rank of the work to insist on, if any. It breaks if a displaced thread has been given the turn.
+    #[inline]
+    fn best_rank(&self) -> ControlFlow<(), Option<Rank>> {
+        let scheduler = self.local.scheduler;
+        if !scheduler.has_requests() {
+            return Continue(None);
+        }
+        // Models have no clock.
+        let is_choosy = self.pauses.elapsed < CHOOSINESS && !(cfg!(loom) && self.pauses.rounds > 0);
+        let best = scheduler.best_place();
+        if let Some((seat, rank)) = scheduler.best_displaced()
+            && !best.is_some_and(|best| is_choosy && scheduler.comes_before(best, rank))
+        {
+            scheduler.restore(seat);
+            return Break(());
+        }
+        Continue(best.filter(|_| is_choosy).map(|(_, rank)| rank))
+    }
+
+    fn look(&mut self, best: Option<Rank>) -> Look {
         let local = self.local;
-        let aim = Aim { may_force: self.is_lookout, ..Aim::ANY_BATCH };
+        let aim = Aim { may_force: self.is_lookout, best, ..Aim::ANY_BATCH };
         let mut look = Look::Nothing;
         if let Some(place @ Place::Joins(_)) = self.duty
             && std::mem::take(&mut self.is_late)
@@ -159,7 +187,7 @@ impl<'a> Search<'a> {
             self.duty.take_if(|duty| *duty == place);
             let left = match place {
                 Place::Joins(_) | Place::Forks(_) => find.left,
-                Place::Shared | Place::Submissions => scheduler.places.len(place),
+                Place::Shared | Place::Submissions | Place::Requests => scheduler.places.len(place),
             };
             // The halves of a recursion double in size from the newest to the oldest.
             let is_recursion = matches!(place, Place::Joins(_));
@@ -194,8 +222,11 @@ impl<'a> Search<'a> {
     /// Leaves other threads' lanes alone for a while.
     fn hold_off(&mut self, nanos: u64, is_interrupted: impl Fn() -> bool) {
         let places = &self.local.scheduler.places;
-        let has_shared_job =
-            || places.is_marked(Place::Shared) || places.is_marked(Place::Submissions);
+        let has_shared_job = || {
+            [Place::Shared, Place::Submissions, Place::Requests]
+                .into_iter()
+                .any(|it| places.is_marked(it))
+        };
         // A worker's condition reads the turns, which would cost each guest two cache misses.
         let is_waiting = self.is_waiting;
         self.pauses.pause_for(nanos, || has_shared_job() || is_waiting && is_interrupted());
@@ -221,7 +252,7 @@ impl<'a> Search<'a> {
         // Pairs with the fence in `call_to_new_mark`: it sees us, or we see the mark.
         fence(Ordering::SeqCst);
         let mut is_tired = false;
-        if scheduler.idlers.has_lookout() || !scheduler.places.has_marked() {
+        if scheduler.idlers.has_lookout() || !scheduler.has_open_mark() {
             for round in 1_u32.. {
                 self.pauses.pause();
                 // Most rounds read only what no other idle thread does.

@@ -10,6 +10,7 @@ use crate::job::Wanted;
 use crate::places::Place;
 use crate::policy::{Probe, VictimPolicy};
 use crate::queue::{LaneView, MOST_AT_ONCE, Portion};
+use crate::request::Rank;
 use crate::seat::SeatView;
 use crate::{Activity, Job, Order, Scheduler};
 
@@ -25,6 +26,8 @@ pub(super) struct Aim {
     pub(super) may_batch: bool,
     /// Whether it may issue a barrier.
     pub(super) may_force: bool,
+    /// It passes over what this outranks.
+    pub(super) best: Option<Rank>,
 }
 
 impl Aim {
@@ -32,7 +35,7 @@ impl Aim {
     pub(super) const ANY_BATCH: Self = Self { may_batch: true, ..Self::ANY_ONE };
 
     pub(super) const fn one(wanted: Wanted) -> Self {
-        Self { wanted, may_batch: false, may_force: false }
+        Self { wanted, may_batch: false, may_force: false, best: None }
     }
 }
 
@@ -84,6 +87,7 @@ impl Local<'_> {
         match place {
             Place::Shared => places.shared.take(aim.wanted),
             _ if aim.wanted != Wanted::Anything => None,
+            Place::Requests => self.scheduler.take_from_board(),
             // A capacity bounds the submissions that have not started, wherever they are.
             _ if !aim.may_batch || config.submission_capacity.is_some() => {
                 self.scheduler.take_submission()
@@ -182,6 +186,11 @@ impl Local<'_> {
     /// If the place turns out drained, this unmarks it.
     pub(super) fn visit(&self, place: Place, aim: Aim) -> Look {
         let places = &self.scheduler.places;
+        if ![0, self.served()].contains(&self.scheduler.closed_for(place)) {
+            return Look::Nothing;
+        } else if self.is_outranked(place, aim) {
+            return Look::Missed;
+        }
         let victim = place.seat().and_then(|seat| places.seats.get(seat));
         match victim.zip(places.lane(place)) {
             Some((victim, lane)) => self.rob(victim, lane, place, aim),
@@ -191,6 +200,12 @@ impl Local<'_> {
                 None => self.settle(place),
             },
         }
+    }
+
+    #[inline]
+    pub(super) fn is_outranked(&self, place: Place, aim: Aim) -> bool {
+        aim.best
+            .is_some_and(|best| self.scheduler.rank_at(place).is_some_and(|it| best.outranks(it)))
     }
 
     fn settle(&self, place: Place) -> Look {

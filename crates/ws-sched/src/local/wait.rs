@@ -8,11 +8,11 @@ use ws_sync::clock::Deadline;
 
 use super::search::{Outcome, Pauses, Search};
 use super::sweep::{Aim, Look};
-use super::{Local, suspended};
+use super::{Local, suspended, suspended_keeping};
 use crate::idle::longest_spin;
 use crate::job::Wanted;
 use crate::places::Place;
-use crate::{AbortOnUnwind, Activity, Frame, Job, Scheduler, TaskId};
+use crate::{AbortOnUnwind, Activity, Frame, Job, Request, Scheduler, TaskId};
 
 // In nanoseconds.
 /// A waiter that kept its turn for good could starve the very job that its task is blocked on.
@@ -30,6 +30,11 @@ pub trait Awaited {
     /// Whether the task descends from the waiter's current frame, as a join's or a scope's does.
     fn is_nested(&self) -> bool {
         true
+    }
+
+    /// Whether the task needs no thread of this request but those that it has, the waiter among them.
+    fn is_under_way_in(&self, _: &Arc<Request>) -> bool {
+        self.is_nested()
     }
 
     /// Whether the wait is over.
@@ -107,6 +112,7 @@ impl Local<'_> {
                 self.pop_wanted(wanted).or_else(|| self.part_until(awaited, wanted))
             {
                 self.run(job, Activity::Helping);
+                self.give_way();
             }
         }
         self.set_activity(activity);
@@ -159,7 +165,7 @@ impl Local<'_> {
                 self.park(awaited, frame.parker());
             }
         };
-        self.as_waiter(None, sleep).1
+        self.as_waiter(None, false, sleep).1
     }
 
     /// A part of the awaited task, or `None` once that is done.
@@ -168,18 +174,20 @@ impl Local<'_> {
             return None;
         }
         // Another waiter may have stolen our job, only to put it in front.
-        let at_hand =
-            self.seat.joins.reclaim_front(wanted).or_else(|| self.take_shared(Aim::one(wanted)));
+        let at_hand = self.seat.joins.reclaim_front(wanted).or_else(|| self.take_posted(wanted));
         if at_hand.is_some() {
             return at_hand;
         }
         self.step_away();
 
-        let aim = Aim { wanted, may_batch: true, may_force: true };
+        let aim = Aim { wanted, may_batch: true, may_force: true, best: None };
         let longest = self.longest_wait();
         let beside_other_work = (longest / 3).max(HAND_OVER);
         let mut pauses = Pauses::begin(self, longest);
         while !awaited.is_done() {
+            if let Some(job) = self.take_from_frames_backlog(wanted) {
+                return Some(job);
+            }
             let has_missed = match self.sweep(aim) {
                 Look::Found(find) => return Some(find.job),
                 Look::Missed => true,
@@ -195,6 +203,11 @@ impl Local<'_> {
         None
     }
 
+    #[inline]
+    fn take_posted(&self, wanted: Wanted) -> Option<Job> {
+        self.take_shared(Aim::one(wanted)).or_else(|| self.take_from_frames_backlog(wanted))
+    }
+
     /// How long it pays to stay awake in a join. The thief may have had to be woken, and a waiter
     /// that sleeps holds up those that wait for it in turn.
     pub(super) fn longest_wait(&self) -> u64 {
@@ -203,11 +216,12 @@ impl Local<'_> {
 
     /// Whether a job waits for want of a turn.
     fn has_work_for_turn(&self) -> bool {
-        let Scheduler { places, idlers, turns, .. } = self.scheduler;
-        let is_all_taken = || turns.load().free_turns(self.scheduler.parallelism()) == 0;
-        places.find_marked(|place| !places.is_drained(place)).is_some()
-            && !idlers.has_listener()
-            && is_all_taken()
+        let scheduler @ Scheduler { places, idlers, .. } = self.scheduler;
+        let is_open = |place| !places.is_drained(place) && scheduler.closed_for(place) == 0;
+        scheduler.has_displaced()
+            || places.find_marked(is_open).is_some()
+                && !idlers.has_listener()
+                && scheduler.free_turns() == 0
     }
 
     /// Sleeps until the wait is over, or a wanted job turns up that no other thread will run.
@@ -216,12 +230,16 @@ impl Local<'_> {
         let (scheduler, seat) = (self.scheduler, self.seat_id().index);
         let mut has_stood_in = false;
         self.empty_foreign_lanes(wanted);
-        let (job, call) = self.as_waiter(wanted.task(), |frame| {
-            // Pairs with the fence in `go_short_handed`: it sees us, or we see the shortage.
+        // It could not be sure of getting its berth back, and in a full team only it can come.
+        let keeps_berth =
+            self.limit().is_some() && self.request().is_some_and(|it| awaited.is_under_way_in(&it));
+        let (job, call) = self.as_waiter(wanted.task(), keeps_berth, |frame| {
+            // Pairs with the fences in `go_short_handed` and `call_to_new_mark`: they see us, or we see
+            // the shortage or the mark.
             fence(Ordering::SeqCst);
-            let mut must_look = scheduler.is_short_handed();
+            let mut must_look = scheduler.is_short_handed() || keeps_berth;
             while !awaited.is_done() {
-                if let Some(job) = self.take_shared(Aim::one(wanted)) {
+                if let Some(job) = self.take_posted(wanted) {
                     return Some(job);
                 }
                 if !must_look && !scheduler.waiters.is_called(seat) {
@@ -255,13 +273,14 @@ impl Local<'_> {
     fn as_waiter<R>(
         &self,
         task: Option<TaskId>,
+        keeps_berths: bool,
         wait: impl FnOnce(&Frame) -> R,
     ) -> (R, Option<Place>) {
         let (waiters, seat) = (&self.scheduler.waiters, self.seat_id().index);
         Frame::with_current(|frame| {
             // SAFETY: nothing here unwinds, so it is removed below, inside the frame.
             unsafe { waiters.add(seat, frame, task) };
-            let result = suspended(Activity::Parked, || wait(frame));
+            let result = suspended_keeping(keeps_berths, Activity::Parked, || wait(frame));
             (result, waiters.remove(seat).map(Place::numbered))
         })
     }

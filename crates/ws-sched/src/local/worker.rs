@@ -1,14 +1,16 @@
 //! A worker's loop.
 
 use std::ptr;
+use std::sync::Arc;
 
 use super::Local;
 use super::search::{Outcome, Search};
 use super::sweep::{Aim, Look};
 use crate::here::with_here;
 use crate::places::Place;
+use crate::request::Rank;
 use crate::scheduler::Woken;
-use crate::{AbortOnUnwind, Activity, Frame, Job, Order, Receipt, Scheduler};
+use crate::{AbortOnUnwind, Activity, Frame, Job, Order, Receipt, Request, Scheduler};
 
 /// However much work of its own a worker has, it takes from the shared queues once in this many
 /// tasks, and tries to steal once in that many. Both are prime, so no period in a program hides one.
@@ -79,13 +81,17 @@ impl Local<'_> {
         let is_interrupted = || has_letter() || scheduler.has_surplus();
         let mut receipt = None;
         loop {
+            let has_requests = scheduler.has_requests();
+            let is_outranked = has_requests && self.reconsiders();
             let at_hand = if has_letter() {
                 // These come after the worker's own forks, and need no turn.
                 self.next_fork().or_else(|| scheduler.places.inboxes.take(self.worker_index()))
-            } else if duty.is_none() && !scheduler.has_surplus() {
-                self.next_at_hand(&mut receipt)
-            } else {
+            } else if duty.is_some() || is_outranked || scheduler.has_surplus() {
                 None
+            } else if has_requests {
+                self.next_among_requests(&mut receipt)
+            } else {
+                self.next_at_hand(&mut receipt)
             };
             if let Some(job) = at_hand {
                 duty.take().into_iter().for_each(|place| self.pass_on(place));
@@ -96,12 +102,14 @@ impl Local<'_> {
             if scheduler.has_surplus() {
                 // From the shared queue their waiters can run them, with no turn free.
                 self.hand_over_forks();
+                self.cease_serving();
                 self.step_away();
                 if scheduler.step_down(view) {
                     return duty.into_iter().for_each(|place| self.pass_on(place));
                 }
                 continue;
             }
+            self.leave_team();
             match Search::begin(self, duty.take(), false).run(is_interrupted) {
                 Outcome::Found(job) => {
                     if let Some(job) = self.if_in_turn(job) {
@@ -110,6 +118,7 @@ impl Local<'_> {
                 }
                 Outcome::Interrupted => {}
                 Outcome::Tired => {
+                    self.cease_serving();
                     self.seat.joins.recheck_barrier();
                     return scheduler.lie_down(view);
                 }
@@ -120,7 +129,7 @@ impl Local<'_> {
     /// Whether a job that has ended may go on with a task that it made ready. That is so if the worker's
     /// loop would take the task next, were it queued. It then counts as started.
     #[inline]
-    pub fn starts_successor(&self) -> bool {
+    pub fn starts_successor(&self, request: Option<&Arc<Request>>) -> bool {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         let tasks = view.counters.tasks.get() + 1;
         let is_fair = !(tasks.is_multiple_of(SHARED_PERIOD) && self.may_have_shared_job()
@@ -129,6 +138,8 @@ impl Local<'_> {
         // Every other loop runs its jobs as help.
         let is_next = self.activity.get() == Activity::Running
             && is_fair
+            && self.serves(request)
+            && !self.is_asked()
             && (scheduler.config.order == Order::Lifo || self.queued() == 0)
             && !scheduler.has_surplus()
             && !scheduler.places.inboxes.has_any_for(self.worker_index());
@@ -139,7 +150,8 @@ impl Local<'_> {
     #[inline]
     fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
         let earlier = receipt.take().filter(|receipt| receipt.is_for_family_of(&job));
-        *receipt = self.run(job, Activity::Running);
+        let job = if self.scheduler.has_requests() { self.take_on(job) } else { Some(job) };
+        *receipt = job.and_then(|job| self.run_served(job, Activity::Running));
         if let Some((receipt, earlier)) = receipt.as_mut().zip(earlier) {
             receipt.absorb(earlier);
         }
@@ -152,13 +164,34 @@ impl Local<'_> {
         let tasks = self.seat.view.counters.tasks.get() + 1;
         if tasks.is_multiple_of(SHARED_PERIOD) || tasks.is_multiple_of(STEAL_PERIOD) {
             *receipt = None;
-            if let Some(job) = self.take_for_fairness(tasks) {
+            if let Some(job) = self.take_for_fairness(tasks, None) {
                 return self.if_in_turn(job);
             }
         }
         self.next_fork().or_else(|| {
             *receipt = None;
             self.if_in_turn(self.take_marked_shared()?)
+        })
+    }
+
+    /// As [`next_at_hand`](Self::next_at_hand), but only the worker's own request is at hand. For any
+    /// other job it must compare ranks.
+    fn next_among_requests(&self, receipt: &mut Option<Receipt>) -> Option<Job> {
+        let (scheduler, view) = (self.scheduler, &*self.seat.view);
+        let tasks = view.counters.tasks.get() + 1;
+        if tasks.is_multiple_of(SHARED_PERIOD) || tasks.is_multiple_of(STEAL_PERIOD) {
+            *receipt = None;
+            let job = match self.served() {
+                0 => self.take_for_fairness(tasks, Some(scheduler.rank_in(view))),
+                _ => self.take_from_own_backlog(),
+            };
+            if let Some(job) = job {
+                return self.if_in_turn(job);
+            }
+        }
+        self.next_fork().or_else(|| {
+            *receipt = None;
+            self.if_in_turn(self.take_from_own_backlog()?)
         })
     }
 
@@ -173,9 +206,9 @@ impl Local<'_> {
         self.may_have_shared_job().then(|| self.take_shared(Aim::ANY_BATCH))?
     }
 
-    fn take_for_fairness(&self, tasks: u64) -> Option<Job> {
+    fn take_for_fairness(&self, tasks: u64, best: Option<Rank>) -> Option<Job> {
         if tasks.is_multiple_of(STEAL_PERIOD)
-            && let Look::Found(find) = self.sweep(Aim { may_force: true, ..Aim::ANY_ONE })
+            && let Look::Found(find) = self.sweep(Aim { may_force: true, best, ..Aim::ANY_ONE })
         {
             return Some(find.job);
         }

@@ -59,6 +59,7 @@ impl Scheduler {
         // As a guest, so that the pool does not terminate while a job is in our hand.
         self.enter_erased(&mut |_| {
             std::iter::from_fn(|| self.take_submission()).for_each(|job| job.discard(self));
+            self.discard_unstarted_requests();
             self.give_up_dormant();
         });
     }
@@ -76,7 +77,7 @@ impl Scheduler {
         // Tries again for a refused thread. Its fence pairs with those of sleepers and submitters.
         self.fill_free_turns();
         self.idlers.unpark_sleepers();
-        self.submitters.wake_all();
+        self.wake_all_lines();
         true
     }
 

@@ -59,6 +59,7 @@ impl Scheduler {
         self.quiescers.is_rest_requested.load(Ordering::Relaxed)
             || self.quiescers.list.is_occupied()
             || !self.life.is_running()
+            || self.has_displaced()
     }
 
     /// Whether there is work that will not run unless a thread from outside runs it.

@@ -1,12 +1,18 @@
 //! Accepting and refusing work from outside.
 
 use std::sync::Arc;
+use std::task::{Poll, Waker};
 
 use ws_sync::atomic::{Ordering, fence};
 use ws_sync::clock::Deadline;
 
+use super::Ticket;
 use crate::places::Place;
-use crate::{Activity, Job, Local, PoolState, RejectReason, Scheduler, suspended};
+use crate::{Job, Local, PoolState, Priority, RejectReason, Request, Scheduler};
+
+/// A bounded queue of at most this many is sifted at each claim, which keeps its gauge exact. A longer
+/// one is sifted when its room is wanted.
+const ALWAYS_SIFTED: usize = if cfg!(loom) { 0 } else { 128 };
 
 /// The right and the duty to queue one job. The pool cannot terminate until it is used.
 #[derive(Debug)]
@@ -24,24 +30,46 @@ impl Admission<'_> {
         self.number.is_some()
     }
 
-    /// Queues the job, on the thread that was admitted.
+    /// Queues a job that was admitted with a normal priority, on the thread that was admitted.
     #[inline]
     pub fn push(self, job: Job) {
-        let Some(number) = self.number else { return self.scheduler.fork(job) };
-        self.scheduler.places.submissions.push(number, job);
-        self.scheduler.announce(Place::Submissions);
+        let scheduler = self.scheduler;
+        let Some(number) = self.number else { return scheduler.fork(job) };
+        if scheduler.request_of(&job).is_some() {
+            return scheduler.push_readmitted(job);
+        }
+        scheduler.places.submissions.push(number, job);
+        scheduler.announce(Place::Submissions);
+    }
+
+    /// Queues the first job of a request that has the priority of this admission.
+    pub fn push_first(self, request: &Arc<Request>, job: Job) {
+        if self.number.is_none() {
+            self.scheduler.intake(request.priority()).admit_regardless();
+        }
+        self.scheduler.list(request, Some(job));
     }
 }
 
 impl Scheduler {
-    /// Admits one job, waiting for room if `wait`. The pool's own workers use their deques and
-    /// need no room: they are the ones who would have to make it.
+    /// Admits one plain job, waiting for room if `wait`.
     #[inline]
     pub fn admit(&self, wait: bool) -> Result<Admission<'_>, RejectReason> {
+        self.admit_as(Priority::Normal, wait.then_some(Deadline::NEVER))
+    }
+
+    /// Admits one job, waiting for room until `wait`. The pool's own workers need no room: they are the
+    /// ones who would have to make it.
+    #[inline]
+    pub fn admit_as(
+        &self,
+        priority: Priority,
+        wait: Option<Deadline>,
+    ) -> Result<Admission<'_>, RejectReason> {
         if !self.life.is_running() {
             return Err(RejectReason::ShutDown);
         }
-        if Local::with_attached_to(self, |local| local.and_then(Local::worker_index)).is_some() {
+        if self.is_own_worker() {
             return Ok(Admission { scheduler: self, number: None });
         }
         self.ensure_thread().map_err(|error| {
@@ -51,11 +79,42 @@ impl Scheduler {
                 RejectReason::ShutDown
             }
         })?;
-        let number = match self.places.submissions.admit(self.config.submission_capacity) {
-            Err(RejectReason::Full) if wait => self.wait_for_room()?,
-            outcome => outcome?,
+        let number = match (self.take_room(priority), wait) {
+            (Err(RejectReason::Full), Some(deadline)) => self.wait_for_room(priority, deadline)?,
+            (Err(RejectReason::Full), None) if self.free_spent_places(priority) => {
+                self.take_room(priority)?
+            }
+            (outcome, _) => outcome?,
         };
         Ok(Admission { scheduler: self, number: Some(number) })
+    }
+
+    /// As [`admit_as`](Self::admit_as), for a submitter that must not block.
+    pub fn poll_admission(
+        &self,
+        ticket: &mut Ticket,
+        waker: &Waker,
+    ) -> Poll<Result<Admission<'_>, RejectReason>> {
+        if !ticket.is_in_line() {
+            match self.admit_as(ticket.priority, None) {
+                Err(RejectReason::Full) => {}
+                outcome => return Poll::Ready(outcome),
+            }
+        }
+        self.poll_room(ticket, waker)
+            .map_ok(|number| Admission { scheduler: self, number: Some(number) })
+    }
+
+    #[inline]
+    fn is_own_worker(&self) -> bool {
+        Local::with_attached_to(self, |local| local.and_then(Local::worker_index)).is_some()
+    }
+
+    /// It leaves a place for each that waits.
+    #[inline]
+    fn take_room(&self, priority: Priority) -> Result<u64, RejectReason> {
+        let left = |capacity: usize| capacity.saturating_sub(self.lines[priority as usize].len());
+        self.intake(priority).admit(self.config.submission_capacity.map(left))
     }
 
     /// Admits the job of a task that was accepted earlier and has become ready. It needs no room, and
@@ -70,28 +129,29 @@ impl Scheduler {
     }
 
     fn admit_until_terminated(&self) -> Option<u64> {
-        let submissions = &self.places.submissions;
-        submissions.admit(None).ok().or_else(|| {
+        let intake = self.intake(Priority::Normal);
+        intake.admit(None).ok().or_else(|| {
             // A pool terminates under this lock, and not while it has admitted a job.
             let _crew = self.crew.lock();
-            (self.life.state() != PoolState::Terminated).then(|| submissions.admit_regardless())
+            (self.life.state() != PoolState::Terminated).then(|| intake.admit_regardless())
         })
     }
 
+    /// A request's job goes to its backlog, so the admission only has to last until it is there.
     #[cold]
-    fn wait_for_room(&self) -> Result<u64, RejectReason> {
-        let try_again = || match self.places.submissions.admit(self.config.submission_capacity) {
-            Err(RejectReason::Full) => None,
-            outcome => Some(outcome),
-        };
-        let wait = || self.submitters.wait_for(&Arc::default(), Deadline::NEVER, try_again);
-        suspended(Activity::Blocked, wait).unwrap_or(Err(RejectReason::Full))
+    fn push_readmitted(&self, job: Job) {
+        self.post_forks([job]);
+        // So that a look for quiescence finds it in one count or the other.
+        self.turns.between_looks(|| self.intake(Priority::Normal).count_taken(1));
+        self.offer_room(Priority::Normal);
+        self.note_queue_emptied();
     }
 
     /// Queues a scoped or detached fork: on the calling thread's lane if it has one in this pool.
     #[inline]
     pub fn fork(&self, job: Job) {
         Local::with_attached_to(self, |local| match local {
+            Some(local) if self.has_requests() => local.fork_among_requests(job),
             Some(local) => local.push_fork(job),
             None => self.post_forks([job]),
         });
@@ -100,32 +160,49 @@ impl Scheduler {
     #[inline]
     pub(crate) fn take_submission(&self) -> Option<Job> {
         let (job, _) = self.places.submissions.take(false)?;
-        self.offer_room(1);
+        self.offer_room(Priority::Normal);
         Some(job)
     }
 
-    /// Call when a handle has claimed a submitted task, so that tokens with nothing to run do not
-    /// pile up while every worker is busy.
+    /// Call when a handle has claimed a submitted task. It frees the task's place, and keeps tokens with
+    /// nothing to run from piling up while every worker is busy.
     pub fn drop_spent_submissions(&self) {
-        let Some(spent) = self.places.submissions.note_spent() else { return };
-        self.offer_room(spent.len());
+        let is_due = self.places.submissions.note_spent();
+        let is_room_wanted = self.config.submission_capacity.is_some() && {
+            // Pairs with the fence in `poll_room`: it sees the claim, or we see it wait.
+            fence(Ordering::SeqCst);
+            (1..=ALWAYS_SIFTED).contains(&self.intake(Priority::Normal).len())
+                || self.lines[Priority::Normal as usize].len() > 0
+        };
+        if is_due || is_room_wanted {
+            self.sift_submissions(is_room_wanted);
+        }
+    }
+
+    /// For a submitter that has found no room. Returns whether there may be some now.
+    #[cold]
+    pub(super) fn free_spent_places(&self, priority: Priority) -> bool {
+        let may_have_any = priority == Priority::Normal && self.places.submissions.may_have_spent();
+        if may_have_any {
+            self.sift_submissions(true);
+        }
+        may_have_any
+    }
+
+    fn sift_submissions(&self, must: bool) {
+        let Some(spent) = self.places.submissions.sift(must) else { return };
+        self.offer_room(Priority::Normal);
         spent.into_iter().for_each(|job| job.discard(self));
         if self.places.submissions.has_ready_job() {
             self.announce(Place::Submissions);
         } else {
-            // The pool may have become quiescent with nobody awake to say so.
-            self.fill_free_turns();
-            self.end_if_drained();
+            self.note_queue_emptied();
         }
     }
 
-    /// Wakes one waiting submitter for each place that has come free.
-    #[inline]
-    fn offer_room(&self, places: usize) {
-        if self.config.submission_capacity.is_some() {
-            // Pairs with the fence in `WaitList::wait_for`.
-            fence(Ordering::SeqCst);
-            (0..places).for_each(|_| self.submitters.wake_first());
-        }
+    /// The pool may have become quiescent with nobody awake to say so.
+    pub(crate) fn note_queue_emptied(&self) {
+        self.fill_free_turns();
+        self.end_if_drained();
     }
 }

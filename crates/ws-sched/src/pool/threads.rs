@@ -124,6 +124,12 @@ impl Drop for WorkerThread {
             drop(crew);
             self.scheduler.events.threads_refused.add_shared();
             self.scheduler.go_short_handed();
+            // It may have been meant for a displaced thread's turn.
+            if let Some((seat, _)) = self.scheduler.best_displaced()
+                && self.scheduler.free_turns() > 0
+            {
+                self.scheduler.restore(seat);
+            }
         }
         self.scheduler.end_if_drained();
     }

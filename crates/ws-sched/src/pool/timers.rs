@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{io, ptr};
 
@@ -27,8 +28,25 @@ ws_sync::const_thread_local! {
 pub struct TimerKey {
     /// In nanoseconds of [`clock::now`].
     due: u64,
-    /// Its low bit says whether the timer outlasts a shutdown.
+    /// It ends in the two bits below.
     number: u64,
+}
+
+const OUTLASTS_SHUTDOWN: u64 = 1;
+const IS_ALARM: u64 = 2;
+
+/// A timer of the pool's own, which dropping this removes. It fires for as long as the pool has work,
+/// even after a shutdown, and does not keep the pool from terminating.
+#[derive(Debug)]
+pub struct Alarm {
+    pool: Weak<Scheduler>,
+    key: TimerKey,
+}
+
+impl Drop for Alarm {
+    fn drop(&mut self) {
+        self.pool.upgrade().inspect(|pool| pool.remove_timer(self.key));
+    }
 }
 
 #[derive(Default)]
@@ -40,6 +58,8 @@ pub(crate) struct Timers {
 #[derive(Default)]
 struct Agenda {
     by_time: BTreeMap<TimerKey, Box<dyn Dormant>>,
+    /// How many of those are alarms.
+    alarms: usize,
     /// Each [`Timer`] that exists.
     reserved: usize,
     made: u64,
@@ -50,9 +70,39 @@ struct Agenda {
     thread: Option<JoinHandle<()>>,
 }
 
+impl Agenda {
+    fn key(&mut self, due: Duration, kind: u64) -> TimerKey {
+        let is_never = due.saturating_sub(clock::now()) >= NEVER;
+        self.made += 1;
+        TimerKey {
+            due: if is_never { u64::MAX } else { due.as_nanos() as u64 },
+            number: self.made << 2 | kind,
+        }
+    }
+
+    /// Returns whether the thread must be woken.
+    fn insert(&mut self, key: TimerKey, work: Box<dyn Dormant>) -> bool {
+        self.alarms += usize::from(key.number & IS_ALARM != 0);
+        self.by_time.insert(key, work);
+        Duration::from_nanos(key.due) < self.next_look
+    }
+
+    fn remove(&mut self, key: TimerKey) -> Option<Box<dyn Dormant>> {
+        let work = self.by_time.remove(&key)?;
+        self.alarms -= usize::from(key.number & IS_ALARM != 0);
+        Some(work)
+    }
+
+    fn has_only_alarms(&self) -> bool {
+        self.alarms > 0 && self.alarms == self.by_time.len() && self.reserved == 0
+    }
+}
+
 impl Timers {
+    /// The scheduled tasks.
     pub(crate) fn len(&self) -> usize {
-        self.agenda.lock().by_time.len()
+        let agenda = self.agenda.lock();
+        agenda.by_time.len() - agenda.alarms
     }
 
     pub(super) fn has_thread(&self) -> bool {
@@ -95,8 +145,7 @@ impl Timer<'_> {
             drop(agenda);
             return work.give_up(scheduler, true);
         }
-        agenda.by_time.insert(self.key, work);
-        let is_sooner = Duration::from_nanos(self.key.due) < agenda.next_look;
+        let is_sooner = agenda.insert(self.key, work);
         // The timer itself keeps the thread now, which saves `drop` taking the lock again.
         agenda.reserved -= 1;
         std::mem::forget(self);
@@ -122,7 +171,6 @@ impl Scheduler {
         is_periodic: bool,
     ) -> Result<Timer<'_>, RejectReason> {
         let is_never = due.saturating_sub(clock::now()) >= NEVER;
-        let due = if is_never { u64::MAX } else { due.as_nanos() as u64 };
         let outlasts_shutdown = !(is_periodic || is_never || self.config.cancel_timers_on_shutdown);
         let mut agenda = self.timers.agenda.lock();
         if self.is_shut_down() {
@@ -132,16 +180,41 @@ impl Scheduler {
             self.start_timer_thread(&mut agenda).map_err(RejectReason::NoThread)?;
         }
         agenda.reserved += 1;
-        agenda.made += 1;
-        let number = agenda.made << 1 | u64::from(outlasts_shutdown);
-        Ok(Timer { scheduler: self, key: TimerKey { due, number } })
+        let key = agenda.key(due, if outlasts_shutdown { OUTLASTS_SHUTDOWN } else { 0 });
+        Ok(Timer { scheduler: self, key })
+    }
+
+    /// Has `work` woken at a time of [`clock::now`], or given up once a shutdown has left the pool
+    /// with nothing to do.
+    pub fn set_alarm(&self, due: Duration, work: Box<dyn Dormant>) -> io::Result<Alarm> {
+        self.requests.note_use();
+        Ok(Alarm { key: self.set_lasting_alarm(due, work)?, pool: Arc::downgrade(&self.share()) })
+    }
+
+    /// As [`set_alarm`](Self::set_alarm), for one that is never removed.
+    pub(crate) fn set_lasting_alarm(
+        &self,
+        due: Duration,
+        work: Box<dyn Dormant>,
+    ) -> io::Result<TimerKey> {
+        let mut agenda = self.timers.agenda.lock();
+        if !agenda.has_thread {
+            self.start_timer_thread(&mut agenda)?;
+        }
+        let key = agenda.key(due, IS_ALARM);
+        let is_sooner = agenda.insert(key, work);
+        drop(agenda);
+        if is_sooner {
+            self.timers.parker.unpark();
+        }
+        Ok(key)
     }
 
     /// Drops a timer's work without waking it, unless it has fired.
     pub fn remove_timer(&self, key: TimerKey) {
         let mut agenda = self.timers.agenda.lock();
         // Dropped after the lock.
-        let _work = agenda.by_time.remove(&key);
+        let _work = agenda.remove(key);
         // It would outstay its keep-alive, asleep until a time that nothing is due at.
         let oversleeps = agenda.by_time.is_empty()
             && agenda.next_look > clock::now().saturating_add(self.config.keep_alive);
@@ -152,7 +225,9 @@ impl Scheduler {
     }
 
     fn keeps(&self, key: TimerKey) -> bool {
-        !self.is_shut_down() || key.number & 1 == 1 && !self.is_cancelled()
+        !self.is_shut_down()
+            || key.number & IS_ALARM != 0
+            || key.number & OUTLASTS_SHUTDOWN != 0 && !self.is_cancelled()
     }
 
     /// Call after each step of a shutdown.
@@ -162,7 +237,7 @@ impl Scheduler {
             return;
         }
         let ended = Vec::from_iter(agenda.by_time.keys().copied().filter(|&key| !self.keeps(key)));
-        let ended = Vec::from_iter(ended.iter().filter_map(|key| agenda.by_time.remove(key)));
+        let ended = Vec::from_iter(ended.iter().filter_map(|&key| agenda.remove(key)));
         // So that the pool does not terminate with these in our hand.
         agenda.reserved += 1;
         drop(agenda);
@@ -170,7 +245,7 @@ impl Scheduler {
         ended.into_iter().for_each(|work| work.give_up(self, true));
     }
 
-    fn let_timer_thread_end(&self) {
+    pub(crate) fn let_timer_thread_end(&self) {
         if self.is_shut_down() {
             self.timers.parker.unpark();
         }
@@ -195,18 +270,39 @@ impl Scheduler {
         Ok(())
     }
 
+    /// The last thread to sleep wakes the timer thread for this. An alarm is set only while its work
+    /// keeps the pool from being quiescent, so one that is older than that is of no use.
+    fn end_idle_alarms(&self) {
+        let made =
+            Some(self.timers.agenda.lock()).filter(|it| it.has_only_alarms()).map(|it| it.made);
+        if made.is_some() && self.is_quiescent() {
+            let mut agenda = self.timers.agenda.lock();
+            if made == Some(agenda.made) {
+                agenda.alarms = 0;
+                let ended = std::mem::take(&mut agenda.by_time);
+                drop(agenda);
+                ended.into_values().for_each(|work| work.give_up(self, true));
+            } else {
+                self.timers.parker.unpark();
+            }
+        }
+    }
+
     fn keep_time(&self) {
         KEPT_HERE.with(|timers| timers.set(ptr::from_ref::<Timers>(&self.timers).addr()));
         let mut idle_since = None;
         loop {
+            if self.is_shut_down() && self.has_requests() {
+                self.end_idle_alarms();
+            }
             let (mut agenda, now) = (self.timers.agenda.lock(), clock::now());
             agenda.next_look = Duration::ZERO;
-            let first_due = agenda.by_time.first_key_value().map(|(key, _)| key.due);
-            let next_look = match first_due.map(Duration::from_nanos) {
+            let first = agenda.by_time.first_key_value().map(|(&key, _)| key);
+            let next_look = match first.map(|key| Duration::from_nanos(key.due)) {
                 Some(due) if due <= now => {
-                    let first = agenda.by_time.pop_first();
+                    let first = first.and_then(|key| agenda.remove(key));
                     drop(agenda);
-                    first.into_iter().for_each(|(_, work)| work.wake());
+                    first.into_iter().for_each(|work| work.wake());
                     idle_since = None;
                     continue;
                 }

@@ -233,6 +233,13 @@ impl LaneView {
         if let StealerEnd::Split(stealer) = &self.stealer { stealer.force() } else { None }
     }
 
+    /// Has the owner leave its fast path. Other deques have none.
+    pub(crate) fn interrupt(&self) {
+        if let StealerEnd::Split(stealer) = &self.stealer {
+            stealer.interrupt();
+        }
+    }
+
     fn has_one_job_at_most(&self) -> bool {
         match &self.stealer {
             StealerEnd::Split(stealer) => stealer.len() <= 1,

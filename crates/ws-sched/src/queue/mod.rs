@@ -2,12 +2,14 @@
 
 mod foreign;
 mod inboxes;
+mod intake;
 mod lane;
 mod shared;
 mod submissions;
 
 pub(crate) use inboxes::Inboxes;
+pub(crate) use intake::Intake;
+pub use intake::RejectReason;
 pub(crate) use lane::{Lane, LaneMaker, LaneView, MOST_AT_ONCE, Portion, Pushed};
 pub(crate) use shared::SharedQueue;
-pub use submissions::RejectReason;
 pub(crate) use submissions::Submissions;

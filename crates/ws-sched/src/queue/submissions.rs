@@ -1,96 +1,44 @@
 //! The queue for jobs from outside the pool.
-//!
-//! A job is admitted before it is made, so a refusal can hand the closure back. Admission and
-//! closing change one word, and a pool does not terminate until it has taken as many jobs as it
-//! admitted, so no job slips in behind a shutdown.
-
-use std::{fmt, io};
 
 use crossbeam_deque::Steal;
 use crossbeam_utils::CachePadded;
 use ws_sync::Mutex;
-use ws_sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use crate::Job;
+use super::Intake;
 use crate::sorted_map::SortedMap;
+use crate::{Job, Priority};
 
-const CLOSED: u64 = 1 << 63;
 /// One lost race can be chance, and two are a crowd.
 const FAILURES_BEFORE_BATCH: u32 = 2;
 
 /// A job, after the number of its admission.
 type Numbered = (u64, Job);
 
-/// Why a pool did not take a task.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum RejectReason {
-    /// The pool has been shut down.
-    ShutDown,
-    /// The submission queue is at its capacity.
-    Full,
-    /// The pool has no thread, and could not start one.
-    NoThread(io::Error),
-    /// A periodic task was given a period of zero.
-    ZeroPeriod,
-}
-
-impl fmt::Display for RejectReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ShutDown => f.write_str("the pool has been shut down"),
-            Self::Full => f.write_str("the submission queue is full"),
-            Self::ZeroPeriod => f.write_str("the period must be longer than zero"),
-            Self::NoThread(error) => {
-                write!(f, "the pool has no thread, and could not start one: {error}")
-            }
-        }
-    }
-}
-
-impl std::error::Error for RejectReason {}
-
+/// The plain jobs. Those of requests are on the board, and are only counted here.
 #[derive(Default)]
 pub(crate) struct Submissions {
     jobs: Injector<Numbered>,
-    /// A count, and the `CLOSED` bit.
-    admitted: CachePadded<AtomicU64>,
-    taken: CachePadded<AtomicU64>,
+    /// By priority.
+    intakes: [Intake; 3],
     /// What a sifting took from `jobs` and found unclaimed. These come first.
     sifted: Mutex<SortedMap<u64, Job>>,
     /// Relaxed: written under that lock. A sifting sets it before it takes from `jobs`, which
     /// shows it to whoever takes the next.
     has_sifted: AtomicBool,
-    /// Claims by handles since the last sifting. Relaxed: it only decides when to sift.
+    /// Claims by handles since the last sifting.
     spent: CachePadded<AtomicUsize>,
 }
 
 impl Submissions {
-    /// Reserves a place, whose number the caller must give to [`push`](Self::push).
     #[inline]
-    pub(crate) fn admit(&self, capacity: Option<usize>) -> Result<u64, RejectReason> {
-        // Relaxed: this word's own order decides between admission and closing.
-        let mut admitted = self.admitted.load(Ordering::Relaxed);
-        loop {
-            if admitted & CLOSED != 0 {
-                return Err(RejectReason::ShutDown);
-            }
-            if capacity.is_some_and(|capacity| self.not_taken(admitted) >= capacity) {
-                return Err(RejectReason::Full);
-            }
-            let (next, relaxed) = (admitted + 1, Ordering::Relaxed);
-            match self.admitted.compare_exchange(admitted, next, relaxed, relaxed) {
-                Ok(_) => return Ok(admitted),
-                Err(newer) => admitted = newer,
-            }
-        }
+    pub(crate) fn intake(&self, priority: Priority) -> &Intake {
+        &self.intakes[priority as usize]
     }
 
-    /// As [`admit`](Self::admit), whether or not the queue is full or closed.
     #[inline]
-    pub(crate) fn admit_regardless(&self) -> u64 {
-        // Relaxed: only a count.
-        self.admitted.fetch_add(1, Ordering::Relaxed) & !CLOSED
+    fn plain(&self) -> &Intake {
+        self.intake(Priority::Normal)
     }
 
     #[inline]
@@ -123,7 +71,7 @@ impl Submissions {
         let mut rest = Vec::new();
         let next = self.take_unsifted(may_batch.then_some(&mut rest));
         let (_, job) = if self.has_sifted() { self.take_sifted(next, &mut rest) } else { next }?;
-        self.count_taken(1 + rest.len());
+        self.plain().count_taken(1 + rest.len());
         Some((job, rest))
     }
 
@@ -150,21 +98,23 @@ impl Submissions {
         self.has_sifted.load(Ordering::Relaxed)
     }
 
-    #[inline]
-    fn count_taken(&self, jobs: usize) {
-        // Relaxed: those who wait on the count are woken through a `WaitList`.
-        self.taken.fetch_add(jobs as u64, Ordering::Relaxed);
+    /// Call when a handle has claimed a submitted task. Once half of the jobs may be such, it
+    /// is time to [`sift`](Self::sift), which then costs each claim a constant.
+    pub(crate) fn note_spent(&self) -> bool {
+        let len = self.plain().len();
+        len > 0 && 2 * (self.spent.fetch_add(1, Ordering::Release) + 1) >= len
     }
 
-    /// Call when a handle has claimed a submitted task. Once half of the jobs may be such, it
-    /// removes them, which costs each claim a constant.
-    pub(crate) fn note_spent(&self) -> Option<Vec<Job>> {
-        let len = self.len();
-        if len == 0 || 2 * (self.spent.fetch_add(1, Ordering::Relaxed) + 1) < len {
-            return None;
-        }
-        let mut sifted = self.sifted.try_lock()?;
-        self.spent.store(0, Ordering::Relaxed);
+    pub(crate) fn may_have_spent(&self) -> bool {
+        self.spent.load(Ordering::Relaxed) > 0
+    }
+
+    /// Removes the jobs that handles have claimed. Unless it `must`, it gives way to another sifting.
+    pub(crate) fn sift(&self, must: bool) -> Option<Vec<Job>> {
+        let mut sifted = if must { self.sifted.lock() } else { self.sifted.try_lock()? };
+        let len = self.plain().len();
+        // Acquire: pairs with `note_spent`, and shows each claim that it forgets.
+        self.spent.swap(0, Ordering::Acquire);
         self.has_sifted.store(true, Ordering::Relaxed);
         let mut unsifted = std::iter::from_fn(|| self.take_unsifted(None)).take(len);
         let (mut earlier, mut spent) = (std::mem::take(&mut *sifted), Vec::new());
@@ -172,7 +122,7 @@ impl Submissions {
             if job.is_spent() { spent.push(job) } else { _ = sifted.insert(number, job) }
         }
         self.has_sifted.store(!sifted.is_empty(), Ordering::Relaxed);
-        self.count_taken(spent.len());
+        self.plain().count_taken(spent.len());
         Some(spent)
     }
 
@@ -182,18 +132,13 @@ impl Submissions {
         !self.jobs.is_empty() || self.has_sifted()
     }
 
-    /// Counts admitted jobs too, whether or not they have been pushed.
+    /// Of all priorities.
     pub(crate) fn len(&self) -> usize {
-        self.not_taken(self.admitted.load(Ordering::Relaxed))
-    }
-
-    fn not_taken(&self, admitted: u64) -> usize {
-        (admitted & !CLOSED).saturating_sub(self.taken.load(Ordering::Relaxed)) as usize
+        self.intakes.iter().map(Intake::len).sum()
     }
 
     pub(crate) fn close(&self) {
-        // Relaxed: this word's own order decides between admission and closing.
-        self.admitted.fetch_or(CLOSED, Ordering::Relaxed);
+        self.intakes.iter().for_each(Intake::close);
     }
 }
 
@@ -217,12 +162,12 @@ fn steal_several<T>(from: &Injector<T>, _: &mut Vec<T>) -> Steal<T> {
 /// Loom cannot see into crossbeam. This has the same interface, and promises as little: its length
 /// is ordered only by the fences around it.
 #[cfg(loom)]
-struct Injector<T>(ws_sync::Mutex<std::collections::VecDeque<T>>, AtomicU64);
+struct Injector<T>(ws_sync::Mutex<std::collections::VecDeque<T>>, AtomicUsize);
 
 #[cfg(loom)]
 impl<T> Default for Injector<T> {
     fn default() -> Self {
-        Self(Default::default(), AtomicU64::new(0))
+        Self(Default::default(), AtomicUsize::new(0))
     }
 }
 
@@ -231,13 +176,13 @@ impl<T> Injector<T> {
     fn push(&self, item: T) {
         let mut items = self.0.lock();
         items.push_back(item);
-        self.1.store(items.len() as u64, Ordering::Relaxed);
+        self.1.store(items.len(), Ordering::Relaxed);
     }
 
     fn steal(&self) -> Steal<T> {
         let mut items = self.0.lock();
         let item = items.pop_front();
-        self.1.store(items.len() as u64, Ordering::Relaxed);
+        self.1.store(items.len(), Ordering::Relaxed);
         item.map_or(Steal::Empty, Steal::Success)
     }
 

@@ -32,6 +32,11 @@ impl Scheduler {
     pub(crate) fn call_to_new_mark(&self, place: Place) -> bool {
         // Pairs with the fences in `call_to_all_marked` and `Search::listen`.
         fence(Ordering::SeqCst);
+        if self.closed_for(place) != 0 {
+            // Only its team may come, and of those only one that sleeps in a join needs telling.
+            self.call_stand_ins(place);
+            return false;
+        }
         self.call(place, 1)
     }
 
@@ -59,12 +64,14 @@ impl Scheduler {
     /// which is slow, it wakes up to `width` at once.
     pub(crate) fn call(&self, place: Place, width: usize) -> bool {
         self.idlers.has_lookout()
+            || self.closed_for(place) != 0
             || self.idlers.call_listener(place.seat().unwrap_or(0), place.number())
-            || self.turns.load().free_turns(self.parallelism()) > 0 && self.wake(place, width)
+            || self.free_turns() > 0 && self.wake(place, width)
+            || self.has_requests() && self.make_way_for(place, width)
     }
 
     #[cold]
-    fn wake(&self, place: Place, width: usize) -> bool {
+    pub(super) fn wake(&self, place: Place, width: usize) -> bool {
         let (mut woken, mut starts) = (0, 0);
         while woken + starts < width && starts < MOST_STARTS_PER_CALL {
             let roused = self.turns.rouse(width - woken - starts, self.parallelism());
@@ -73,7 +80,7 @@ impl Scheduler {
             if roused > 0 {
                 continue;
             }
-            if self.turns.load().free_turns(self.parallelism()) == 0 {
+            if self.free_turns() == 0 {
                 break;
             }
             if self.config.help_with_anything && self.waiters.call_any(place.number()) {
@@ -122,8 +129,12 @@ impl Scheduler {
     pub(crate) fn fill_free_turns(&self) {
         // Pairs with the fences in `call_to_new_mark`, `call_to_all_marked` and `WaitList::wait_for`.
         fence(Ordering::SeqCst);
+        let are_turns_spoken_for = self.has_displaced() && self.give_out_turns();
         let counts = self.turns.load();
-        if counts.free_turns(self.parallelism()) > 0 && !self.idlers.has_lookout() {
+        if counts.free_turns(self.parallelism()) > 0
+            && !are_turns_spoken_for
+            && !self.idlers.has_lookout()
+        {
             self.call_to_each_mark();
         }
         if counts.awake() == 0 {
@@ -139,7 +150,13 @@ impl Scheduler {
     }
 
     fn call_to_each_mark(&self) {
-        self.places.find_marked(|place| !self.settle(place) && !self.call(place, 1));
+        // Where no thread can be had for one place, one may still have to make way for a better.
+        let best = || self.has_requests().then(|| self.best_place())?;
+        let unserved = self.places.find_marked(|place| !self.settle(place) && !self.call(place, 1));
+        if let Some((place, _)) = unserved.and_then(|_| best()).filter(|it| Some(it.0) != unserved)
+        {
+            self.call(place, 1);
+        }
     }
 
     fn tell_that_all_sleep(&self) {
@@ -149,6 +166,9 @@ impl Scheduler {
         }
         if !self.life.is_running() && self.turns.suspended().1 == 0 {
             self.idlers.unpark_sleepers();
+            if self.has_requests() {
+                self.let_timer_thread_end();
+            }
         }
     }
 
@@ -182,7 +202,7 @@ impl Scheduler {
     }
 
     fn call_stand_ins(&self, place: Place) {
-        if place != Place::Submissions {
+        if !matches!(place, Place::Submissions | Place::Requests) {
             let may_have = |task| self.places.may_have(place, Wanted::PartOf { task, depth: 0 });
             self.waiters.call_stand_ins(place.number(), may_have);
         }
@@ -194,6 +214,9 @@ impl Scheduler {
     pub(crate) fn note_turn_taken(&self, seat: &SeatView) {
         if seat.id.worker.is_none() && self.parallelism() == 1 && self.turns.load().guests() > 1 {
             self.fill_free_turns();
+        }
+        if self.has_requests() {
+            self.shed_surplus();
         }
     }
 

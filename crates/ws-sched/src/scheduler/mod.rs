@@ -1,7 +1,10 @@
 //! The state that a pool's threads share.
 
+mod backlogs;
 mod calls;
 mod life;
+mod review;
+mod sharing;
 mod sleep;
 
 use std::any::Any;
@@ -14,15 +17,19 @@ use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use life::Life;
 pub use life::PoolState;
+pub use sharing::Loan;
 pub(crate) use sleep::Woken;
 
 use crate::fork_mode::settle_barrier;
 use crate::idle::{Crew, Idlers, Turns, WaitList, Waiters};
 use crate::places::{Place, Places};
-use crate::pool::{Dormitory, Quiescers, Threads, Timers};
+use crate::pool::{Dormitory, Line, Quiescers, Threads, Timers};
+use crate::queue::Intake;
+use crate::request::Requests;
 use crate::stats::Count;
 use crate::{
-    Config, ConfigError, Counters, ForkMode, Job, MAX_THREADS, Payload, Stats, WorkerStats,
+    Config, ConfigError, Counters, ForkMode, Job, MAX_THREADS, Payload, Priority, Stats,
+    WorkerStats,
 };
 
 /// One pool's queues, threads and turns.
@@ -51,8 +58,10 @@ pub struct Scheduler {
     pub(crate) is_forsaken: AtomicBool,
     /// Callers that have left their task to the workers.
     pub(crate) outsiders: CachePadded<WaitList>,
-    /// Those who wait for room in the submission queue.
-    pub(crate) submitters: CachePadded<WaitList>,
+    /// Those who wait for room in the submission queue, by priority.
+    pub(crate) lines: CachePadded<[Line; 3]>,
+    pub(crate) requests: Requests,
+    pub(crate) reviews: CachePadded<review::Reviews>,
     pub(crate) events: CachePadded<Events>,
 }
 
@@ -76,7 +85,7 @@ impl Scheduler {
         let parallelism = config.resolve()?;
         settle_barrier(&mut config);
         // Room for spares, guests and a higher parallelism.
-        let seats = if cfg!(loom) { 7 } else { (4 * parallelism).clamp(256, 4096) };
+        let seats = if cfg!(loom) { 6 } else { (4 * parallelism).clamp(256, 4096) };
         Ok(Arc::new_cyclic(|this| Self {
             config,
             number: POOLS.fetch_add(1, Ordering::Relaxed),
@@ -96,7 +105,9 @@ impl Scheduler {
             timers: CachePadded::default(),
             is_forsaken: AtomicBool::new(false),
             outsiders: CachePadded::default(),
-            submitters: CachePadded::default(),
+            lines: CachePadded::default(),
+            requests: Requests::new(),
+            reviews: CachePadded::default(),
             events: CachePadded::default(),
         }))
     }
@@ -159,9 +170,19 @@ impl Scheduler {
         (self.parallelism() + idle).saturating_sub(self.turns.load().taken())
     }
 
-    /// Workers in a declared or detected block. Those asleep in a join are not.
+    /// Workers that are displaced, or in a declared or detected block. Those asleep in a join are not.
     pub fn blocked_workers(&self) -> usize {
         self.turns.suspended().0
+    }
+
+    #[inline]
+    pub(crate) fn free_turns(&self) -> usize {
+        self.turns.load().free_turns(self.parallelism())
+    }
+
+    #[inline]
+    pub(crate) fn intake(&self, priority: Priority) -> &Intake {
+        self.places.submissions.intake(priority)
     }
 
     #[inline]
@@ -172,10 +193,11 @@ impl Scheduler {
     /// Queues a job from any thread, whatever the pool's state and capacity. One thread's jobs
     /// start in order.
     pub fn post(&self, job: Job) {
-        if self.config.help_with_anything {
+        if let Some(request) = self.request_of(&job).cloned() {
+            self.add_to_backlog(&request, &mut std::iter::once(job), true);
+        } else if self.config.help_with_anything {
             // Nobody will have to search for it.
-            let submissions = &self.places.submissions;
-            submissions.push(submissions.admit_regardless(), job);
+            self.places.submissions.push(self.intake(Priority::Normal).admit_regardless(), job);
             self.announce(Place::Submissions);
         } else {
             self.places.shared.put(job, true);
@@ -183,18 +205,34 @@ impl Scheduler {
         }
     }
 
-    /// Moves scoped or detached forks to the shared queue.
+    /// Moves scoped or detached forks to the shared queue, or to their requests' backlogs.
     pub(crate) fn post_forks(&self, jobs: impl IntoIterator<Item = Job>) {
-        for job in jobs {
-            if job.is_spent() { job.discard(self) } else { self.places.shared.put(job, false) }
+        let (mut jobs, mut has_shared) = (jobs.into_iter().peekable(), false);
+        while let Some(job) = jobs.next() {
+            if job.is_spent() {
+                job.discard(self);
+            } else if let Some(request) = self.request_of(&job).cloned() {
+                let is_kin = |job: &Job| job.request().is_some_and(|it| Arc::ptr_eq(it, &request));
+                let kin = std::iter::from_fn(|| jobs.next_if(is_kin));
+                self.add_to_backlog(&request, &mut std::iter::once(job).chain(kin), false);
+            } else {
+                self.places.shared.put(job, false);
+                has_shared = true;
+            }
         }
-        self.announce(Place::Shared);
-        self.places.shared.sift().into_iter().for_each(|job| job.discard(self));
+        if has_shared {
+            self.announce(Place::Shared);
+            self.places.shared.sift().into_iter().for_each(|job| job.discard(self));
+        }
     }
 
     /// Whether any job waits anywhere.
     pub fn has_queued_work(&self) -> bool {
-        self.places.submissions.len() > 0 || self.places.queued_tasks() > 0
+        self.places.submissions.len() > 0 || self.queued_tasks() > 0
+    }
+
+    fn queued_tasks(&self) -> usize {
+        self.places.queued_tasks().saturating_add(self.requests.backlogged())
     }
 
     /// How many jobs the threads in this seat have started.
@@ -227,7 +265,7 @@ impl Scheduler {
             spares: threads.saturating_sub(parallelism),
             active: self.turns.load().awake(),
             blocked: self.turns.suspended().1,
-            queued_tasks: self.places.queued_tasks(),
+            queued_tasks: self.queued_tasks(),
             queued_submissions: self.places.submissions.len(),
             timers: self.timers.len(),
             threads_started: self.events.threads_started.get(),
@@ -237,6 +275,8 @@ impl Scheduler {
             fork_mode: ForkMode::of(&self.config),
             workers,
             guests,
+            priorities: Priority::ALL
+                .map(|it| self.requests.waits[it as usize].read(self.intake(it).len())),
         }
     }
 }

@@ -233,6 +233,7 @@ pub(crate) fn job(code: impl FnOnce() + Send + 'static) -> Job {
         },
         discard: |header, _| drop(unbox(header)),
         is_spent: |_| false,
+        request: |_| ptr::null(),
     };
     let boxed = Boxed { header: Header::new(&VTABLE, ptr::null()), code: Box::new(code) };
     // SAFETY: it lives until the token is consumed, borrows nothing, and is `Send`.

@@ -49,7 +49,8 @@ impl Claim<'_> {
                 self.drop_closure()
             } else {
                 // SAFETY: we are the claimer, an attachment implies a frame, and that outlives the call.
-                local.as_task(|| unsafe { node.task().run(node, parent) })
+                let run = || unsafe { node.task().run(node, parent) };
+                local.serve(node.request(), || local.as_task(run))
             };
             if outcome != 0 {
                 return self.end(outcome, is_wanted);

@@ -18,7 +18,7 @@ pub(crate) use claim::Claim;
 pub use fulfiller::Fulfiller;
 use reference::DEFERRED_JOB;
 pub(crate) use reference::{NodeRef, References};
-use ws_sched::{Frame, Header, Job, Scheduler, SchedulerRef, TaskId, Token};
+use ws_sched::{Frame, Header, Job, Request, Scheduler, SchedulerRef, TaskId, Token};
 use ws_sync::atomic::AtomicU32;
 use ws_sync::{SpinLock, UnsafeCell};
 
@@ -63,7 +63,7 @@ impl Shared {
     fn new<T: 'static, B: Body<T> + 'static>(
         _body: &B,
         pool: &Scheduler,
-        descent: Descent,
+        descent: Descent<'_>,
         references: u32,
         count: u32,
     ) -> (u32, Self) {
@@ -91,11 +91,22 @@ impl Shared {
 #[inline]
 pub(crate) fn new_detached_task<T: Send + 'static>(
     pool: &Scheduler,
-    descent: Descent,
+    descent: Descent<'_>,
     probe: Option<Box<Probe>>,
     closure: impl FnOnce() -> T + Send + 'static,
 ) -> (Job, Handle<'static, T, Shared>) {
-    let body = Closure::new(|| Step::Value(closure()));
+    new_detached_step(pool, descent, probe, || Step::Value(closure()))
+}
+
+/// As [`new_detached_task`], for a closure that chooses its outcome.
+#[inline]
+pub(crate) fn new_detached_step<T: Send + 'static>(
+    pool: &Scheduler,
+    descent: Descent<'_>,
+    probe: Option<Box<Probe>>,
+    step: impl FnOnce() -> Step<T> + Send + 'static,
+) -> (Job, Handle<'static, T, Shared>) {
+    let body = Closure::new(step);
     let (bits, shared) = Shared::new(&body, pool, descent, 1, 0);
     // SAFETY: the closure and its value are `'static`.
     unsafe { new_task(bits, probe, None, shared, body) }
@@ -106,7 +117,7 @@ pub(crate) fn new_detached_task<T: Send + 'static>(
 #[inline]
 pub(crate) fn new_deferred_task<T: Send + 'static>(
     pool: &Scheduler,
-    descent: Descent,
+    descent: Descent<'_>,
     probe: Option<Box<Probe>>,
     rules: u32,
     prerequisites: usize,
@@ -170,6 +181,24 @@ impl Node {
     #[inline]
     pub(crate) fn is_in(&self, pool: &Scheduler) -> bool {
         ptr::eq(self.pool(), pool)
+    }
+
+    #[inline]
+    pub(crate) fn request(&self) -> Option<&Arc<Request>> {
+        self.shared.token.as_ref()?.request()
+    }
+
+    /// Whether a thread of this request has claimed it.
+    pub(crate) fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+        self.status.load() & bit::CLAIMED != 0
+            && self.request().is_some_and(|it| Arc::ptr_eq(it, request))
+    }
+
+    /// For a task that has ended as cancelled, with this word.
+    pub(super) fn has_timed_out(&self, word: u32) -> bool {
+        // Its closure may have returned just before the deadline.
+        let was_late = || self.shared.token.as_ref().is_some_and(ws_sched::Flag::is_raised);
+        word & bit::TIMED_OUT != 0 || word & (bit::FIRST | bit::CANCEL) == bit::FIRST && was_late()
     }
 
     pub(crate) fn id(&self) -> TaskId {

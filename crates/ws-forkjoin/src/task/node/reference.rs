@@ -2,7 +2,7 @@
 
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use ws_sched::{AbortOnUnwind, Job, Vtable};
 use ws_sync::atomic::Ordering;
@@ -32,6 +32,9 @@ pub(super) static DEFERRED_JOB: Vtable = Vtable {
         AbortOnUnwind::run(|| deferred::discard_job(NodeRef(header.cast()), pool.is_some()));
     },
     is_spent: |header| !ManuallyDrop::new(NodeRef(header.cast())).is_ready(),
+    request: |header| {
+        ManuallyDrop::new(NodeRef(header.cast())).request().map_or(ptr::null(), ptr::from_ref)
+    },
 };
 
 impl NodeRef {

@@ -10,8 +10,8 @@ use sleepers::Sleepers;
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
-use super::Cancellation;
-use crate::Scheduler;
+use super::{Cancellation, Flag};
+use crate::{Request, Scheduler};
 
 const LIVE: u8 = 0;
 const CANCELLED: u8 = 1;
@@ -21,6 +21,8 @@ const RETIRED: u8 = 2;
 /// One link in the chain of what can cancel a detached task. It may outlive what it stands for.
 pub struct Token {
     kind: Kind,
+    /// That of the tasks which have this token. Each link has it, since those further out may go.
+    request: Option<Arc<Request>>,
     /// Relaxed: the epoch publishes a cancellation, and retirement carries no data.
     state: AtomicU8,
     /// An epoch at which it was not cancelled. Relaxed: a cache of what any thread could find.
@@ -46,6 +48,24 @@ impl Token {
         Self::link(Kind::Flag, outer)
     }
 
+    /// One that begins a request. Whoever makes it must [`settle`](Self::settle) it.
+    pub fn of_request(request: &Arc<Request>, outer: Option<Arc<Self>>) -> Arc<Self> {
+        Self::link_in(Some(Arc::clone(request)), Kind::Flag, outer)
+    }
+
+    /// One that passes a request on, and no cancellation.
+    pub fn carrying(request: &Arc<Request>) -> Arc<Self> {
+        let token = Self::of_request(request, None);
+        token.settle(false);
+        token
+    }
+
+    /// The request of the tasks that have it.
+    #[inline]
+    pub fn request(&self) -> Option<&Arc<Request>> {
+        self.request.as_ref()
+    }
+
     pub(super) fn of_pool(pool: &Scheduler, outer: Option<Arc<Self>>) -> Arc<Self> {
         let has_it = |outer: &Arc<Self>| {
             (outer.and_outer().take_while(|token| !token.is_soft_screen()))
@@ -65,9 +85,14 @@ impl Token {
     }
 
     fn link(kind: Kind, outer: Option<Arc<Self>>) -> Arc<Self> {
+        Self::link_in(outer.as_ref().and_then(|outer| outer.request.clone()), kind, outer)
+    }
+
+    fn link_in(request: Option<Arc<Request>>, kind: Kind, outer: Option<Arc<Self>>) -> Arc<Self> {
         let (state, clean_at) = (AtomicU8::new(LIVE), AtomicU64::new(0));
         Arc::new(Self {
             kind,
+            request,
             state,
             clean_at,
             outer: Mutex::new(outer),
@@ -117,6 +142,21 @@ impl Token {
         }
         self.clean_at.store(epoch, Ordering::Relaxed);
         Cancellation::None
+    }
+}
+
+/// A request's token is its own flag.
+impl Flag for Arc<Token> {
+    fn is_raised(&self) -> bool {
+        self.state() == CANCELLED
+    }
+
+    fn existing_token(&self) -> Option<Arc<Token>> {
+        Some(Arc::clone(self))
+    }
+
+    fn token_under(&self, _: Option<Arc<Token>>) -> Arc<Token> {
+        Arc::clone(self)
     }
 }
 

@@ -1,0 +1,83 @@
+//! A request that its caller runs.
+
+use std::sync::Arc;
+
+use ws_sched::{Cancellation, Context, Flag, Local, Request, Scheduler, Token};
+use ws_sync::clock::Deadline;
+
+use super::{Expiry, Terms};
+use crate::cancel::{screen_here, uncancellable};
+use crate::deferred::drop_skipped;
+use crate::{JoinError, attempt, invoke};
+
+/// Runs `task` in `pool` as a request, which descends from the calling task.
+pub fn invoke_request<T: Send>(
+    pool: &Scheduler,
+    terms: Terms,
+    task: impl FnOnce() -> T + Send,
+) -> Result<T, JoinError> {
+    let (mut task, mut value) = (Some(task), None);
+    let outcome = invoke_erased(pool, terms, &mut || value = task.take().map(|task| task()));
+    match outcome {
+        Ok(()) => Ok(value.expect("the closure has run")),
+        Err(error) => {
+            drop_skipped((task, value));
+            Err(error)
+        }
+    }
+}
+
+type Code<'a> = &'a mut (dyn FnMut() + Send);
+
+fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), JoinError> {
+    if screen_here().is_some() {
+        return uncancellable(|| invoke_erased(pool, terms, code));
+    }
+    let deadline = terms.check().map_err(JoinError::Rejected)?;
+    Context::with_current(|caller| {
+        let entering = Context::entering(pool, caller);
+        let outer = entering.as_ref().or(caller);
+        let inherited = outer.and_then(Context::request).map(|request| request.priority());
+        let mut begin = |max_threads| {
+            let request =
+                Request::new(pool, terms.priority.or(inherited).unwrap_or_default(), max_threads);
+            let token = Token::of_request(&request, outer.and_then(|outer| outer.bequest(pool).1));
+            let context = Context::of_request(outer, &token);
+            // So a pool that takes no guests queues it with its priority.
+            context.enter(|| invoke(pool, || run_inside(&request, &token, deadline, code)))
+        };
+        Local::with_attached_to(pool, |local| match local {
+            Some(local) => local.with_share_of_limit(terms.max_threads, begin),
+            None => begin(terms.max_threads),
+        })
+    })
+}
+
+fn run_inside(
+    request: &Arc<Request>,
+    token: &Arc<Token>,
+    deadline: Deadline,
+    code: Code<'_>,
+) -> Result<(), JoinError> {
+    let is_cut_short = || {
+        Context::with_current(|it| it.is_some_and(|it| it.cancellation() == Cancellation::Binding))
+    };
+    Local::with_current(|local| {
+        let local = local.expect("`invoke` has entered the pool");
+        // Only now, since a pool that has been shut down keeps no alarm while it is idle.
+        Expiry::arm(local.scheduler(), request, token, deadline).map_err(JoinError::Rejected)?;
+        if deadline.has_passed() {
+            return Err(JoinError::TimedOut);
+        }
+        let outcome = match is_cut_short() {
+            true => Err(JoinError::Cancelled),
+            false => local.serve(Some(request), || attempt(code)),
+        };
+        match outcome {
+            // It may have seen the cancellation and returned half a result.
+            Ok(()) | Err(JoinError::Cancelled) if token.is_raised() => Err(JoinError::TimedOut),
+            Ok(()) if is_cut_short() => Err(JoinError::Cancelled),
+            outcome => outcome,
+        }
+    })
+}

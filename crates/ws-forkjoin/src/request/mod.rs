@@ -1,0 +1,135 @@
+//! Starting a task with a priority, a limit or a deadline, which cover its descendants too.
+
+mod expiry;
+mod invoke;
+mod submission;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use expiry::Expiry;
+pub use invoke::invoke_request;
+pub use submission::Submission;
+use ws_sched::{Admission, Priority, RejectReason, Request, Scheduler, SchedulerRef, Token};
+use ws_sync::clock::Deadline;
+
+use crate::deferred::drop_skipped;
+use crate::probe::Probe;
+use crate::task::{Descent, Step, new_detached_step};
+use crate::{JoinHandle, Rejected};
+
+/// What a request asks for.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Terms {
+    /// Without one, it has its caller's if it is invoked, and a normal one if it is submitted.
+    pub priority: Option<Priority>,
+    /// The most threads that work on it at once.
+    pub max_threads: Option<usize>,
+    /// How long after the call it is cancelled.
+    pub timeout: Option<Duration>,
+}
+
+impl Terms {
+    /// Returns the deadline.
+    fn check(self) -> Result<Deadline, RejectReason> {
+        match self.max_threads {
+            Some(0) => Err(RejectReason::ZeroThreads),
+            _ => Ok(self.timeout.map_or(Deadline::NEVER, Deadline::after)),
+        }
+    }
+}
+
+/// A request that is to be submitted. Its time runs already.
+struct Opened {
+    request: Arc<Request>,
+    token: Arc<Token>,
+    expiry: Option<Arc<Expiry>>,
+    deadline: Deadline,
+}
+
+impl Opened {
+    fn new(pool: &Scheduler, terms: Terms) -> Result<Self, RejectReason> {
+        let deadline = terms.check()?;
+        if pool.is_shut_down() {
+            return Err(RejectReason::ShutDown);
+        }
+        let request = Request::new(pool, terms.priority.unwrap_or_default(), terms.max_threads);
+        let token = Token::of_request(&request, None);
+        let expiry = Expiry::arm(pool, &request, &token, deadline)?;
+        Ok(Self { request, token, expiry, deadline })
+    }
+
+    fn queue<T: Send + 'static>(
+        self,
+        (pool, admission): (&Scheduler, Admission<'_>),
+        probe: Option<Box<Probe>>,
+        task: impl FnOnce() -> T + Send + 'static,
+    ) -> JoinHandle<T> {
+        let Self { request, token, expiry, deadline } = self;
+        let first = First {
+            pool: SchedulerRef::new(pool),
+            request: Arc::clone(&request),
+            expiry: expiry.clone(),
+        };
+        let step = move || {
+            first.pool.withdraw(&first.request);
+            // The timer thread may be late.
+            if deadline.has_passed() {
+                drop_skipped(task);
+                return Step::TimedOut;
+            }
+            first.pool.note_started(&first.request);
+            let value = task();
+            drop(first);
+            Step::Value(value)
+        };
+        let (job, task) = new_detached_step(pool, Descent::Request(&token), probe, step);
+        expiry.as_ref().inspect(|expiry| expiry.watch_task(task.link()));
+        admission.push_first(&request, job);
+        // It then found no task to cancel, or no job to take back.
+        if expiry.is_some_and(|expiry| expiry.has_passed()) {
+            task.link().time_out();
+            pool.withdraw(&request);
+        }
+        JoinHandle { task }
+    }
+}
+
+/// Lives as long as the closure of a request's first task.
+struct First {
+    pool: SchedulerRef,
+    request: Arc<Request>,
+    expiry: Option<Arc<Expiry>>,
+}
+
+impl Drop for First {
+    fn drop(&mut self) {
+        self.pool.withdraw(&self.request);
+        // The task holds the request, which holds the alarm, which would hold the task.
+        self.expiry.as_ref().inspect(|expiry| expiry.forget());
+    }
+}
+
+/// Submits a request, waiting for room if `wait`.
+pub fn submit_request<T, F>(
+    pool: &Scheduler,
+    terms: Terms,
+    wait: bool,
+    task: F,
+) -> Result<JoinHandle<T>, Rejected<F>>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    // A subscriber may panic, which must not strand an admission.
+    let probe = Probe::at_fork(pool);
+    let admitted = Opened::new(pool, terms).and_then(|opened| {
+        let admission =
+            pool.admit_as(opened.request.priority(), wait.then_some(opened.deadline))?;
+        Ok((opened, admission))
+    });
+    match admitted {
+        Ok((opened, admission)) => Ok(opened.queue((pool, admission), probe, task)),
+        Err(reason) => Err(Rejected::new(task, reason)),
+    }
+}

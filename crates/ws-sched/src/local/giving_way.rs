@@ -1,0 +1,85 @@
+//! What a thread does when better work wants its turn.
+
+use std::time::Duration;
+
+use ws_sync::clock::{self, Deadline};
+
+use super::Local;
+use crate::Activity;
+
+/// A paused thread may hold a lock that the better work needs. So it goes on after this long, without
+/// a turn, for a [`REPRIEVE`].
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+const REPRIEVE: Duration = Duration::from_millis(4);
+
+impl Local<'_> {
+    /// A point in mid-task at which the thread may pause. It runs no other work.
+    #[inline]
+    pub fn give_way(&self) {
+        if self.is_asked() {
+            self.pause();
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_asked(&self) -> bool {
+        self.scheduler.has_requests() && self.seat.view.label.is_asked()
+    }
+
+    #[cold]
+    fn pause(&self) {
+        let (scheduler, view) = (self.scheduler, &*self.seat.view);
+        let reprieve = &self.seat.serving.reprieve;
+        view.label.take_question();
+        scheduler.reviews.note_answer();
+        if scheduler.turns.displace(&view.turn) {
+            // If nothing better is waiting after all, this gives the turn straight back.
+            scheduler.fill_free_turns();
+        } else if clock::nanos() < reprieve.get() {
+            return;
+        }
+        if !view.turn.is_displaced() {
+            return;
+        }
+        let (activity, deadline) =
+            (self.set_activity(Activity::Parked), Deadline::after(LONGEST_PAUSE));
+        self.step_away();
+        scheduler.review_soon();
+        while view.turn.is_displaced() {
+            if deadline.has_passed() {
+                reprieve.set(clock::nanos() + REPRIEVE.as_nanos() as u64);
+                break;
+            }
+            view.counters.parks.add(1);
+            self.bell.parker.park(deadline);
+        }
+        self.set_activity(activity);
+    }
+
+    /// For a worker between tasks, which has no need to pause. Returns true if it is not to go on with
+    /// the jobs that it has, and has handed those over.
+    pub(super) fn reconsiders(&self) -> bool {
+        let (scheduler, view) = (self.scheduler, &*self.seat.view);
+        if self.is_in_crowded_team() {
+            self.leave_team();
+        }
+        if !(view.label.take_question() | self.take_turn_back()) {
+            return false;
+        }
+        scheduler.reviews.note_answer();
+        let own = scheduler.rank_in(view);
+        let rivals =
+            [scheduler.best_place().map(|it| it.1), scheduler.best_displaced().map(|it| it.1)];
+        let is_outranked = rivals.into_iter().flatten().any(|rival| rival.outranks(own));
+        if is_outranked {
+            self.hand_over_forks();
+        }
+        is_outranked
+    }
+
+    /// For a worker between tasks. Returns whether it was displaced. It may now be one too many.
+    pub(super) fn take_turn_back(&self) -> bool {
+        let turn = &self.seat.view.turn;
+        turn.is_displaced() && self.scheduler.turns.restore(turn)
+    }
+}

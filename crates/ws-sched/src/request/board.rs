@@ -1,0 +1,217 @@
+//! The requests that have jobs in no lane, best first, and the priorities that they lend each other.
+//!
+//! Its lock is taken when a request is submitted and when a thread comes to one from here. A thread
+//! that works on a request takes from its backlog directly.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use ws_sync::Mutex;
+use ws_sync::atomic::{AtomicU32, Ordering};
+
+use super::{Priority, Request, Standing};
+use crate::Job;
+
+/// Within a priority, those that have run less come first, and then those that were listed first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    priority: Priority,
+    weight: u32,
+    ticket: u64,
+}
+
+impl Key {
+    fn first_of(priority: Priority) -> Self {
+        Self { priority, weight: 0, ticket: 0 }
+    }
+}
+
+pub(crate) struct Listing {
+    pub(crate) request: Arc<Request>,
+    /// The job of its first task, if that has not started. Otherwise it is listed for its backlog.
+    pub(crate) first: Option<Job>,
+}
+
+#[derive(Default)]
+struct Lists {
+    listed: BTreeMap<Key, Listing>,
+    tickets: u64,
+    /// A lender, which waits for a task of the borrower.
+    loans: Vec<(Arc<Request>, Arc<Request>)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Board {
+    lists: Mutex<Lists>,
+    /// The standing of each priority's first. Relaxed: written under the lock, and ordered by the
+    /// fences of calls.
+    firsts: [AtomicU32; 3],
+}
+
+impl Board {
+    pub(crate) fn firsts(&self) -> impl Iterator<Item = Standing> {
+        self.firsts.iter().filter_map(|first| Standing::unpack(first.load(Ordering::Relaxed)))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.firsts().next().is_none()
+    }
+
+    fn edit<R>(&self, change: impl FnOnce(&mut Lists) -> R) -> R {
+        let mut lists = self.lists.lock();
+        let result = change(&mut lists);
+        for (priority, published) in Priority::ALL.into_iter().zip(&self.firsts) {
+            let first =
+                lists.first_of(priority).map(|key| Standing { priority, usage: key.weight });
+            if published.load(Ordering::Relaxed) != Standing::pack(first) {
+                published.store(Standing::pack(first), Ordering::Relaxed);
+            }
+        }
+        result
+    }
+
+    /// Lists a request, unless it is listed already. Only a new one has a `first` job.
+    pub(crate) fn list(&self, request: &Arc<Request>, first: Option<Job>) {
+        self.edit(|lists| {
+            if request.listing.lock().is_none() {
+                lists.tickets += 1;
+                lists.insert(Listing { request: Arc::clone(request), first }, lists.tickets);
+            }
+        });
+    }
+
+    pub(crate) fn take(&self, priority: Priority) -> Option<Listing> {
+        self.edit(|lists| lists.remove(lists.first_of(priority)?))
+    }
+
+    /// Takes back the job of a request's first task, unless a thread has it.
+    pub(crate) fn withdraw(&self, request: &Request) -> Option<Listing> {
+        self.edit(|lists| {
+            let key = (*request.listing.lock()).filter(|_| request.is_queued());
+            lists.remove(key?)
+        })
+    }
+
+    /// Takes all that have not started.
+    pub(crate) fn take_unstarted(&self) -> Vec<Listing> {
+        self.edit(|lists| {
+            let unstarted = lists.listed.iter().filter(|(_, listing)| listing.first.is_some());
+            let keys = Vec::from_iter(unstarted.map(|(key, _)| *key));
+            keys.into_iter().filter_map(|key| lists.remove(key)).collect()
+        })
+    }
+
+    /// Those whose usage counts against them.
+    pub(crate) fn weighty(&self) -> Vec<Arc<Request>> {
+        let lists = self.lists.lock();
+        let of = |priority| {
+            let onwards = lists.listed.range(Key { weight: 1, ..Key::first_of(priority) }..);
+            onwards.take_while(move |(key, _)| key.priority == priority)
+        };
+        Priority::ALL.into_iter().flat_map(of).map(|(_, it)| Arc::clone(&it.request)).collect()
+    }
+
+    /// Call after the standing of these has changed.
+    pub(crate) fn refresh<'a>(&self, requests: impl Iterator<Item = &'a Arc<Request>>) {
+        self.edit(|lists| requests.for_each(|request| lists.relist(request)));
+    }
+
+    /// Begins or ends a loan. Returns whether that changed any priority.
+    pub(crate) fn set_loan(&self, loan: (&Arc<Request>, &Arc<Request>), is_on: bool) -> bool {
+        self.edit(|lists| {
+            if is_on {
+                lists.loans.push((Arc::clone(loan.0), Arc::clone(loan.1)));
+            } else if let Some(index) = (lists.loans.iter())
+                .position(|it| Arc::ptr_eq(&it.0, loan.0) && Arc::ptr_eq(&it.1, loan.1))
+            {
+                lists.loans.swap_remove(index);
+            }
+            lists.settle_loans(loan.1)
+        })
+    }
+}
+
+impl Lists {
+    fn first_of(&self, priority: Priority) -> Option<Key> {
+        let (key, _) = self.listed.range(Key::first_of(priority)..).next()?;
+        (key.priority == priority).then_some(*key)
+    }
+
+    fn insert(&mut self, listing: Listing, ticket: u64) {
+        let standing = listing.request.standing();
+        let key = Key { priority: standing.priority, weight: standing.weight(), ticket };
+        *listing.request.listing.lock() = Some(key);
+        listing.request.is_queued.store(listing.first.is_some(), Ordering::Relaxed);
+        self.listed.insert(key, listing);
+    }
+
+    fn remove(&mut self, key: Key) -> Option<Listing> {
+        let listing = self.listed.remove(&key)?;
+        *listing.request.listing.lock() = None;
+        listing.request.is_queued.store(false, Ordering::Relaxed);
+        Some(listing)
+    }
+
+    fn relist(&mut self, request: &Request) {
+        let key = *request.listing.lock();
+        if let Some(key) = key
+            && let Some(listing) = self.listed.remove(&key)
+        {
+            self.insert(listing, key.ticket);
+        }
+    }
+
+    /// Gives `borrower`, and all that it lends to at any remove, the best priority that reaches them.
+    fn settle_loans(&mut self, borrower: &Arc<Request>) -> bool {
+        let mut has_changed = false;
+        for request in self.reach(borrower, |(lender, borrower)| (lender, borrower)) {
+            let lenders = self.reach(&request, |(lender, borrower)| (borrower, lender));
+            let best = lenders.iter().map(|it| it.priority).max().unwrap_or_default() as u8;
+            if request.in_effect.load(Ordering::Relaxed) != best {
+                request.in_effect.store(best, Ordering::Relaxed);
+                self.relist(&request);
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    /// `start`, and all that the loans lead to from it, each taken in the direction of `step`.
+    fn reach(&self, start: &Arc<Request>, step: Step) -> Vec<Arc<Request>> {
+        let (mut reached, mut passed) = (vec![Arc::clone(start)], 0);
+        while let Some(here) = reached.get(passed).cloned() {
+            passed += 1;
+            for (from, to) in self.loans.iter().map(step) {
+                if Arc::ptr_eq(from, &here) && !reached.iter().any(|it| Arc::ptr_eq(it, to)) {
+                    reached.push(Arc::clone(to));
+                }
+            }
+        }
+        reached
+    }
+}
+
+type Step = fn(&(Arc<Request>, Arc<Request>)) -> (&Arc<Request>, &Arc<Request>);
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::Priority::{High, Low, Normal};
+    use super::*;
+
+    #[test]
+    fn a_loan_passes_along_a_chain_and_round_a_cycle_until_it_ends() {
+        let board = Board::default();
+        let all = [High, Low, Low, Normal].map(|it| Arc::new(Request::in_pool(1, it, None)));
+        let [high, first, second, normal] = &all;
+        let priorities = || all.each_ref().map(|request| request.standing().priority);
+        board.list(second, None);
+        assert!(!board.set_loan((first, second), true) && !board.set_loan((second, first), true));
+        assert!(board.set_loan((normal, second), true) && board.set_loan((high, first), true));
+        assert_eq!(priorities(), [High, High, High, Normal]);
+        assert!(board.firsts().map(|it| it.priority).eq([High]));
+        assert!(board.set_loan((high, first), false));
+        assert_eq!(priorities(), [High, Normal, Normal, Normal]);
+        assert!(board.set_loan((normal, second), false));
+        assert_eq!(priorities(), [High, Low, Low, Normal]);
+    }
+}

@@ -1,0 +1,81 @@
+//! What other threads know of the work in a seat.
+
+use std::sync::Arc;
+
+use ws_sync::Mutex;
+use ws_sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+
+use super::{Request, Standing};
+
+/// Says which request the occupant runs, and so whose jobs its lanes hold. That is only a guide to
+/// thieves: a job names its own request.
+#[derive(Default)]
+pub(crate) struct Label {
+    /// `None` for plain work.
+    request: Mutex<Option<Arc<Request>>>,
+    /// A copy of the request's. Relaxed: written under that lock, and ordered by the fences of calls.
+    standing: AtomicU32,
+    /// The request's address while it has no room for another thread, and else zero. Relaxed: written
+    /// under its team's lock, and ordered by the fences of calls.
+    closed_for: AtomicUsize,
+    /// Whether the occupant is to look if other work should have its turn.
+    is_asked: AtomicBool,
+}
+
+impl Label {
+    /// Returns the old request, to be dropped after the lock.
+    pub(crate) fn set(&self, request: Option<Arc<Request>>) -> Option<Arc<Request>> {
+        let mut slot = self.request.lock();
+        self.copy_standing(request.as_deref());
+        std::mem::replace(&mut *slot, request)
+    }
+
+    /// Call after a request's standing has changed.
+    pub(crate) fn refresh(&self) {
+        self.copy_standing(self.request.lock().as_deref());
+    }
+
+    fn copy_standing(&self, request: Option<&Request>) {
+        let word = Standing::pack(request.map(Request::standing));
+        if self.standing.load(Ordering::Relaxed) != word {
+            self.standing.store(word, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn request(&self) -> Option<Arc<Request>> {
+        self.request.lock().clone()
+    }
+
+    /// `None` for plain work.
+    #[inline]
+    pub(crate) fn standing(&self) -> Option<Standing> {
+        Standing::unpack(self.standing.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub(crate) fn closed_for(&self) -> usize {
+        self.closed_for.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn close_for(&self, request: usize) {
+        self.closed_for.store(request, Ordering::Relaxed);
+    }
+
+    /// Returns whether that was news.
+    pub(crate) fn ask(&self) -> bool {
+        // Release: pairs with `take_question`, and shows that the turn has been taken, if it has.
+        !self.is_asked.swap(true, Ordering::Release)
+    }
+
+    #[inline]
+    pub(crate) fn is_asked(&self) -> bool {
+        // Relaxed: a question that is missed here is seen at the next look.
+        self.is_asked.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn take_question(&self) -> bool {
+        // Acquire: pairs with `ask`.
+        self.is_asked() && self.is_asked.swap(false, Ordering::Acquire)
+    }
+}

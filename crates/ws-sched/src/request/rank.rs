@@ -1,0 +1,159 @@
+//! Whose work comes first: the higher priority, and then the request that has run less of late.
+
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+/// How urgent a task and its descendants are. The more urgent is the greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// For batch work, which gives way to all other.
+    Low,
+    /// That of every task which was given none.
+    #[default]
+    Normal,
+    /// For work that should start at once.
+    High,
+}
+
+impl Priority {
+    pub(crate) const ALL: [Self; 3] = [Self::Low, Self::Normal, Self::High];
+}
+
+impl fmt::Display for Priority {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Low => "low",
+            Self::Normal => "normal",
+            Self::High => "high",
+        })
+    }
+}
+
+/// What a review charges a request for each thread that it finds running it.
+const CHARGE: u32 = 256;
+/// Each review forgives one part in this many, so usage is about that of so many reviews.
+const MEMORY: u32 = 16;
+/// A request that one review has met may only just have started.
+const SLIGHT: u32 = CHARGE * 3 / 2;
+const PRIORITY_SHIFT: u32 = 30;
+
+/// A request's priority, and how much it has run of late.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Standing {
+    pub(crate) priority: Priority,
+    pub(crate) usage: u32,
+}
+
+impl Standing {
+    pub(super) fn after_review(self, threads: u32) -> Self {
+        let usage = self.usage - self.usage.div_ceil(MEMORY);
+        let usage = usage.saturating_add(threads.saturating_mul(CHARGE));
+        Self { usage: usage.min((1 << PRIORITY_SHIFT) - 1), ..self }
+    }
+
+    /// Its usage, or none if that is too slight to count against it.
+    pub(super) fn weight(self) -> u32 {
+        if self.usage > SLIGHT { self.usage } else { 0 }
+    }
+
+    pub(super) fn pack(standing: Option<Self>) -> u32 {
+        standing.map_or(0, |it| (it.priority as u32 + 1) << PRIORITY_SHIFT | it.usage)
+    }
+
+    #[inline]
+    pub(super) fn unpack(word: u32) -> Option<Self> {
+        let priority = Priority::ALL[(word >> PRIORITY_SHIFT).checked_sub(1)? as usize];
+        Some(Self { priority, usage: word % (1 << PRIORITY_SHIFT) })
+    }
+}
+
+/// A [`Standing`] with any promotion applied. The greater comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Rank {
+    /// Twice the priority, or one above twice that over which it is promoted.
+    level: u8,
+    usage: Reverse<u32>,
+    pub(crate) priority: Priority,
+}
+
+impl Rank {
+    /// Whether it is ahead by enough to be worth changing threads for.
+    #[inline]
+    pub(crate) fn outranks(self, other: Self) -> bool {
+        let (ours, theirs) = (self.usage.0, other.usage.0);
+        self.level > other.level || self.level == other.level && theirs > ours + ours / 2 + SLIGHT
+    }
+
+    /// Whether it takes the other's turn without waiting for that thread to stop.
+    pub(crate) fn preempts(self, other: Self) -> bool {
+        self.priority > other.priority && self.level > other.level
+    }
+}
+
+/// Puts one priority that has been passed over for too long just above a higher one.
+///
+/// Relaxed: it only steers choices, so models leave it out.
+#[derive(Default)]
+pub(crate) struct Promotion(AtomicU8);
+
+impl Promotion {
+    pub(crate) fn begin(&self, lower: Priority, above: Priority) {
+        self.0.store((2 * above as u8 + 1) << 2 | (lower as u8 + 1), Relaxed);
+    }
+
+    pub(crate) fn end(&self) {
+        if self.0.load(Relaxed) != 0 {
+            self.0.store(0, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn rank(&self, Standing { priority, usage }: Standing) -> Rank {
+        let word = self.0.load(Relaxed);
+        let level = if word & 3 == priority as u8 + 1 { word >> 2 } else { 2 * priority as u8 };
+        Rank { level, usage: Reverse(usage), priority }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::Priority::{High, Low, Normal};
+    use super::*;
+
+    fn fresh(priority: Priority) -> Standing {
+        Standing { priority, usage: 0 }
+    }
+
+    #[test]
+    fn a_promotion_lifts_one_priority_over_one_other_and_never_preempts() {
+        let promotion = Promotion::default();
+        promotion.begin(Low, Normal);
+        let [low, normal, high] = Priority::ALL.map(|priority| promotion.rank(fresh(priority)));
+        assert!(low.outranks(normal) && !low.preempts(normal) && !normal.preempts(low));
+        assert!(high.outranks(low) && high.preempts(low));
+        promotion.end();
+        assert!(promotion.rank(fresh(Normal)).preempts(promotion.rank(fresh(Low))));
+    }
+
+    #[test]
+    fn two_that_want_every_thread_get_half_each_and_seldom_change() {
+        for threads in [1, 2, 64, 32_767] {
+            let rank = |standing| Promotion::default().rank(standing);
+            // The first has had the pool to itself for long.
+            let old = (0..1000).fold(fresh(High), |it, _| it.after_review(threads));
+            let (mut both, mut running, mut turns, mut changes) =
+                ([old, fresh(High)], 0, [0; 2], 0);
+            for _ in 0..1000 {
+                if rank(both[1 - running]).outranks(rank(both[running])) {
+                    (running, changes) = (1 - running, changes + 1);
+                }
+                turns[running] += 1;
+                both = [0, 1].map(|it| both[it].after_review(threads * u32::from(it == running)));
+                assert_eq!(Standing::unpack(Standing::pack(Some(both[0]))), Some(both[0]));
+            }
+            assert!((480..=520).contains(&turns[0]) && changes < 200, "{turns:?} {changes}");
+        }
+    }
+}

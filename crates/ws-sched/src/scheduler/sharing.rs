@@ -1,0 +1,256 @@
+//! Moving turns from threads with lower work to better work. `docs/protocols/requests.md` explains it.
+//!
+//! A thread whose turn is taken in mid-task is *displaced*. It pauses at its next join or fork, and is
+//! *restored* with the next free turn that no better work wants.
+
+use std::sync::Arc;
+
+use ws_sync::atomic::{Ordering, fence};
+
+use crate::places::Place;
+use crate::request::Rank;
+use crate::seat::SeatView;
+use crate::{Local, Request, Scheduler};
+
+/// Each displaced thread keeps its stack and its request's memory. So a request makes way for one of
+/// its own priority only while fewer are displaced than twice the parallelism, or for one that has no
+/// thread yet, this many more.
+const MORE_DISPLACED_FOR_NEW: usize = 16;
+
+impl Scheduler {
+    /// Whether it has ever had a request.
+    #[inline]
+    pub fn has_requests(&self) -> bool {
+        self.requests.is_used()
+    }
+
+    pub(crate) fn rank_in(&self, seat: &SeatView) -> Rank {
+        self.requests.rank(seat.label.standing())
+    }
+
+    /// The rank of the jobs at a place, unless no idle thread may have any.
+    pub(crate) fn rank_at(&self, place: Place) -> Option<Rank> {
+        match place {
+            Place::Shared | Place::Submissions => Some(self.requests.rank(None)),
+            Place::Requests => {
+                self.places.board.firsts().map(|first| self.requests.rank(Some(first))).max()
+            }
+            Place::Forks(seat) | Place::Joins(seat) => {
+                let seat = self.places.seats.get(seat).filter(|it| it.label.closed_for() == 0)?;
+                Some(self.rank_in(seat))
+            }
+        }
+    }
+
+    /// The address of the request that keeps this lane to its own threads, or zero.
+    #[inline]
+    pub(crate) fn closed_for(&self, place: Place) -> usize {
+        if !self.has_requests() {
+            return 0;
+        }
+        place
+            .seat()
+            .and_then(|seat| self.places.seats.get(seat))
+            .map_or(0, |it| it.label.closed_for())
+    }
+
+    /// Whether any place that an idle thread may take from is marked.
+    #[inline]
+    pub(crate) fn has_open_mark(&self) -> bool {
+        self.places.has_marked()
+            && (!self.has_requests()
+                || self.places.find_marked(|place| self.closed_for(place) == 0).is_some())
+    }
+
+    /// Where the best jobs are that an idle thread may take.
+    pub(crate) fn best_place(&self) -> Option<(Place, Rank)> {
+        let mut best = None;
+        self.places.for_each_marked(|place| {
+            if let Some(rank) = self.rank_at(place)
+                && best.is_none_or(|(_, best)| rank > best)
+                && !self.places.is_drained(place)
+            {
+                best = Some((place, rank));
+            }
+        });
+        best
+    }
+
+    #[inline]
+    pub(crate) fn has_displaced(&self) -> bool {
+        self.has_requests() && self.turns.displaced() > 0
+    }
+
+    pub(crate) fn displaced(&self) -> impl Iterator<Item = (&SeatView, Rank)> {
+        let seats =
+            self.places.seats.iter().take(if self.has_displaced() { usize::MAX } else { 0 });
+        seats.filter(|seat| seat.turn.is_displaced()).map(|seat| (seat, self.rank_in(seat)))
+    }
+
+    pub(crate) fn best_displaced(&self) -> Option<(&SeatView, Rank)> {
+        self.displaced().max_by_key(|&(_, rank)| rank)
+    }
+
+    /// Whether a turn had better go to the jobs at a place than to a thread that is displaced.
+    pub(crate) fn comes_before(&self, (place, rank): (Place, Rank), displaced: Rank) -> bool {
+        let more =
+            self.config.submission_capacity.unwrap_or(usize::MAX).min(MORE_DISPLACED_FOR_NEW);
+        let most = 2 * self.parallelism() + if place.seat().is_none() { more } else { 0 };
+        let peers =
+            || self.displaced().filter(|(_, other)| other.priority == rank.priority).count();
+        rank.preempts(displaced) || rank.outranks(displaced) && peers() <= most
+    }
+
+    /// For a marked place to which no thread could be called. Returns whether it has freed a turn.
+    pub(crate) fn make_way_for(&self, place: Place, width: usize) -> bool {
+        self.review_soon();
+        self.rank_at(place).is_some_and(|claim| self.take_turns(std::iter::repeat_n(claim, width)))
+    }
+
+    /// Finds a turn for each of the `claims`, which descend, while it outranks a thread that has one.
+    pub(super) fn take_turns(&self, claims: impl Iterator<Item = Rank>) -> bool {
+        let mut claims = claims.peekable();
+        let Some(&best) = claims.peek() else { return false };
+        let ranked = self.places.seats.iter().map(|seat| (self.rank_in(seat), seat));
+        let mut victims = Vec::from_iter(
+            ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.turn.is_held()),
+        );
+        let mut has_displaced = false;
+        while let Some(worst) = (0..victims.len()).min_by_key(|&index| victims[index].0)
+            && let (rank, victim) = victims.swap_remove(worst)
+            && let Some(claim) = claims.peek().filter(|claim| claim.outranks(rank))
+        {
+            let is_met = if claim.preempts(rank) && !self.is_short_handed() {
+                let free = self.free_turns();
+                has_displaced |= self.displace(victim);
+                // It may have been one too many, or one of several guests.
+                self.free_turns() > free
+            } else {
+                self.ask(victim)
+            };
+            claims.next_if(|_| is_met);
+        }
+        if has_displaced {
+            // Pairs with the fence in `fill_free_turns`: it sees them displaced, or we see its turn.
+            fence(Ordering::SeqCst);
+            self.give_out_turns();
+        }
+        has_displaced
+    }
+
+    fn displace(&self, seat: &SeatView) -> bool {
+        let is_displaced = self.turns.displace(&seat.turn);
+        if is_displaced {
+            self.ask(seat);
+        }
+        is_displaced
+    }
+
+    /// Has a thread look whether it should give way. Returns false if it has been asked already.
+    pub(crate) fn ask(&self, seat: &SeatView) -> bool {
+        let is_news = seat.label.ask();
+        if is_news {
+            seat.joins.interrupt();
+        }
+        is_news
+    }
+
+    pub(crate) fn restore(&self, seat: &SeatView) {
+        if self.turns.restore(&seat.turn) {
+            self.idlers.bell(seat.id.index).parker.unpark();
+        }
+    }
+
+    /// Gives each free turn to a displaced thread, or to better work. Call it after a `SeqCst` fence.
+    /// Returns false once none is displaced.
+    #[cold]
+    pub(super) fn give_out_turns(&self) -> bool {
+        while let Some((seat, rank)) = self.best_displaced() {
+            let free = self.free_turns();
+            if free == 0 {
+                return true;
+            }
+            let better = self.best_place().filter(|&best| self.comes_before(best, rank));
+            if !better.is_some_and(|(place, _)| self.wake(place, free)) {
+                self.restore(seat);
+            } else if self.free_turns() >= free && self.crew.lock().is_starting_any() {
+                // The new thread comes here when it arrives.
+                return true;
+            }
+        }
+        false
+    }
+
+    /// Call when a thread has taken a turn unasked, or has changed its request. If there is now one too
+    /// many, it should be the one with the lowest work.
+    pub(crate) fn shed_surplus(&self) {
+        if !self.has_surplus() {
+            return;
+        }
+        let running = || self.places.seats.iter().filter(|it| it.turn.is_held() && it.is_busy());
+        if let Some(best) = running().map(|seat| self.rank_in(seat)).max()
+            && let Some(worst) = running().min_by_key(|seat| self.rank_in(seat))
+            && best.preempts(self.rank_in(worst))
+            && self.displace(worst)
+        {
+            self.review_soon();
+            self.fill_free_turns();
+        }
+    }
+
+    /// Call when a thread has changed its request. Whoever listed a better one just before may have
+    /// seen the old label, and found nobody to make way.
+    pub(crate) fn note_label(&self, seat: &SeatView) {
+        // Pairs with the fence in `list`.
+        fence(Ordering::SeqCst);
+        if self.rank_at(Place::Requests).is_some_and(|best| best.preempts(self.rank_in(seat))) {
+            self.call(Place::Requests, 1);
+        } else if self.free_turns() == 0 && self.places.has_marked() {
+            self.review_soon();
+        }
+        self.shed_surplus();
+    }
+
+    /// Lends the priority of the calling task to the request of one that it is about to wait for. A
+    /// thread outside the pool has none to lend.
+    #[inline]
+    pub fn lend_priority(&self, borrower: Option<&Arc<Request>>) -> Option<Loan<'_>> {
+        self.has_requests().then(|| self.begin_loan(borrower))?
+    }
+
+    fn begin_loan(&self, borrower: Option<&Arc<Request>>) -> Option<Loan<'_>> {
+        let borrower = borrower.filter(|request| request.is_in(self));
+        let lender = Local::with_attached_to(self, |local| {
+            local.filter(|local| !local.serves(borrower)).map(Local::request)
+        })?;
+        let or_plain = |request: Option<_>| request.unwrap_or_else(|| self.requests.plain.clone());
+        let loan =
+            Loan { pool: self, lender: or_plain(lender), borrower: or_plain(borrower.cloned()) };
+        loan.set(true);
+        Some(loan)
+    }
+}
+
+/// While it lives, one request has at least the priority of another.
+#[derive(Debug)]
+#[must_use]
+pub struct Loan<'pool> {
+    pool: &'pool Scheduler,
+    lender: Arc<Request>,
+    borrower: Arc<Request>,
+}
+
+impl Loan<'_> {
+    fn set(&self, is_on: bool) {
+        if self.pool.places.board.set_loan((&self.lender, &self.borrower), is_on) {
+            self.pool.places.seats.iter().for_each(|seat| seat.label.refresh());
+            self.pool.rebalance();
+        }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        self.set(false);
+    }
+}
