@@ -23,6 +23,7 @@ mod order;
 mod quiescence;
 mod recursive;
 mod refused_threads;
+mod requests;
 mod resizing;
 mod saturation;
 mod screens;

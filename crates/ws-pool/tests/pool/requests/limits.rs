@@ -1,0 +1,175 @@
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::thread;
+
+use ws_pool::{Graph, RejectReason};
+use ws_testkit::{Latch, each_pool_of, spin_until, tree_sum, watchdog};
+
+use super::*;
+
+/// Calls `leaf` from each kind of descendant that is waited for.
+fn in_every_way(leaf: &(dyn Fn() + Sync)) {
+    tree_sum(0..64, &|_| (leaf(), 0).1);
+    ws_pool::scope(|scope| {
+        let handles = Vec::from_iter((0..40).map(|_| scope.fork(leaf)));
+        handles.into_iter().step_by(2).for_each(|handle| handle.join());
+    });
+    ws_pool::uncancellable(|| {
+        (0..8).into_par_iter().for_each(|_| (0..8).into_par_iter().for_each(|_| leaf()))
+    });
+    let mut graph = Graph::new();
+    (0..40).for_each(|_| _ = graph.add("leaf", (), |()| Ok(leaf())));
+    graph.run().unwrap();
+}
+
+#[test]
+fn a_limit_bounds_joins_scopes_streams_graphs_and_detached_descendants() {
+    each_pool_of(&[6], |pool| {
+        for limit in [1, 2, 3] {
+            let peak = Peak::default();
+            let work = with!(peak => {
+                in_every_way(&|| peak.touch());
+                for _ in 0..20 {
+                    ws_pool::fork(with!(peak => peak.touch())).then(|()| ());
+                    ws_pool::uncancellable(|| ws_pool::fork(with!(peak => peak.touch())));
+                    let peak = peak.clone();
+                    ws_pool::fork_async(async move { peak.touch() });
+                }
+                ws_pool::current_parallelism()
+            });
+            let request = pool.task().max_threads(limit);
+            assert_eq!(outcome(request.submit(work.clone()).unwrap()).unwrap(), limit);
+            assert!(pool.await_quiescence(FOR_EVER));
+            assert_eq!(request.invoke(work).unwrap(), limit);
+            assert!(pool.await_quiescence(FOR_EVER));
+            assert!(peak.most() <= limit, "{} of {limit}", peak.most());
+        }
+    });
+}
+
+#[test]
+fn a_request_gets_as_many_threads_as_its_limit_again_and_again() {
+    each_pool_of(&[4], |pool| {
+        let meet = || {
+            let latch = Latch::new(2);
+            ws_pool::join(|| latch.meet(), || latch.meet());
+        };
+        // The caller may fall asleep in the outer join, and only it can come for the inner one.
+        let nested = || ws_testkit::stolen_join(|| (), || (0..20).for_each(|_| meet()));
+        pool.task().max_threads(2).invoke(|| (0..5).for_each(|_| _ = nested())).unwrap();
+    });
+}
+
+#[test]
+fn a_limit_of_one_runs_on_one_thread_in_the_sequential_order() {
+    each_pool_of(&[4], |pool| {
+        let seen = Mutex::new(Vec::new());
+        let note = |n| seen.lock().unwrap().push((n, thread::current().id()));
+        let work = || {
+            tree_sum(0..100, &|n| (note(n), 0).1);
+            (100..1000).into_par_iter().for_each(note);
+        };
+        pool.task().max_threads(1).invoke(work).unwrap();
+        let expected = (0..1000).map(|n| (n, thread::current().id()));
+        assert!(seen.into_inner().unwrap().into_iter().eq(expected));
+    });
+}
+
+#[test]
+fn the_other_threads_sleep_or_do_other_work_beside_a_full_team() {
+    for work in ENDLESS {
+        each_pool_of(&[4], |pool| {
+            meet(pool, 4, Latch::meet);
+            let limited = begin(pool.task().max_threads(2), move || work(&|| ()));
+            meet(pool, 2, Latch::meet);
+            spin_until(|| pool.stats().active <= 2);
+            limited.cancel();
+        });
+    }
+}
+
+#[test]
+fn what_a_full_team_finds_in_its_lane_or_makes_for_others_can_be_stolen() {
+    each_pool_of(&[3], |pool| {
+        let (alone, gate) = (pool.task().max_threads(1), Gate::new());
+        pool.invoke(|| ws_pool::join(|| alone.invoke(|| gate.wait()).unwrap(), || gate.open()));
+
+        let ((promise, ready), gate) = (pool.invoke(ws_pool::promise), Gate::new());
+        let open = with!(gate => gate.open());
+        ready.then(move |()| open());
+        alone.invoke(|| (promise.complete(()), gate.wait())).unwrap();
+    });
+}
+
+#[test]
+fn a_member_that_waits_for_another_lets_it_in() {
+    each_pool_of(&[1, 4], |pool| {
+        let work = || {
+            let latch = Latch::new(4);
+            ws_pool::scope(|scope| (0..4).for_each(|_| drop(scope.fork(|| meet_blocking(&latch)))));
+            let (promise, ready) = ws_pool::promise();
+            ws_pool::fork(|| promise.complete(7));
+            ready.join() + outcome(ws_pool::fork(|| 1)).unwrap()
+        };
+        assert_eq!(pool.task().max_threads(1).invoke(work).unwrap(), 8);
+    });
+}
+
+#[test]
+fn a_lock_may_be_held_across_a_join_under_a_limit() {
+    each_pool_of(&[4], |pool| {
+        let ledger = Mutex::new(0);
+        let post = |_| {
+            let mut total = ledger.lock().unwrap();
+            *total += tree_sum(0..16, &|n| (thread::yield_now(), n).1);
+        };
+        pool.task().max_threads(2).invoke(|| (0..50).into_par_iter().for_each(post)).unwrap();
+        assert_eq!(ledger.into_inner().unwrap(), 50 * 120);
+    });
+}
+
+#[test]
+fn a_joiner_whose_lock_the_only_member_wants_does_not_wait_for_ever() {
+    watchdog(|| {
+        let (pool, lock) = (sized(2).build().unwrap(), Arc::new(Mutex::new(())));
+        let (held, (sender, handles)) = (lock.lock().unwrap(), std::sync::mpsc::channel());
+        let work = with!(lock => (sender.send(ws_pool::fork(|| 7)), drop(lock.lock())).1);
+        pool.task().max_threads(1).submit(work).unwrap();
+        assert_eq!(handles.recv().unwrap().join(), 7);
+        drop(held);
+    });
+}
+
+#[test]
+fn an_inner_request_stays_within_the_outer_limit_and_a_submission_does_not() {
+    each_pool_of(&[6], |pool| {
+        let peak = Peak::default();
+        let inner = |limit| {
+            pool.task().max_threads(limit).invoke(|| in_every_way(&|| peak.touch())).unwrap()
+        };
+        pool.task().max_threads(3).invoke(|| [1, 2, 6, 6].into_par_iter().for_each(inner)).unwrap();
+        assert!(peak.most() <= 3, "{}", peak.most());
+        pool.task().max_threads(1).invoke(|| meet(pool, 3, Latch::meet)).unwrap();
+    });
+}
+
+#[test]
+fn each_request_has_a_limit_of_its_own() {
+    each_pool_of(&[3], |pool| {
+        let (alone, latch) = (pool.task().max_threads(1), Latch::new(3));
+        let all = [(); 3].map(|()| {
+            alone.submit(with!(latch => (latch.meet(), thread::current().id()).1)).unwrap()
+        });
+        assert_eq!(HashSet::from(all.map(|it| outcome(it).unwrap())).len(), 3);
+    });
+}
+
+#[test]
+fn a_limit_of_zero_is_refused_and_the_task_handed_back() {
+    let pool = Pool::new();
+    let refused = pool.task().max_threads(0).submit(|| 7).unwrap_err();
+    assert_eq!(refused.to_string(), "the task was refused: `max_threads` must be at least 1");
+    assert_eq!(refused.into_task()(), 7);
+    let invoked = pool.task().max_threads(0).invoke(|| 7);
+    assert!(matches!(invoked, Err(JoinError::Rejected(RejectReason::ZeroThreads))));
+}

@@ -1,0 +1,203 @@
+use std::sync::Mutex;
+use std::thread;
+
+use ws_pool::Priority::{High, Low, Normal};
+use ws_testkit::{Latch, each_builder, each_pool_of, spin_until, watchdog};
+
+use super::*;
+
+/// Returns once `count` forks of the calling task have run at the same time.
+fn meet_in_forks(count: usize) {
+    let latch = Latch::new(count);
+    ws_pool::scope(|scope| (0..count).for_each(|_| drop(scope.fork(|| latch.meet()))));
+}
+
+/// Starts endless work, and returns once it has taken every turn.
+fn saturate(request: TaskBuilder<'_>, pool: &Pool, work: Endless) -> JoinHandle<()> {
+    let batch = begin(request, move || work(&|| ()));
+    spin_until(|| pool.stats().active >= pool.parallelism());
+    batch
+}
+
+#[test]
+fn an_urgent_task_starts_while_no_worker_ever_reaches_a_join() {
+    each_pool_of(&[1, 3], |pool| {
+        let _occupied = occupy(pool);
+        assert_eq!(outcome(at(pool, High).submit(|| fib(10)).unwrap()).unwrap(), 55);
+    });
+}
+
+#[test]
+fn better_work_gets_every_turn_from_a_stream_a_recursion_or_a_flood() {
+    for work in ENDLESS {
+        each_pool_of(&[1, 3], |pool| {
+            let (batch, all) = (saturate(at(pool, Low), pool, work), pool.parallelism());
+            outcome(at(pool, High).submit(move || meet_in_forks(all)).unwrap()).unwrap();
+            on_worker(pool, move || meet_in_forks(all));
+            at(pool, High).invoke(|| meet_in_forks(all)).unwrap();
+            batch.cancel();
+        });
+    }
+}
+
+#[test]
+fn a_displaced_thread_pauses_at_a_join_and_runs_nothing_else() {
+    for work in [stream as Endless, recursion] {
+        each_pool_of(&[1], |pool| {
+            let batch = begin(at(pool, Low), move || work(&|| ()));
+            let parks = |pool: &Pool| pool.stats().workers[0].counters.parks;
+            let (before, gate) = (parks(pool), Gate::new());
+            let urgent =
+                begin(at(pool, High), with!(gate => (gate.wait(), ws_pool::worker_index()).1));
+            spin_until(|| parks(pool) > before);
+            gate.open();
+            assert_eq!(outcome(urgent).unwrap(), Some(1));
+            batch.cancel();
+        });
+    }
+}
+
+#[test]
+fn a_stream_of_urgent_tasks_does_not_pile_threads_up() {
+    each_pool_of(&[2], |pool| {
+        let batch = saturate(at(pool, Low), pool, stream);
+        for _ in 0..100 {
+            outcome(at(pool, High).submit(|| fib(12)).unwrap()).unwrap();
+        }
+        batch.cancel();
+        assert!(pool.stats().threads <= 12, "{}", pool.stats());
+    });
+}
+
+#[test]
+fn queued_tasks_start_by_priority_and_then_in_order() {
+    each_builder(&[1], |builder, _| {
+        let (pool, order) = (builder.max_spares(0).build().unwrap(), Arc::new(Mutex::new(vec![])));
+        let occupied = occupy(&pool);
+        for task in [(Low, 0), (Normal, 0), (High, 0), (Low, 1), (High, 1), (Normal, 1)] {
+            at(&pool, task.0).submit(with!(order => order.lock().unwrap().push(task))).unwrap();
+        }
+        assert_eq!([Low, Normal, High].map(|it| pool.stats().priority(it).queued), [2; 3]);
+        drop(occupied);
+        assert!(pool.await_quiescence(FOR_EVER));
+        let expected = [(High, 0), (High, 1), (Normal, 0), (Normal, 1), (Low, 0), (Low, 1)];
+        assert_eq!(*order.lock().unwrap(), expected);
+
+        let (stats, low) = (pool.stats(), pool.stats().priority(Low));
+        assert_eq!((low.queued, low.started), (0, 2));
+        assert!(low.longest_wait >= low.mean_wait() && low.total_wait > low.longest_wait);
+        assert!(stats.to_string().contains("high priority: queued 0, started 2, mean wait"));
+    });
+}
+
+#[test]
+fn lower_work_starts_and_ends_under_endless_urgent_work() {
+    for work in ENDLESS {
+        watchdog(|| {
+            let pool = sized(2).build().unwrap();
+            let urgent = [(); 2].map(|()| saturate(at(&pool, High), &pool, work));
+            let lower = [
+                at(&pool, Low).submit(|| fib(12)).unwrap(),
+                pool.submit(|| fib(12)).map_err(drop).unwrap(),
+            ];
+            assert_eq!(lower.map(|it| outcome(it).unwrap()), [144; 2]);
+            urgent.iter().for_each(|it| _ = it.cancel());
+        });
+    }
+}
+
+#[test]
+fn an_urgent_task_gets_a_lock_that_a_paused_thread_holds_across_its_joins() {
+    each_pool_of(&[1, 2], |pool| {
+        let (lock, is_held, is_wanted) = (Arc::new(Mutex::new(0)), Gate::new(), Gate::new());
+        let holder = at(pool, Low).submit(with!(lock, is_held, is_wanted => {
+            let mut held = lock.lock().unwrap();
+            is_held.open();
+            is_wanted.wait();
+            *held = fib(12);
+        }));
+        is_held.wait();
+        let urgent = at(pool, High).submit(move || (is_wanted.open(), *lock.lock().unwrap()).1);
+        assert_eq!(outcome(urgent.unwrap()).unwrap(), 144);
+        holder.unwrap().join();
+    });
+}
+
+#[test]
+fn a_small_request_ends_behind_endless_ones_of_its_priority() {
+    for (work, workers) in ENDLESS.into_iter().flat_map(|work| [(work, 1), (work, 3)]) {
+        watchdog(|| {
+            let pool = sized(workers).build().unwrap();
+            let large = [(); 4].map(|()| saturate(pool.task(), &pool, work));
+            assert_eq!(outcome(pool.task().submit(|| fib(12)).unwrap()).unwrap(), 144);
+            assert_eq!(on_worker(&pool, || fib(12)), 144);
+            large.iter().for_each(|it| _ = it.cancel());
+        });
+    }
+}
+
+#[test]
+fn equals_do_not_start_a_thread_for_each_that_is_queued() {
+    watchdog(|| {
+        let (pool, started) =
+            (sized(1).submission_capacity(2).build().unwrap(), Counter::default());
+        let endless = || with!(started => (started.add(), stream(&|| ())).1);
+        let all = [(); 7].map(|()| pool.task().submit(endless()).unwrap());
+        // One runs, two are displaced for the parallelism, and two for the capacity.
+        spin_until(|| started.get() == 5);
+        let parks = pool.stats().total().parks;
+        spin_until(|| pool.stats().total().parks > parks + 20);
+        assert_eq!((started.get(), pool.stats().queued_submissions), (5, 2));
+        all.iter().for_each(|it| _ = it.cancel());
+    });
+}
+
+/// Without the loan, the low task's forks could not take turns from plain tasks that never join.
+#[test]
+fn a_join_lends_its_priority_along_a_chain_and_to_prerequisites() {
+    let ways: [fn(&Pool, JoinHandle<()>) -> JoinHandle<()>; 3] = [
+        |_, low| low,
+        |pool, low| begin(at(pool, Low), || low.join()),
+        |pool, low| pool.invoke(|| low.then(|()| ())),
+    ];
+    for way in ways {
+        watchdog(|| {
+            let (pool, go) = (sized(3).build().unwrap(), Gate::new());
+            let low = begin(
+                at(&pool, Low),
+                with!(go => {
+                    ws_pool::blocking(|| go.wait());
+                    meet_in_forks(3);
+                }),
+            );
+            let joined = way(&pool, low);
+            let _occupied = occupy(&pool);
+            go.open();
+            outcome(at(&pool, High).submit(|| joined.join()).unwrap()).unwrap();
+        });
+    }
+}
+
+#[test]
+fn descendants_keep_the_priority_when_they_are_queued_from_outside() {
+    each_pool_of(&[2], |pool| {
+        let _occupied = occupy(pool);
+        let wait = || {
+            let (promise, ready) = ws_pool::promise::<u64>();
+            let shielded = ws_pool::uncancellable(|| ws_pool::fork(|| 1));
+            (promise, shielded, ws_pool::fork_async(async { ready.then(fib).await.unwrap() }))
+        };
+        let (promise, shielded, future) = at(pool, High).invoke(wait).unwrap();
+        thread::spawn(|| promise.complete(10));
+        assert_eq!((outcome(shielded).unwrap(), outcome(future).unwrap()), (1, 55));
+    });
+}
+
+#[test]
+fn a_pool_without_guests_queues_an_invocation_with_its_priority() {
+    watchdog(|| {
+        let pool = sized(1).guests(false).build().unwrap();
+        let _occupied = occupy(&pool);
+        assert_eq!(at(&pool, High).max_threads(1).invoke(ws_pool::worker_index).unwrap(), Some(1));
+    });
+}
