@@ -37,19 +37,13 @@ fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), J
     Context::with_current(|caller| {
         let entering = Context::entering(pool, caller);
         let outer = entering.as_ref().or(caller);
-        let inherited = outer.and_then(Context::request).map(|request| request.priority());
-        let mut begin = |max_threads| {
-            let request =
-                Request::new(pool, terms.priority.or(inherited).unwrap_or_default(), max_threads);
-            let token = Token::of_request(&request, outer.and_then(|outer| outer.bequest(pool).1));
-            let context = Context::of_request(outer, &token);
-            // So a pool that takes no guests queues it with its priority.
-            context.enter(|| invoke(pool, || run_inside(&request, &token, deadline, code)))
-        };
-        Local::with_attached_to(pool, |local| match local {
-            Some(local) => local.with_share_of_limit(terms.max_threads, begin),
-            None => begin(terms.max_threads),
-        })
+        let calling = outer.and_then(Context::request);
+        let priority = terms.priority.or(calling.map(|request| request.priority()));
+        let request = Request::new(pool, priority.unwrap_or_default(), terms.max_threads, calling);
+        let token = Token::of_request(&request, outer.and_then(|outer| outer.bequest(pool).1));
+        let context = Context::of_request(outer, &token);
+        // So a pool that takes no guests queues it with its priority.
+        context.enter(|| invoke(pool, || run_inside(&request, &token, deadline, code)))
     })
 }
 

@@ -53,7 +53,8 @@ impl Opened {
         if pool.is_shut_down() {
             return Err(RejectReason::ShutDown);
         }
-        let request = Request::new(pool, terms.priority.unwrap_or_default(), terms.max_threads);
+        let request =
+            Request::new(pool, terms.priority.unwrap_or_default(), terms.max_threads, None);
         let token = Token::of_request(&request, None);
         let expiry = Expiry::arm(pool, &request, &token, deadline)?;
         Ok(Self { request, token, expiry, deadline })
@@ -84,7 +85,8 @@ impl Opened {
             Step::Value(value)
         };
         let (job, task) = new_detached_step(pool, Descent::Request(&token), probe, step);
-        expiry.as_ref().inspect(|expiry| expiry.watch_task(task.link()));
+        // That drops any waker, whose panic must not strand the admission.
+        expiry.as_ref().inspect(|expiry| _ = pool.contain(|| expiry.watch_task(task.link())));
         admission.push_first(&request, job);
         // It then found no task to cancel, or no job to take back.
         if expiry.is_some_and(|expiry| expiry.has_passed()) {

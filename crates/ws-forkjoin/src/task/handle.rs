@@ -104,11 +104,11 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
     /// Returns once the task is done. Runs it if it has not started, and else helps with it.
     pub(crate) fn finish(&self) {
         let scheduler = self.scheduler();
-        let _loan = self.lend_priority();
         self.observed(scheduler, || {
             if let Some(node) = self.as_deferred() {
                 return deferred::join(node);
             }
+            let _loan = self.lend_priority();
             let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
             if is_unclaimed()
                 && (!scheduler.keeps_caller_outside()

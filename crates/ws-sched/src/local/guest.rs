@@ -49,6 +49,7 @@ impl Scheduler {
 impl Local<'_> {
     fn arrive_as_guest(&self) {
         self.set_activity(Activity::Running);
+        self.scheduler.note_turn_taken(&self.seat.view);
         self.tell_policy_of_arrival();
     }
 
@@ -112,7 +113,6 @@ impl<'a> Guest<'a> {
             here.usual_seat.set(if scheduler.places.seats.is_usual(index) { index } else { 0 })
         });
         scheduler.turns.take(&seat.view.turn);
-        scheduler.note_turn_taken(&seat.view);
         Self { scheduler, seat: Some(seat) }
     }
 }

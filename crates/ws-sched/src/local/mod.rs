@@ -1,5 +1,6 @@
 //! What a thread knows of the pools it is inside.
 
+mod berths;
 mod forks;
 mod giving_way;
 mod guest;
@@ -323,20 +324,15 @@ impl<'a> Iterator for Attachments<'a> {
 
 /// Runs `code`, which may block, with the thread's turn and berths given back to every pool that it is inside.
 pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
-    suspended_keeping(false, activity, code)
+    suspended_as(false, activity, code)
 }
 
-/// As [`suspended`], but the thread may keep its `berths`.
-fn suspended_keeping<R>(berths: bool, activity: Activity, code: impl FnOnce() -> R) -> R {
-    erased(code, |code| Local::with_all(|all| suspend_each(all, berths, activity, code)))
+/// As [`suspended`], and if it `dozes`, it waits only for threads of its own request.
+fn suspended_as<R>(dozes: bool, activity: Activity, code: impl FnOnce() -> R) -> R {
+    erased(code, |code| Local::with_all(|all| suspend_each(all, dozes, activity, code)))
 }
 
-fn suspend_each(
-    mut all: Attachments<'_>,
-    keeps_berths: bool,
-    activity: Activity,
-    code: &mut dyn FnMut(),
-) {
+fn suspend_each(mut all: Attachments<'_>, dozes: bool, activity: Activity, code: &mut dyn FnMut()) {
     let Some(local) = all.next() else { return code() };
     let (scheduler, seat) = (local.scheduler, local.seat);
     let previous = local.set_activity(activity);
@@ -346,9 +342,9 @@ fn suspend_each(
     {
         scheduler.fill_free_turns();
     }
-    let mut berths = if keeps_berths { Vec::new() } else { local.free_all_berths() };
+    let mut berths = local.vacate_berths(dozes);
     let _resume = Defer(|| {
-        local.retake_berths(std::mem::take(&mut berths));
+        local.return_to_berths(std::mem::take(&mut berths));
         if local.suspensions.replace(local.suspensions.get() - 1) == 1 {
             scheduler.turns.resume(&seat.view.turn);
         }
@@ -357,5 +353,5 @@ fn suspend_each(
             scheduler.note_turn_taken(&seat.view);
         }
     });
-    suspend_each(all, keeps_berths, activity, code);
+    suspend_each(all, dozes, activity, code);
 }

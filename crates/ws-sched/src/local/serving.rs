@@ -1,9 +1,9 @@
-//! The request that a thread works for, and the berths that it holds.
+//! The request that a thread works for.
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
-use super::{Defer, Local, suspended};
+use super::Local;
 use crate::erase::erased;
 use crate::job::Wanted;
 use crate::{Activity, Context, Job, PoolState, Priority, Receipt, Request};
@@ -17,7 +17,7 @@ pub(crate) struct Serving {
     address: Cell<usize>,
     limit: Cell<Option<usize>>,
     /// The requests on its stack in whose teams it has a berth.
-    berths: Cell<Vec<Arc<Request>>>,
+    pub(super) berths: RefCell<Vec<Arc<Request>>>,
     /// Until when it goes on although it is displaced.
     pub(super) reprieve: Cell<u64>,
 }
@@ -59,12 +59,20 @@ impl Local<'_> {
     /// Returns the request that it had.
     fn relabel(&self, request: Option<Arc<Request>>) -> Option<Arc<Request>> {
         let (scheduler, serving, view) = (self.scheduler, &self.seat.serving, &*self.seat.view);
+        let teams = || Request::teams(request.as_ref());
         serving.address.set(Request::address(request.as_ref()));
-        serving.limit.set(request.as_ref().and_then(|it| Some(it.team.as_ref()?.limit)));
-        *serving.request.borrow_mut() = request.clone();
-        let old = view.label.set(request.clone());
-        old.as_ref().inspect(|old| scheduler.strike_off(old, view.id.index));
-        request.as_ref().inspect(|request| scheduler.enrol(request, view.id.index));
+        serving.limit.set(teams().map(|(_, team)| team.limit).min());
+        let old = serving.request.replace(request.clone());
+        let enrol = |request: Option<&Arc<Request>>, is_enrolled| {
+            Request::teams(request)
+                .for_each(|(it, _)| scheduler.set_enrolled(it, view.id.index, is_enrolled));
+        };
+        enrol(old.as_ref(), false);
+        enrol(request.as_ref(), true);
+        view.label.set(request.clone());
+        if Request::teams(old.as_ref()).next().is_some() {
+            scheduler.call_to_opened(&[view.id.index]);
+        }
 
         let priority = |it: &Option<Arc<Request>>| it.as_ref().map(|it| it.priority());
         let [from, to] = [&old, &request].map(|it| priority(it).unwrap_or(Priority::Normal));
@@ -74,70 +82,19 @@ impl Local<'_> {
         old
     }
 
-    fn with_berths<R>(&self, code: impl FnOnce(&mut Vec<Arc<Request>>) -> R) -> R {
-        let mut berths = self.seat.serving.berths.take();
-        let result = code(&mut berths);
-        self.seat.serving.berths.set(berths);
-        result
-    }
-
-    /// The request, if the thread needs a berth to work for it.
-    fn lacking_berth<'r>(&self, request: Option<&'r Arc<Request>>) -> Option<&'r Arc<Request>> {
-        let has_one =
-            |request| self.with_berths(|all| all.iter().any(|it| Arc::ptr_eq(it, request)));
-        request.filter(|request| request.team.is_some() && !has_one(request))
-    }
-
-    fn try_take_berth(&self, request: &Arc<Request>) -> bool {
-        let is_taken = self.scheduler.take_vacant_berths(request, 1) == 1;
-        if is_taken {
-            self.with_berths(|berths| berths.push(Arc::clone(request)));
-        }
-        is_taken
-    }
-
-    fn take_berth(&self, request: &Arc<Request>) {
-        if !self.try_take_berth(request) {
-            let seat = self.seat_id().index;
-            suspended(Activity::Parked, || self.scheduler.wait_for_berth(request, seat));
-            self.with_berths(|berths| berths.push(Arc::clone(request)));
-        }
-    }
-
-    fn free_newest_berth(&self) {
-        self.with_berths(Vec::pop).inspect(|request| self.scheduler.free_berths(request, 1));
-    }
-
-    /// For a thread that is about to block. It gives the result to [`retake_berths`](Self::retake_berths).
-    #[inline]
-    pub(super) fn free_all_berths(&self) -> Vec<Arc<Request>> {
-        let berths = self.seat.serving.berths.take();
-        berths.iter().for_each(|request| self.scheduler.free_berths(request, 1));
-        berths
-    }
-
-    #[inline]
-    pub(super) fn retake_berths(&self, berths: Vec<Arc<Request>>) {
-        if !berths.is_empty() {
-            berths.iter().for_each(|it| self.scheduler.wait_for_berth(it, self.seat_id().index));
-            self.seat.serving.berths.set(berths);
-        }
-    }
-
-    /// Takes any berth that the job needs. If there is none, it leaves the job to the request's threads.
-    fn admit(&self, job: Job) -> Option<(Job, Option<Arc<Request>>, bool)> {
+    /// Takes any berths that the job needs, and says how many. If it cannot, it leaves the job to the
+    /// request's threads.
+    fn admit(&self, job: Job) -> Option<(Job, Option<Arc<Request>>, usize)> {
         let request = self.scheduler.request_of(&job).cloned();
-        let Some(limited) = self.lacking_berth(request.as_ref()) else {
-            return Some((job, request, false));
-        };
-        if self.scheduler.life.state() == PoolState::Terminated {
-            // Nobody would come for it.
-            self.take_berth(limited);
-        } else if !self.try_take_berth(limited) {
-            self.scheduler.post(job);
-            return None;
+        // In a pool that has terminated, nobody would come for it.
+        let must = self.scheduler.life.state() == PoolState::Terminated;
+        match self.take_berths(request.as_ref(), must) {
+            Some(berths) => Some((job, request, berths)),
+            None => {
+                self.scheduler.post(job);
+                None
+            }
         }
-        Some((job, request, true))
     }
 
     /// For a worker between tasks. It keeps the label and the berth for as long as it has such jobs.
@@ -150,10 +107,10 @@ impl Local<'_> {
             return Some(job);
         }
         self.leave_team();
-        let (job, request, has_berth) = self.admit(job)?;
+        let (job, request, berths) = self.admit(job)?;
         self.relabel(request);
         self.set_activity(Activity::Running);
-        if has_berth {
+        if berths > 0 {
             self.post_foreign_forks();
         }
         self.scheduler.note_label(&self.seat.view);
@@ -173,14 +130,20 @@ impl Local<'_> {
         if self.served() != 0 {
             self.hand_over_forks();
             self.relabel(None);
-            self.free_newest_berth();
+            self.free_newest_berths(usize::MAX);
         }
+    }
+
+    /// Whether the limit of the request at this address covers the thread's work.
+    pub(super) fn works_within(&self, limited: usize) -> bool {
+        let request = self.seat.serving.request.borrow();
+        Request::teams(request.as_ref()).any(|(it, _)| Request::address(Some(it)) == limited)
     }
 
     /// Whether another thread should have this one's berth.
     pub(super) fn is_in_crowded_team(&self) -> bool {
         let request = self.seat.serving.request.borrow();
-        request.as_ref().and_then(|it| it.team.as_ref()).is_some_and(|team| team.is_crowded())
+        Request::teams(request.as_ref()).any(|(_, team)| team.is_crowded())
     }
 
     pub(super) fn take_from_own_backlog(&self) -> Option<Job> {
@@ -201,8 +164,8 @@ impl Local<'_> {
     /// For a thread in mid-task that has taken another request's job.
     #[cold]
     pub(super) fn run_foreign(&self, job: Job, activity: Activity) -> Option<Receipt> {
-        let (job, request, has_berth) = self.admit(job)?;
-        erased(|| self.run_served(job, activity), |run| self.as_servant(request, has_berth, run))
+        let (job, request, berths) = self.admit(job)?;
+        erased(|| self.run_served(job, activity), |run| self.as_servant(request, berths, run))
     }
 
     /// Runs `code`, which must not unwind, for a request or for none. It may first wait for a berth.
@@ -214,12 +177,12 @@ impl Local<'_> {
     #[cold]
     fn switch(&self, request: Option<&Arc<Request>>, code: &mut dyn FnMut()) {
         let request = request.filter(|request| request.is_in(self.scheduler));
-        let has_berth = self.lacking_berth(request).inspect(|it| self.take_berth(it)).is_some();
-        self.as_servant(request.cloned(), has_berth, code);
+        let berths = self.take_berths(request, true).unwrap_or(0);
+        self.as_servant(request.cloned(), berths, code);
     }
 
-    fn as_servant(&self, request: Option<Arc<Request>>, has_berth: bool, code: &mut dyn FnMut()) {
-        if request.as_ref().is_some_and(|request| request.team.is_some()) {
+    fn as_servant(&self, request: Option<Arc<Request>>, berths: usize, code: &mut dyn FnMut()) {
+        if Request::teams(request.as_ref()).next().is_some() {
             // The lanes may close, and what is in them now is not the team's.
             self.evacuate_lanes();
         }
@@ -227,26 +190,7 @@ impl Local<'_> {
         self.scheduler.note_label(&self.seat.view);
         self.in_new_segment(code);
         self.relabel(outer);
-        if has_berth {
-            self.free_newest_berth();
-        }
+        self.free_newest_berths(berths);
         self.scheduler.note_label(&self.seat.view);
-    }
-
-    /// Runs `code` with the limit for a new request inside the running task, which asks for
-    /// `max_threads`. Where that task has a limit, the new request gets the thread's own berth, and
-    /// those that are vacant now.
-    pub fn with_share_of_limit<R>(
-        &self,
-        max_threads: Option<usize>,
-        code: impl FnOnce(Option<usize>) -> R,
-    ) -> R {
-        let Some(outer) = self.request().filter(|request| request.team.is_some()) else {
-            return code(max_threads);
-        };
-        let most = max_threads.unwrap_or(usize::MAX).saturating_sub(1);
-        let borrowed = self.scheduler.take_vacant_berths(&outer, most);
-        let _give_back = Defer(|| self.scheduler.free_berths(&outer, borrowed));
-        code(Some(borrowed + 1))
     }
 }

@@ -186,7 +186,8 @@ impl Local<'_> {
     /// If the place turns out drained, this unmarks it.
     pub(super) fn visit(&self, place: Place, aim: Aim) -> Look {
         let places = &self.scheduler.places;
-        if ![0, self.served()].contains(&self.scheduler.closed_for(place)) {
+        let closed_for = self.scheduler.closed_for(place);
+        if closed_for != 0 && !self.works_within(closed_for) {
             return Look::Nothing;
         } else if self.is_outranked(place, aim) {
             return Look::Missed;

@@ -8,7 +8,7 @@ use ws_sync::clock::Deadline;
 
 use super::search::{Outcome, Pauses, Search};
 use super::sweep::{Aim, Look};
-use super::{Local, suspended, suspended_keeping};
+use super::{Local, suspended, suspended_as};
 use crate::idle::longest_spin;
 use crate::job::Wanted;
 use crate::places::Place;
@@ -230,14 +230,14 @@ impl Local<'_> {
         let (scheduler, seat) = (self.scheduler, self.seat_id().index);
         let mut has_stood_in = false;
         self.empty_foreign_lanes(wanted);
-        // It could not be sure of getting its berth back, and in a full team only it can come.
-        let keeps_berth =
+        // Its team then stays full, so only it can come for a new part.
+        let dozes =
             self.limit().is_some() && self.request().is_some_and(|it| awaited.is_under_way_in(&it));
-        let (job, call) = self.as_waiter(wanted.task(), keeps_berth, |frame| {
+        let (job, call) = self.as_waiter(wanted.task(), dozes, |frame| {
             // Pairs with the fences in `go_short_handed` and `call_to_new_mark`: they see us, or we see
             // the shortage or the mark.
             fence(Ordering::SeqCst);
-            let mut must_look = scheduler.is_short_handed() || keeps_berth;
+            let mut must_look = scheduler.is_short_handed() || dozes;
             while !awaited.is_done() {
                 if let Some(job) = self.take_posted(wanted) {
                     return Some(job);
@@ -273,14 +273,14 @@ impl Local<'_> {
     fn as_waiter<R>(
         &self,
         task: Option<TaskId>,
-        keeps_berths: bool,
+        dozes: bool,
         wait: impl FnOnce(&Frame) -> R,
     ) -> (R, Option<Place>) {
         let (waiters, seat) = (&self.scheduler.waiters, self.seat_id().index);
         Frame::with_current(|frame| {
             // SAFETY: nothing here unwinds, so it is removed below, inside the frame.
             unsafe { waiters.add(seat, frame, task) };
-            let result = suspended_keeping(keeps_berths, Activity::Parked, || wait(frame));
+            let result = suspended_as(dozes, Activity::Parked, || wait(frame));
             (result, waiters.remove(seat).map(Place::numbered))
         })
     }

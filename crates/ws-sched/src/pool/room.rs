@@ -71,7 +71,7 @@ impl Scheduler {
         let capacity = self.config.submission_capacity.unwrap_or(usize::MAX);
         // A waker's clone and drop are users' code, so both are outside the lock.
         let waker = Some(waker.clone());
-        let (number, _replaced) = line.edit(|waiting| {
+        let (number, replaced) = line.edit(|waiting| {
             waiting.arrivals += 1;
             let number = *ticket.number.get_or_insert(waiting.arrivals);
             (number, waiting.by_arrival.insert(number, waker))
@@ -79,7 +79,7 @@ impl Scheduler {
         // Pairs with the fences in `offer_room` and `begin_shutdown`: they see us, or we see the change.
         fence(Ordering::SeqCst);
         self.free_spent_places(ticket.priority);
-        let (outcome, _own) = line.edit(|waiting| {
+        let (outcome, own) = line.edit(|waiting| {
             let free = capacity.saturating_sub(intake.len());
             let ahead = waiting.by_arrival.range(..number).take(free).count();
             // Room that has come since may be for one further ahead, and otherwise we are woken.
@@ -88,6 +88,8 @@ impl Scheduler {
                 outcome => (Poll::Ready(outcome), waiting.by_arrival.remove(&number)),
             }
         });
+        // A panic must not strand the admission.
+        self.contain(|| drop((replaced, own)));
         ticket.number.take_if(|_| outcome.is_ready());
         outcome
     }

@@ -15,8 +15,7 @@ pub(crate) struct Label {
     request: Mutex<Option<Arc<Request>>>,
     /// A copy of the request's. Relaxed: written under that lock, and ordered by the fences of calls.
     standing: AtomicU32,
-    /// The request's address while it has no room for another thread, and else zero. Relaxed: written
-    /// under its team's lock, and ordered by the fences of calls.
+    /// The address of its innermost team that is full, or zero. It is ordered as `standing` is.
     closed_for: AtomicUsize,
     /// Whether the occupant is to look if other work should have its turn.
     is_asked: AtomicBool,
@@ -26,17 +25,24 @@ impl Label {
     /// Returns the old request, to be dropped after the lock.
     pub(crate) fn set(&self, request: Option<Arc<Request>>) -> Option<Arc<Request>> {
         let mut slot = self.request.lock();
-        self.copy_standing(request.as_deref());
+        self.copy(request.as_ref());
         std::mem::replace(&mut *slot, request)
     }
 
-    /// Call after a request's standing has changed.
+    /// Call after a request's standing has changed, or a team has filled or opened.
     pub(crate) fn refresh(&self) {
-        self.copy_standing(self.request.lock().as_deref());
+        self.copy(self.request.lock().as_ref());
     }
 
-    fn copy_standing(&self, request: Option<&Request>) {
-        let word = Standing::pack(request.map(Request::standing));
+    fn copy(&self, request: Option<&Arc<Request>>) {
+        let full = Request::teams(request).find(|(_, team)| team.is_full());
+        let (word, closed_for) = (
+            Standing::pack(request.map(|it| it.standing())),
+            Request::address(full.map(|it| it.0)),
+        );
+        if self.closed_for() != closed_for {
+            self.closed_for.store(closed_for, Ordering::Relaxed);
+        }
         if self.standing.load(Ordering::Relaxed) != word {
             self.standing.store(word, Ordering::Relaxed);
         }
@@ -55,10 +61,6 @@ impl Label {
     #[inline]
     pub(crate) fn closed_for(&self) -> usize {
         self.closed_for.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn close_for(&self, request: usize) {
-        self.closed_for.store(request, Ordering::Relaxed);
     }
 
     /// Returns whether that was news.

@@ -10,6 +10,7 @@ mod team;
 mod waits;
 
 use std::fmt;
+use std::iter::successors;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -21,7 +22,7 @@ pub(crate) use board::Board;
 pub(crate) use label::Label;
 pub use rank::Priority;
 pub(crate) use rank::{Promotion, Rank, Standing};
-pub(crate) use team::Team;
+pub(crate) use team::{Absence, Team};
 pub use waits::PriorityStats;
 pub(crate) use waits::Waits;
 
@@ -43,17 +44,32 @@ pub struct Request {
     is_queued: AtomicBool,
     /// Where it is on the board. Locked only under the board's lock.
     listing: Mutex<Option<board::Key>>,
-    pub(crate) team: Option<Team>,
+    team: Option<Team>,
+    /// The nearest request with a limit that it was invoked from.
+    outer: Option<Arc<Request>>,
     /// Its jobs that are in no lane.
     pub(crate) backlog: SharedQueue,
     deadline: OnceLock<Alarm>,
 }
 
 impl Request {
-    /// A request that at most `max_threads` threads of `pool` work on.
-    pub fn new(pool: &Scheduler, priority: Priority, max_threads: Option<usize>) -> Arc<Self> {
+    /// A request that at most `max_threads` threads of `pool` work on. They count against the limits
+    /// of its `caller` too.
+    pub fn new(
+        pool: &Scheduler,
+        priority: Priority,
+        max_threads: Option<usize>,
+        caller: Option<&Arc<Self>>,
+    ) -> Arc<Self> {
         pool.requests.note_use();
-        Arc::new(Self::in_pool(pool.number, priority, max_threads))
+        let outer =
+            Self::teams(caller.filter(|it| it.is_in(pool))).next().map(|(it, _)| Arc::clone(it));
+        Arc::new(Self { outer, ..Self::in_pool(pool.number, priority, max_threads) })
+    }
+
+    /// The teams in which a thread needs a berth to work for a request, innermost first.
+    pub(crate) fn teams(request: Option<&Arc<Self>>) -> impl Iterator<Item = (&Arc<Self>, &Team)> {
+        successors(request, |it| it.outer.as_ref()).filter_map(|it| Some((it, it.team.as_ref()?)))
     }
 
     fn in_pool(pool: usize, priority: Priority, max_threads: Option<usize>) -> Self {
@@ -66,6 +82,7 @@ impl Request {
             is_queued: AtomicBool::new(false),
             listing: Mutex::new(None),
             team: max_threads.map(Team::new),
+            outer: None,
             backlog: SharedQueue::default(),
             deadline: OnceLock::new(),
         }
@@ -76,7 +93,7 @@ impl Request {
         self.priority
     }
 
-    /// Keeps `alarm` set for as long as any of its tasks is left.
+    /// Keeps `alarm` set for as long as any of its tasks, or a handle to one, is left.
     pub fn keep(&self, alarm: Alarm) {
         drop(self.deadline.set(alarm));
     }

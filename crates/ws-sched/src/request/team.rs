@@ -22,71 +22,97 @@ const LONGEST_WAIT_FOR_BERTH: Duration = Duration::from_millis(100);
 pub(crate) struct Team {
     pub(crate) limit: usize,
     berths: Mutex<Berths>,
+    /// Relaxed: written under the lock, and then copied to the labels under theirs.
+    is_full: AtomicBool,
     /// Whether a thread should give its berth up when its task ends. Relaxed: only a hint.
     is_crowded: AtomicBool,
 }
 
+/// Why a member is not running, in mid-task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Absence {
+    /// It sleeps until other members have done their part.
+    Dozing,
+    /// It waits for something that may need a thread which is no member yet.
+    Blocked,
+}
+
 #[derive(Default)]
 struct Berths {
-    taken: usize,
-    /// The seats that have the request's label.
-    labelled: Vec<usize>,
+    awake: usize,
+    /// By [`Absence`].
+    absent: [usize; 2],
     /// The seats that wait for a berth, which whoever leaves hands to the first.
     waiting: VecDeque<usize>,
+    /// The seats that work for the request, or for one inside it.
+    labelled: Vec<usize>,
+    /// Those requests, if they have a backlog that is off the board for want of a berth.
+    held: Vec<Arc<Request>>,
+}
+
+impl Berths {
+    /// No newcomer gets the berth of a dozing member, who could not be sure to get it back. Unless one is
+    /// blocked: the dozing may be waiting for that, and that for a newcomer.
+    fn closed_to_newcomers(&self) -> usize {
+        let [dozing, blocked] = self.absent;
+        self.awake + if blocked == 0 { dozing } else { 0 }
+    }
 }
 
 impl Team {
     pub(super) fn new(limit: usize) -> Self {
-        Self { limit, berths: Mutex::default(), is_crowded: AtomicBool::new(false) }
+        let (is_full, is_crowded) = (AtomicBool::new(false), AtomicBool::new(false));
+        Self { limit, berths: Mutex::default(), is_full, is_crowded }
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.is_full.load(Ordering::Relaxed)
     }
 
     pub(crate) fn is_crowded(&self) -> bool {
         self.is_crowded.load(Ordering::Relaxed)
     }
 
-    /// Its lock orders this against the freeing of a berth, which then looks at the backlog.
-    pub(crate) fn is_full(&self) -> bool {
-        self.berths.lock().taken >= self.limit
+    /// If the team is full, it offers this request's backlog again once it is not.
+    pub(crate) fn holds_back(&self, request: &Arc<Request>) -> bool {
+        let mut berths = self.berths.lock();
+        if self.is_full() && !berths.held.iter().any(|other| Arc::ptr_eq(other, request)) {
+            berths.held.push(Arc::clone(request));
+        }
+        self.is_full()
     }
 }
 
 impl Scheduler {
-    /// Changes a team, if the request has one, and acts on what follows.
-    fn change_team<R>(
-        &self,
-        request: &Arc<Request>,
-        change: impl FnOnce(&mut Berths, usize) -> R,
-    ) -> Option<R> {
-        let team = request.team.as_ref()?;
+    /// Changes the team of a request that has one, and acts on what follows.
+    fn change_team<R>(&self, request: &Request, change: impl FnOnce(&mut Berths, usize) -> R) -> R {
+        let team = request.team.as_ref().expect("only a request with a limit has berths");
         let mut berths = team.berths.lock();
-        let was_full = berths.taken >= team.limit;
         let result = change(&mut berths, team.limit);
-        let vacant = team.limit.saturating_sub(berths.taken).min(berths.waiting.len());
+        let vacant = team.limit.saturating_sub(berths.awake).min(berths.waiting.len());
         let admitted = Vec::from_iter(berths.waiting.drain(..vacant));
-        berths.taken += vacant;
-        let is_full = berths.taken >= team.limit;
-        let is_crowded = berths.taken > team.limit || !berths.waiting.is_empty();
+        berths.awake += vacant;
+        let is_crowded = berths.closed_to_newcomers() > team.limit || !berths.waiting.is_empty();
         team.is_crowded.store(is_crowded, Ordering::Relaxed);
-        if is_full != was_full {
-            let closed_for = Request::address(is_full.then_some(request));
-            berths.labelled.iter().for_each(|&seat| self.close_lanes(seat, closed_for));
+        let (is_full, mut opened) = (berths.closed_to_newcomers() >= team.limit, None);
+        if is_full != team.is_full() {
+            team.is_full.store(is_full, Ordering::Relaxed);
+            let seats = berths.labelled.iter().filter_map(|&seat| self.places.seats.get(seat));
+            seats.for_each(|seat| seat.label.refresh());
+            opened =
+                (!is_full).then(|| (berths.labelled.clone(), std::mem::take(&mut berths.held)));
         }
-        let opened = (was_full && !is_full).then(|| berths.labelled.clone());
         drop(berths);
 
         admitted.into_iter().for_each(|seat| self.idlers.bell(seat).parker.unpark());
-        if let Some(seats) = opened {
-            self.offer_backlog(request);
+        if let Some((seats, held)) = opened {
+            held.iter().for_each(|request| self.offer_backlog(request));
             self.call_to_opened(&seats);
         }
-        Some(result)
+        result
     }
 
-    fn close_lanes(&self, seat: usize, request: usize) {
-        self.places.seats.get(seat).inspect(|seat| seat.label.close_for(request));
-    }
-
-    fn call_to_opened(&self, seats: &[usize]) {
+    pub(crate) fn call_to_opened(&self, seats: &[usize]) {
         // Pairs with the fences in `call_to_new_mark` and `Search::listen`.
         fence(Ordering::SeqCst);
         for place in seats.iter().flat_map(|&seat| [Place::Joins(seat), Place::Forks(seat)]) {
@@ -96,55 +122,50 @@ impl Scheduler {
         }
     }
 
-    /// Takes up to `most` berths that are vacant, and returns how many.
-    pub(crate) fn take_vacant_berths(&self, request: &Arc<Request>, most: usize) -> usize {
-        let take = |berths: &mut Berths, limit: usize| {
-            let vacant = limit.saturating_sub(berths.taken).min(most);
-            berths.taken += vacant;
-            vacant
-        };
-        self.change_team(request, take).unwrap_or(most)
+    /// For a thread that could do other work.
+    pub(crate) fn try_take_berth(&self, request: &Request) -> bool {
+        self.change_team(request, |berths, limit| {
+            let is_vacant = berths.closed_to_newcomers() < limit;
+            berths.awake += usize::from(is_vacant);
+            is_vacant
+        })
     }
 
-    /// Takes a berth for the calling thread, which is in `seat` and has given its turn back.
-    pub(crate) fn wait_for_berth(&self, request: &Arc<Request>, seat: usize) {
+    /// Takes a berth for the calling thread, which is in `seat` and has given its turn back. It is back
+    /// from an `absence`, or is no member yet.
+    pub(crate) fn wait_for_berth(&self, request: &Request, seat: usize, absence: Option<Absence>) {
         let deadline = Deadline::after(LONGEST_WAIT_FOR_BERTH);
-        self.change_team(request, |berths, _| berths.waiting.push_back(seat));
+        self.change_team(request, |berths, _| {
+            absence.inspect(|&absence| berths.absent[absence as usize] -= 1);
+            berths.waiting.push_back(seat);
+        });
         let is_waiting = |berths: &mut Berths, _| {
             let position = berths.waiting.iter().position(|&other| other == seat);
             if let Some(position) = position.filter(|_| deadline.has_passed()) {
                 berths.waiting.remove(position);
-                berths.taken += 1;
+                berths.awake += 1;
                 return false;
             }
             position.is_some()
         };
-        while self.change_team(request, is_waiting) == Some(true) {
+        while self.change_team(request, is_waiting) {
             self.idlers.bell(seat).parker.park(deadline);
         }
     }
 
-    pub(crate) fn free_berths(&self, request: &Arc<Request>, count: usize) {
-        self.change_team(request, |berths, _| berths.taken -= count);
-    }
-
-    /// Has a seat's lanes close and open with the team.
-    pub(crate) fn enrol(&self, request: &Arc<Request>, seat: usize) {
-        self.change_team(request, |berths, limit| {
-            berths.labelled.push(seat);
-            self.close_lanes(seat, Request::address((berths.taken >= limit).then_some(request)));
+    /// For a member that leaves, for an `absence` or for good.
+    pub(crate) fn free_berth(&self, request: &Request, absence: Option<Absence>) {
+        self.change_team(request, |berths, _| {
+            berths.awake -= 1;
+            absence.inspect(|&absence| berths.absent[absence as usize] += 1);
         });
     }
 
-    /// Undoes [`enrol`](Self::enrol).
-    pub(crate) fn strike_off(&self, request: &Arc<Request>, seat: usize) {
-        let strike_off = |berths: &mut Berths, limit| {
+    /// Has a seat's label refreshed whenever the team fills or opens, or no longer.
+    pub(crate) fn set_enrolled(&self, request: &Request, seat: usize, is_enrolled: bool) {
+        self.change_team(request, |berths, _| {
             berths.labelled.retain(|&other| other != seat);
-            self.close_lanes(seat, 0);
-            berths.taken >= limit
-        };
-        if self.change_team(request, strike_off) == Some(true) {
-            self.call_to_opened(&[seat]);
-        }
+            berths.labelled.extend(is_enrolled.then_some(seat));
+        });
     }
 }

@@ -34,13 +34,11 @@ impl Scheduler {
 
     /// Call after adding to a backlog, and after its team has ceased to be full.
     pub(crate) fn offer_backlog(&self, request: &Arc<Request>) {
-        if self.has_job_and_berth(request) {
+        if request.backlog.len() > 0
+            && !Request::teams(Some(request)).any(|(_, team)| team.holds_back(request))
+        {
             self.list(request, None);
         }
-    }
-
-    fn has_job_and_berth(&self, request: &Request) -> bool {
-        !request.team.as_ref().is_some_and(|team| team.is_full()) && request.backlog.len() > 0
     }
 
     /// It calls even if the board was marked, since this one may outrank those that were there.

@@ -198,13 +198,13 @@ impl Scheduler {
         }
     }
 
-    /// Call when a thread has changed its request. Whoever listed a better one just before may have
+    /// Call when a thread has changed its request. Whoever announced better work just before may have
     /// seen the old label, and found nobody to make way.
     pub(crate) fn note_label(&self, seat: &SeatView) {
-        // Pairs with the fence in `list`.
+        // Pairs with the fences in `list` and `call_to_new_mark`.
         fence(Ordering::SeqCst);
-        if self.rank_at(Place::Requests).is_some_and(|best| best.preempts(self.rank_in(seat))) {
-            self.call(Place::Requests, 1);
+        if let Some((place, _)) = self.best_place().filter(|it| it.1.preempts(self.rank_in(seat))) {
+            self.call(place, 1);
         } else if self.free_turns() == 0 && self.places.has_marked() {
             self.review_soon();
         }

@@ -198,7 +198,9 @@ impl Node {
     pub(super) fn has_timed_out(&self, word: u32) -> bool {
         // Its closure may have returned just before the deadline.
         let was_late = || self.shared.token.as_ref().is_some_and(ws_sched::Flag::is_raised);
-        word & bit::TIMED_OUT != 0 || word & (bit::FIRST | bit::CANCEL) == bit::FIRST && was_late()
+        word & bit::TIMED_OUT != 0
+            || word & (bit::FIRST | bit::VALUE | bit::CANCEL) == bit::FIRST | bit::VALUE
+                && was_late()
     }
 
     pub(crate) fn id(&self) -> TaskId {

@@ -116,6 +116,34 @@ fn a_member_that_waits_for_another_lets_it_in() {
 }
 
 #[test]
+fn a_member_that_dozes_keeps_out_no_thread_that_a_blocked_one_needs() {
+    each_pool_of(&[3], |pool| {
+        let halves = |gate: &Gate| {
+            let is_stolen = Gate::new();
+            let wait = || (is_stolen.open(), ws_pool::blocking(|| gate.wait()));
+            ws_pool::join(|| ws_pool::blocking(|| is_stolen.wait()), wait);
+        };
+        for is_nested in [false, true] {
+            let (gate, (promise, ready)) = (Gate::new(), pool.invoke(ws_pool::promise));
+            let work = with!(gate => halves(&gate));
+            let work = || if is_nested { pool.task().invoke(work).unwrap() } else { work() };
+            thread::scope(|threads| {
+                threads.spawn(|| {
+                    (
+                        spin_until(|| pool.stats().active == 0 && pool.stats().blocked == 2),
+                        promise.complete(()),
+                    )
+                });
+                pool.task()
+                    .max_threads(1)
+                    .invoke(|| (ready.then(move |()| gate.open()), work()))
+                    .unwrap();
+            });
+        }
+    });
+}
+
+#[test]
 fn a_lock_may_be_held_across_a_join_under_a_limit() {
     each_pool_of(&[4], |pool| {
         let ledger = Mutex::new(0);
