@@ -118,6 +118,8 @@ mod guides {
     mod pool {}
     #[doc = include_str!("../../docs/hosting.md")]
     mod hosting {}
+    #[doc = include_str!("../../docs/services.md")]
+    mod services {}
     #[doc = include_str!("../../docs/streams.md")]
     mod streams {}
     #[doc = include_str!("../../docs/tuning.md")]
