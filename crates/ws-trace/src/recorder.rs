@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::{fmt, mem, ptr, thread};
 
 use ws_forkjoin::{Instruments, NameObserver, Stamp, TaskObserver};
-use ws_sched::{Activity, Config, Observer, SeatId};
+use ws_sched::{Activity, Config, Observer, Priority, SeatId};
 
 use crate::Recording;
 use crate::clock::{Clock, SystemClock};
@@ -48,6 +48,7 @@ struct Registry {
 struct Track {
     stopwatch: Stopwatch,
     activity: Activity,
+    priority: Priority,
     graph: Graph,
     timeline: Timeline,
 }
@@ -77,8 +78,8 @@ impl Recorder {
         Self::with_capacity(DEFAULT_CAPACITY)
     }
 
-    /// One that keeps up to `events` changes of activity and steals a thread, and counts the
-    /// rest. Zero suits a run that is only to be profiled.
+    /// One that keeps up to `events` steals and changes of activity or priority a thread, and
+    /// counts the rest. Zero suits a run that is only to be profiled.
     pub fn with_capacity(events: usize) -> Self {
         Self::with_clock(SystemClock, events)
     }
@@ -119,7 +120,7 @@ impl Recorder {
 
         let timelines = Vec::from_iter(tracks.iter_mut().map(|track| {
             track.graph.restart(registry.origin);
-            let sequel = track.timeline.sequel(track.activity);
+            let sequel = track.timeline.sequel(track.activity, track.priority);
             mem::replace(&mut track.timeline, sequel)
         }));
         drop(tracks);
@@ -177,6 +178,7 @@ impl Hub {
         let name = thread::current().name().unwrap_or("unnamed").to_owned();
         let track = Arc::new(Mutex::new(Track {
             activity: Activity::Away,
+            priority: Priority::Normal,
             graph: Graph::starting_at(registry.origin),
             timeline: Timeline::new(name, self.capacity),
             stopwatch: Stopwatch::start(&*self.clock),
@@ -216,6 +218,13 @@ impl Observer for Hub {
         self.report(|track| {
             (track.activity, track.timeline.worker) = (activity, seat.worker);
             track.timeline.push(track.stopwatch.now(), Event::Change(activity));
+        });
+    }
+
+    fn priority(&self, _seat: SeatId, priority: Priority) {
+        self.report(|track| {
+            track.priority = priority;
+            track.timeline.push(track.stopwatch.now(), Event::Priority(priority));
         });
     }
 

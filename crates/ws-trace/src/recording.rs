@@ -44,7 +44,8 @@ impl Recording {
         Profile::new(&self.tally, cores)
     }
 
-    /// Writes the timeline as Chrome trace JSON, which <https://ui.perfetto.dev> opens.
+    /// Writes the timeline as Chrome trace JSON, which <https://ui.perfetto.dev> opens. A graph's
+    /// nodes, and work of high or low priority, have tracks beside the thread's.
     ///
     /// # Errors
     /// If `out` fails.
@@ -54,7 +55,8 @@ impl Recording {
 
     /// Writes the timeline as a picture, with a lane for each thread. Each pixel shows the
     /// activity that took most of its time, so a long run makes no larger file. A graph's nodes are
-    /// framed and named where they are at least three pixels wide.
+    /// framed and named where they are at least three pixels wide. A strip under the lane marks work
+    /// of high or low priority, however brief.
     ///
     /// # Errors
     /// If `out` fails.

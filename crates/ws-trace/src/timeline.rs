@@ -1,6 +1,8 @@
 //! What one thread did, and when. Times are in nanoseconds.
 
-use ws_sched::Activity;
+use std::mem;
+
+use ws_sched::{Activity, Priority};
 
 /// In characters.
 const LONGEST_NAME: usize = 100;
@@ -8,6 +10,7 @@ const LONGEST_NAME: usize = 100;
 #[derive(Clone, Copy)]
 pub(crate) enum Event {
     Change(Activity),
+    Priority(Priority),
     Steal(Steal),
     /// Named work begins. The timeline has the names, in the same order.
     Begin,
@@ -21,9 +24,9 @@ pub(crate) struct Steal {
     pub(crate) forced: bool,
 }
 
-/// A time spent in one activity.
-pub(crate) struct Stretch {
-    pub(crate) activity: Activity,
+/// A time spent in one activity, or at one priority.
+pub(crate) struct Stretch<State> {
+    pub(crate) state: State,
     pub(crate) start: u64,
     pub(crate) end: u64,
 }
@@ -42,8 +45,9 @@ pub(crate) struct Timeline {
     pub(crate) thread: String,
     /// `None` for a guest.
     pub(crate) worker: Option<usize>,
-    /// The activity before the first event.
+    /// The activity and the priority before the first event.
     initial: Activity,
+    initial_priority: Priority,
     events: Vec<(u64, Event)>,
     names: Vec<Box<str>>,
     capacity: usize,
@@ -59,6 +63,7 @@ impl Timeline {
             thread,
             worker,
             initial,
+            initial_priority: Priority::Normal,
             events,
             names: Vec::new(),
             capacity,
@@ -67,10 +72,10 @@ impl Timeline {
         }
     }
 
-    /// An empty one for the same thread, which is now in `activity`.
-    pub(crate) fn sequel(&self, activity: Activity) -> Self {
+    /// An empty one for the same thread, which is now in `activity` at `priority`.
+    pub(crate) fn sequel(&self, activity: Activity, priority: Priority) -> Self {
         let empty = Self::new(self.thread.clone(), self.capacity);
-        Self { worker: self.worker, initial: activity, ..empty }
+        Self { worker: self.worker, initial: activity, initial_priority: priority, ..empty }
     }
 
     pub(crate) fn push(&mut self, time: u64, event: Event) {
@@ -110,18 +115,47 @@ impl Timeline {
     }
 
     /// The thread's time inside the pool, counted from `start`.
-    pub(crate) fn stretches(&self, start: u64, end: u64) -> impl Iterator<Item = Stretch> {
-        let changes = self.events.iter().filter_map(|&(time, event)| match event {
-            Event::Change(activity) => Some((time, activity)),
+    pub(crate) fn stretches(
+        &self,
+        start: u64,
+        end: u64,
+    ) -> impl Iterator<Item = Stretch<Activity>> {
+        let stretches = self.between_changes(start, end, self.initial, |event| match event {
+            Event::Change(activity) => Some(activity),
             _ => None,
         });
-        let mut open = (start, self.initial);
-        let close = move |next: (u64, Activity)| {
-            let (began, activity) = std::mem::replace(&mut open, next);
-            let stretch = Stretch { activity, start: began - start, end: next.0 - start };
-            (activity != Activity::Away).then_some(stretch)
-        };
-        changes.chain([(self.cut_off().unwrap_or(end), Activity::Away)]).filter_map(close)
+        stretches.filter(|stretch| stretch.state != Activity::Away)
+    }
+
+    /// The thread's time with work above or below the normal priority, counted from `start`.
+    pub(crate) fn priorities(
+        &self,
+        start: u64,
+        end: u64,
+    ) -> impl Iterator<Item = Stretch<Priority>> {
+        let stretches =
+            self.between_changes(start, end, self.initial_priority, |event| match event {
+                Event::Priority(priority) => Some(priority),
+                _ => None,
+            });
+        stretches.filter(|stretch| stretch.state != Priority::Normal)
+    }
+
+    /// Cuts the time that is known at each event from which `change` reads a new state.
+    fn between_changes<State: Copy>(
+        &self,
+        start: u64,
+        end: u64,
+        initial: State,
+        change: fn(Event) -> Option<State>,
+    ) -> impl Iterator<Item = Stretch<State>> {
+        let changes =
+            self.events.iter().filter_map(move |&(time, event)| Some((time, change(event)?)));
+        let mut open = (start, initial);
+        changes.chain([(self.cut_off().unwrap_or(end), initial)]).map(move |next| {
+            let (began, state) = mem::replace(&mut open, next);
+            Stretch { state, start: began - start, end: next.0 - start }
+        })
     }
 
     /// With their times counted from `start`.

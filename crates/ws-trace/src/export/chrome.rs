@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use nojson::{DisplayJson, JsonObjectFormatter, object};
 
-use super::name_of;
+use super::{name_of, name_of_priority};
 use crate::Recording;
 use crate::timeline::Timeline;
 
@@ -27,9 +27,13 @@ pub(crate) fn write(recording: &Recording, out: &mut dyn Write) -> io::Result<()
         write_thread(recording, timeline, |phase, members| {
             write!(out, ",\n{}", event(phase, Some(thread), members))
         })?;
-        // On a track of their own, since a viewer needs the events of one to nest.
+        // On tracks of their own, since a viewer needs the events of one to nest.
         let beside = thread + recording.timelines.len();
         write_named(recording, timeline, |phase, members| {
+            write!(out, ",\n{}", event(phase, Some(beside), members))
+        })?;
+        let beside = beside + recording.timelines.len();
+        write_priorities(recording, timeline, |phase, members| {
             write!(out, ",\n{}", event(phase, Some(beside), members))
         })?;
     }
@@ -45,7 +49,7 @@ fn write_thread(
     write("M", &[("name", &"thread_name"), ("args", &label)])?;
     for stretch in timeline.stretches(recording.start, recording.end) {
         let (start, length) = (micros(stretch.start), micros(stretch.end - stretch.start));
-        write("X", &[("name", &name_of(stretch.activity)), ("ts", &start), ("dur", &length)])?;
+        write("X", &[("name", &name_of(stretch.state)), ("ts", &start), ("dur", &length)])?;
     }
 
     let mut instant = |name: &str, time: u64, args: Members<'_>| {
@@ -75,6 +79,23 @@ fn write_named(
     named.iter().try_for_each(|work| {
         let (start, length) = (micros(work.start), micros(work.end - work.start));
         write("X", &[("name", &work.name), ("cat", &"node"), ("ts", &start), ("dur", &length)])
+    })
+}
+
+fn write_priorities(
+    recording: &Recording,
+    timeline: &Timeline,
+    mut write: impl FnMut(&str, Members<'_>) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut stretches = timeline.priorities(recording.start, recording.end).peekable();
+    if stretches.peek().is_some() {
+        let label = object(|args| args.member("name", format!("{}: priority", timeline.label())));
+        write("M", &[("name", &"thread_name"), ("args", &label)])?;
+    }
+    stretches.try_for_each(|stretch| {
+        let name = name_of_priority(stretch.state);
+        let (start, length) = (micros(stretch.start), micros(stretch.end - stretch.start));
+        write("X", &[("name", &name), ("cat", &"priority"), ("ts", &start), ("dur", &length)])
     })
 }
 

@@ -3,7 +3,7 @@
 pub(crate) mod chrome;
 pub(crate) mod picture;
 
-use ws_sched::Activity;
+use ws_sched::{Activity, Priority};
 
 fn name_of(activity: Activity) -> &'static str {
     match activity {
@@ -14,4 +14,9 @@ fn name_of(activity: Activity) -> &'static str {
         Activity::Blocked => "blocked",
         Activity::Parked => "parked",
     }
+}
+
+/// For a priority other than the normal one, which is not shown.
+fn name_of_priority(priority: Priority) -> &'static str {
+    if priority > Priority::Normal { "high priority" } else { "low priority" }
 }

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use svg::node::element::{Group, Path, Rectangle, Text, Title};
 use svg::{Document, Node};
-use ws_sched::Activity;
+use ws_sched::{Activity, Priority};
 
-use super::name_of;
+use super::{name_of, name_of_priority};
 use crate::Recording;
 use crate::timeline::Timeline;
 
@@ -26,6 +26,9 @@ const WIDTH: usize = LEFT + COLUMNS + 30;
 const TOP: usize = 44;
 const LANE_PITCH: usize = 28;
 const BAR_HEIGHT: usize = 18;
+/// The strip that shows priorities fits between a bar and the next lane's steals.
+const STRIP_HEIGHT: usize = 4;
+const LEGEND_HEIGHT: usize = 22;
 const LONGEST_LABEL: usize = 20;
 const NARROWEST_NODE: usize = 3;
 /// Enough for most characters of a node's name.
@@ -33,7 +36,10 @@ const CHARACTER_WIDTH: usize = 7;
 
 pub(crate) fn draw(recording: &Recording) -> Document {
     let bottom = TOP + recording.timelines.len() * LANE_PITCH;
-    let height = bottom + 30;
+    let has_priorities = (recording.timelines.iter())
+        .any(|timeline| timeline.priorities(recording.start, recording.end).next().is_some());
+    let below_axis = bottom + 30;
+    let height = below_axis + if has_priorities { LEGEND_HEIGHT } else { 0 };
     let scale = Scale { duration: (recording.end - recording.start).max(1) };
     let mut picture = Document::new()
         .set("viewBox", (0, 0, WIDTH, height))
@@ -46,6 +52,9 @@ pub(crate) fn draw(recording: &Recording) -> Document {
         .add(block(0, 0, WIDTH, height, "white"))
         .add(legend(recording.dropped_events()))
         .add(axis(scale, bottom));
+    if has_priorities {
+        picture.append(priority_legend(below_axis));
+    }
     for (row, timeline) in recording.timelines.iter().enumerate() {
         let place = format!("translate({LEFT} {})", TOP + row * LANE_PITCH);
         picture.append(lane(recording, timeline, scale).set("transform", place));
@@ -80,13 +89,8 @@ fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
         .set("text-anchor", "end");
     let mut lane = Group::new().add(Title::new(name)).add(label);
 
-    let mut x = 0;
-    for run in column_colours(recording, timeline, scale).chunk_by(PartialEq::eq) {
-        if let Some(colour) = run[0] {
-            lane.append(block(x, 0, run.len(), BAR_HEIGHT, colour));
-        }
-        x += run.len();
-    }
+    paint(&mut lane, &column_colours(recording, timeline, scale), 0, BAR_HEIGHT);
+    paint(&mut lane, &strip_colours(recording, timeline, scale), BAR_HEIGHT, STRIP_HEIGHT);
     for work in timeline.named(recording.start, recording.end) {
         let (left, right) = (scale.x(work.start) as usize, scale.x(work.end) as usize);
         if work.depth == 0 && right - left >= NARROWEST_NODE {
@@ -100,6 +104,17 @@ fn lane(recording: &Recording, timeline: &Timeline, scale: Scale) -> Group {
         lane.append(steal_marks(steals, 0).set("class", "steals"));
     }
     lane
+}
+
+/// Adds one block for each run of columns that have the same colour.
+fn paint(lane: &mut Group, columns: &[Option<&str>], y: usize, height: usize) {
+    let mut x = 0;
+    for run in columns.chunk_by(PartialEq::eq) {
+        if let Some(colour) = run[0] {
+            lane.append(block(x, y, run.len(), height, colour));
+        }
+        x += run.len();
+    }
 }
 
 /// A frame over the lane, with as much of the name as fits, and all of it under the pointer.
@@ -138,8 +153,7 @@ fn column_colours(
 ) -> Vec<Option<&'static str>> {
     let mut columns = vec![[0.0; COLOURS.len()]; COLUMNS];
     for stretch in timeline.stretches(recording.start, recording.end) {
-        let Some(kind) = COLOURS.iter().position(|&(activity, _)| activity == stretch.activity)
-        else {
+        let Some(kind) = COLOURS.iter().position(|&(activity, _)| activity == stretch.state) else {
             continue;
         };
         let (left, right) = (scale.x(stretch.start), scale.x(stretch.end));
@@ -154,6 +168,38 @@ fn column_colours(
         present.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, (_, colour))| colour)
     };
     columns.into_iter().map(largest).collect()
+}
+
+/// For each column, the colour of the highest priority that touches it, apart from the normal one.
+/// Urgent work tends to be too brief to fill most of a column.
+fn strip_colours(
+    recording: &Recording,
+    timeline: &Timeline,
+    scale: Scale,
+) -> Vec<Option<&'static str>> {
+    let mut columns = vec![None; COLUMNS];
+    for stretch in timeline.priorities(recording.start, recording.end) {
+        let (left, right) = (scale.x(stretch.start), scale.x(stretch.end));
+        for highest in columns.iter_mut().take(right.ceil() as usize).skip(left as usize) {
+            *highest = Some(stretch.state).max(*highest);
+        }
+    }
+    columns.into_iter().map(|highest| highest.map(colour_of_priority)).collect()
+}
+
+/// Two more of Okabe and Ito's.
+fn colour_of_priority(priority: Priority) -> &'static str {
+    if priority > Priority::Normal { "#cc79a7" } else { "#009e73" }
+}
+
+fn priority_legend(y: usize) -> Group {
+    const PITCH: usize = 120;
+    let mut legend = Group::new();
+    for (x, priority) in [(LEFT, Priority::High), (LEFT + PITCH, Priority::Low)] {
+        legend.append(block(x, y + 6, 12, STRIP_HEIGHT, colour_of_priority(priority)));
+        legend.append(Text::new(name_of_priority(priority)).set("x", x + 17).set("y", y + 12));
+    }
+    legend
 }
 
 fn legend(dropped_events: u64) -> Group {

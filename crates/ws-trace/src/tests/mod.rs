@@ -2,6 +2,7 @@
 
 mod export;
 mod nodes;
+mod priorities;
 mod profile;
 
 use std::cell::Cell;
