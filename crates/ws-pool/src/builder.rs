@@ -91,7 +91,9 @@ impl PoolBuilder {
     /// How many submissions of each priority may wait to start, at least 1. By default there is no
     /// limit. Beyond it, [`Pool::submit`] waits for room, and [`Pool::try_submit`] refuses.
     ///
-    /// Forks, scheduled tasks and submissions from the pool's own workers need no room.
+    /// Forks, scheduled tasks and submissions from the pool's own workers need no room. Requests from
+    /// [`Pool::task`] that have started and are paused do not count either: among equals there may be twice
+    /// the parallelism of those, and up to 16 more.
     pub fn submission_capacity(mut self, tasks: usize) -> Self {
         self.config.submission_capacity = Some(tasks);
         self

@@ -77,7 +77,7 @@ impl TaskBuilder<'_> {
     /// are queued or running. Its error is then [`JoinError::TimedOut`].
     ///
     /// As with any cancellation, running code stops only at a stream's next block, or where it
-    /// [asks](crate::cancellation_point).
+    /// [asks](crate::cancellation_point), and a join or an `.await` waits for that.
     #[doc(alias = "deadline")]
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.terms.timeout = Some(timeout);

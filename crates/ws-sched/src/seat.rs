@@ -47,6 +47,11 @@ pub(crate) struct SeatView {
 }
 
 impl SeatView {
+    /// Whether its thread has a turn, and a task to use it for.
+    pub(crate) fn is_using_turn(&self) -> bool {
+        self.turn.is_held() && !self.counters.is_seeking.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
     /// Whether its thread is inside a task, and is neither blocked nor asleep.
     pub(crate) fn is_busy(&self) -> bool {
         self.counters.busy.is_running()

@@ -71,6 +71,9 @@ pub(crate) struct LiveCounters {
     pub(crate) wakeups: Count,
     pub(crate) fruitless_wakeups: Count,
     pub(crate) busy: Stopwatch,
+    /// Whether it is a worker with no task, which will choose its next by rank. Relaxed: `note_label`
+    /// has the fence.
+    pub(crate) is_seeking: std::sync::atomic::AtomicBool,
 }
 
 impl LiveCounters {
@@ -219,11 +222,12 @@ impl fmt::Display for Stats {
         for priority in Priority::ALL.into_iter().rev() {
             let queue @ PriorityStats { queued, started, longest_wait, .. } =
                 self.priority(priority);
-            if started > 0 || queued > 0 && priority != Priority::Normal {
+            if started + queue.abandoned > 0 || queued > 0 && priority != Priority::Normal {
                 let mean = queue.mean_wait();
                 writeln!(
                     f,
-                    "{priority} priority: queued {queued}, started {started}, mean wait {mean:.1?}, longest {longest_wait:.1?}"
+                    "{priority} priority: queued {queued}, started {started}, mean wait {mean:.1?}, longest {longest_wait:.1?}, abandoned {}",
+                    queue.abandoned
                 )?;
             }
         }

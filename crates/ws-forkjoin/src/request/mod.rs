@@ -71,18 +71,16 @@ impl Opened {
             pool: SchedulerRef::new(pool),
             request: Arc::clone(&request),
             expiry: expiry.clone(),
+            has_started: false,
         };
         let step = move || {
-            first.pool.withdraw(&first.request);
             // The timer thread may be late.
             if deadline.has_passed() {
                 drop_skipped(task);
                 return Step::TimedOut;
             }
-            first.pool.note_started(&first.request);
-            let value = task();
-            drop(first);
-            Step::Value(value)
+            let _running = first.start();
+            Step::Value(task())
         };
         let (job, task) = new_detached_step(pool, Descent::Request(&token), probe, step);
         // That drops any waker, whose panic must not strand the admission.
@@ -102,11 +100,27 @@ struct First {
     pool: SchedulerRef,
     request: Arc<Request>,
     expiry: Option<Arc<Expiry>>,
+    has_started: bool,
+}
+
+impl First {
+    fn start(mut self) -> Self {
+        self.has_started = true;
+        self.leave_queue();
+        self
+    }
+
+    fn leave_queue(&self) {
+        self.pool.note_wait(&self.request, self.has_started);
+        self.pool.withdraw(&self.request);
+    }
 }
 
 impl Drop for First {
     fn drop(&mut self) {
-        self.pool.withdraw(&self.request);
+        if !self.has_started {
+            self.leave_queue();
+        }
         // The task holds the request, which holds the alarm, which would hold the task.
         self.expiry.as_ref().inspect(|expiry| expiry.forget());
     }

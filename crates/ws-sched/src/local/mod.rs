@@ -219,9 +219,17 @@ impl<'a> Local<'a> {
         previous
     }
 
+    #[inline]
+    fn set_seeking(&self, is_seeking: bool) {
+        self.seat.view.counters.is_seeking.store(is_seeking, std::sync::atomic::Ordering::Relaxed);
+    }
+
     fn record_change(&self, from: Activity, to: Activity) {
         match (from.is_busy(), to.is_busy()) {
-            (false, true) => self.seat.view.counters.busy.start(),
+            (false, true) => {
+                self.set_seeking(false);
+                self.seat.view.counters.busy.start();
+            }
             (true, false) => self.seat.view.counters.busy.stop(),
             _ => {}
         }

@@ -99,21 +99,27 @@ impl Local<'_> {
 
     /// For a worker between tasks. It keeps the label and the berth for as long as it has such jobs.
     pub(super) fn take_on(&self, job: Job) -> Option<Job> {
-        // It was displaced while it searched, for the sake of a label that no longer holds.
+        // It was displaced as it began to search, for the sake of a label that no longer holds.
         if self.take_turn_back() {
             self.scheduler.ask(&self.seat.view);
         }
-        if self.serves_job(&job) {
-            return Some(job);
-        }
+        let job = match self.serves_job(&job) {
+            true if self.activity.get() == Activity::Running => return Some(job),
+            true => job,
+            false => self.change_request_for(job)?,
+        };
+        self.set_activity(Activity::Running);
+        self.scheduler.note_label(&self.seat.view);
+        Some(job)
+    }
+
+    fn change_request_for(&self, job: Job) -> Option<Job> {
         self.leave_team();
         let (job, request, berths) = self.admit(job)?;
         self.relabel(request);
-        self.set_activity(Activity::Running);
         if berths > 0 {
             self.post_foreign_forks();
         }
-        self.scheduler.note_label(&self.seat.view);
         Some(job)
     }
 

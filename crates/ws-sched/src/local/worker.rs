@@ -58,6 +58,7 @@ impl Local<'_> {
         scheduler.arrive_asleep(view);
         loop {
             self.set_activity(Activity::Parked);
+            self.set_seeking(true);
             let duty = match scheduler.sleep(view) {
                 Woken::Called(place) => Some(place),
                 Woken::ForInbox => None,
@@ -110,6 +111,7 @@ impl Local<'_> {
                 continue;
             }
             self.leave_team();
+            self.set_seeking(true);
             match Search::begin(self, duty.take(), false).run(is_interrupted) {
                 Outcome::Found(job) => {
                     if let Some(job) = self.if_in_turn(job) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 /// The queue of one priority.
 ///
-/// The times cover what was submitted through `Pool::task`, from its acceptance to its start. To time
+/// The times cover what was submitted through `Pool::task`, from that call to its start. To time
 /// other tasks would slow them down.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -14,9 +14,11 @@ pub struct PriorityStats {
     pub queued: usize,
     /// Timed submissions that have started.
     pub started: u64,
-    /// How long those waited, all together.
+    /// Those that were cancelled or timed out in the queue.
+    pub abandoned: u64,
+    /// How long those that started had waited, all together.
     pub total_wait: Duration,
-    /// The longest that one of them waited.
+    /// The longest that one waited, whether it then started or was abandoned.
     pub longest_wait: Duration,
 }
 
@@ -31,16 +33,21 @@ impl PriorityStats {
 #[derive(Default)]
 pub(crate) struct Waits {
     started: AtomicU64,
+    abandoned: AtomicU64,
     /// In nanoseconds a deep queue would overflow it within weeks.
     total_micros: AtomicU64,
     longest_micros: AtomicU64,
 }
 
 impl Waits {
-    pub(crate) fn record(&self, wait: Duration) {
+    pub(crate) fn record(&self, wait: Duration, has_started: bool) {
         let micros = wait.as_nanos().div_ceil(1000) as u64;
-        self.started.fetch_add(1, Relaxed);
-        self.total_micros.fetch_add(micros, Relaxed);
+        if has_started {
+            self.started.fetch_add(1, Relaxed);
+            self.total_micros.fetch_add(micros, Relaxed);
+        } else {
+            self.abandoned.fetch_add(1, Relaxed);
+        }
         self.longest_micros.fetch_max(micros, Relaxed);
     }
 
@@ -48,6 +55,7 @@ impl Waits {
         PriorityStats {
             queued,
             started: self.started.load(Relaxed),
+            abandoned: self.abandoned.load(Relaxed),
             total_wait: Duration::from_micros(self.total_micros.load(Relaxed)),
             longest_wait: Duration::from_micros(self.longest_micros.load(Relaxed)),
         }

@@ -85,9 +85,9 @@ impl Scheduler {
         }
     }
 
-    /// Counts the wait of a request whose first task starts now.
-    pub fn note_started(&self, request: &Request) {
-        self.requests.waits[request.priority() as usize].record(request.age());
+    /// Counts the wait of a request whose first task starts now, or never will.
+    pub fn note_wait(&self, request: &Request, has_started: bool) {
+        self.requests.waits[request.priority() as usize].record(request.age(), has_started);
     }
 
     pub(crate) fn discard_unstarted_requests(&self) {

@@ -67,7 +67,7 @@ impl Scheduler {
             || self.closed_for(place) != 0
             || self.idlers.call_listener(place.seat().unwrap_or(0), place.number())
             || self.free_turns() > 0 && self.wake(place, width)
-            || self.has_requests() && self.make_way_for(place, width)
+            || self.has_requests() && self.find_turn_for(place, width)
     }
 
     #[cold]

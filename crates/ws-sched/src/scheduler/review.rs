@@ -141,7 +141,7 @@ impl Scheduler {
             None => self.requests.promotion.end(),
         }
         if is_any_passed_over {
-            self.places.seats.iter().any(|seat| seat.turn.is_held() && self.ask(seat));
+            self.places.seats.iter().any(|seat| seat.is_using_turn() && self.ask(seat));
         }
     }
 

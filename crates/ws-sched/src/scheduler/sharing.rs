@@ -102,7 +102,7 @@ impl Scheduler {
     }
 
     /// For a marked place to which no thread could be called. Returns whether it has freed a turn.
-    pub(crate) fn make_way_for(&self, place: Place, width: usize) -> bool {
+    pub(crate) fn find_turn_for(&self, place: Place, width: usize) -> bool {
         self.review_soon();
         self.rank_at(place).is_some_and(|claim| self.take_turns(std::iter::repeat_n(claim, width)))
     }
@@ -113,7 +113,7 @@ impl Scheduler {
         let Some(&best) = claims.peek() else { return false };
         let ranked = self.places.seats.iter().map(|seat| (self.rank_in(seat), seat));
         let mut victims = Vec::from_iter(
-            ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.turn.is_held()),
+            ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.is_using_turn()),
         );
         let mut has_displaced = false;
         while let Some(worst) = (0..victims.len()).min_by_key(|&index| victims[index].0)
@@ -198,7 +198,7 @@ impl Scheduler {
         }
     }
 
-    /// Call when a thread has changed its request. Whoever announced better work just before may have
+    /// Call when a thread has changed its request, or ceased to seek. Whoever announced better work just before may have
     /// seen the old label, and found nobody to make way.
     pub(crate) fn note_label(&self, seat: &SeatView) {
         // Pairs with the fences in `list` and `call_to_new_mark`.

@@ -29,6 +29,8 @@ fn a_queued_task_times_out_on_time_and_frees_its_place() {
             spin_until(|| pool.stats().queued_submissions == 0);
             assert_eq!(drops.live(), 0);
         }
+        let queue = pool.stats().priority(Priority::Normal);
+        assert!((queue.started, queue.abandoned) == (0, 2) && queue.longest_wait > Duration::ZERO);
     });
 }
 
