@@ -32,7 +32,10 @@ impl Local<'_> {
         let reprieve = &self.seat.serving.reprieve;
         view.label.take_question();
         scheduler.reviews.note_answer();
-        if scheduler.turns.displace(&view.turn) {
+        if !view.turn.is_displaced()
+            && self.has_better_rival()
+            && scheduler.turns.displace(&view.turn)
+        {
             // If nothing better is waiting after all, this gives the turn straight back.
             scheduler.fill_free_turns();
         } else if clock::nanos() < reprieve.get() {
@@ -67,14 +70,17 @@ impl Local<'_> {
             return false;
         }
         scheduler.reviews.note_answer();
-        let own = scheduler.rank_in(view);
-        let rivals =
-            [scheduler.best_place().map(|it| it.1), scheduler.best_displaced().map(|it| it.1)];
-        let is_outranked = rivals.into_iter().flatten().any(|rival| rival.outranks(own));
+        let is_outranked = self.has_better_rival();
         if is_outranked {
             self.hand_over_forks();
         }
         is_outranked
+    }
+
+    fn has_better_rival(&self) -> bool {
+        let (scheduler, own) = (self.scheduler, self.scheduler.rank_in(&self.seat.view));
+        scheduler.paused().any(|(_, rival)| rival.outranks(own))
+            || scheduler.best_place().is_some_and(|(_, rival)| rival.outranks(own))
     }
 
     /// For a worker between tasks. Returns whether it was displaced. It may now be one too many.

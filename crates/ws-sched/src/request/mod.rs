@@ -64,6 +64,10 @@ impl Request {
         pool.requests.note_use();
         let outer =
             Self::teams(caller.filter(|it| it.is_in(pool))).next().map(|(it, _)| Arc::clone(it));
+        // A team that could never be the one to refuse would only lengthen the chain.
+        let is_tighter =
+            |limit: &usize| Request::teams(outer.as_ref()).all(|(_, team)| *limit < team.limit);
+        let max_threads = max_threads.filter(is_tighter);
         Arc::new(Self { outer, ..Self::in_pool(pool.number, priority, max_threads) })
     }
 

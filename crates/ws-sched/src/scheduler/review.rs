@@ -78,6 +78,7 @@ impl Scheduler {
 
     fn review(&self) {
         let running = self.charge_requests();
+        self.relieve_the_silent();
         self.promote_the_passed_over(running);
         self.rebalance();
         // Their pause has run out, and they go on without a turn until they are asked again.
@@ -116,6 +117,21 @@ impl Scheduler {
         running
     }
 
+    /// A thread that has not answered may be waiting for a lock that a paused one holds. So among equals
+    /// they change places, and otherwise each is asked now, for the next review.
+    fn relieve_the_silent(&self) {
+        let mut paused = Vec::from_iter(self.paused());
+        for seat in self.places.seats.iter().filter(|seat| seat.is_using_turn()) {
+            let priority = self.rank_in(seat).priority;
+            if let Some(equal) = paused.iter().position(|(_, rank)| rank.priority == priority)
+                && !self.ask(seat)
+                && self.displace(seat)
+            {
+                self.restore(paused.swap_remove(equal).0);
+            }
+        }
+    }
+
     fn promote_the_passed_over(&self, running: [bool; 3]) {
         let mut waiting = [false; 3];
         self.claims().into_iter().for_each(|claim| waiting[claim.priority as usize] = true);
@@ -145,9 +161,9 @@ impl Scheduler {
         }
     }
 
-    /// The rank of each displaced thread, and of each place that an idle thread could take from.
+    /// The rank of each paused thread, and of each place that an idle thread could take from.
     fn claims(&self) -> Vec<Rank> {
-        let mut claims = Vec::from_iter(self.displaced().map(|(_, rank)| rank));
+        let mut claims = Vec::from_iter(self.paused().map(|(_, rank)| rank));
         claims.extend(self.places.board.firsts().map(|first| self.requests.rank(Some(first))));
         self.places.for_each_marked(|place| {
             if place != Place::Requests && !self.places.is_drained(place) {

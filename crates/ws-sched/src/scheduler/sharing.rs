@@ -87,6 +87,11 @@ impl Scheduler {
         seats.filter(|seat| seat.turn.is_displaced()).map(|seat| (seat, self.rank_in(seat)))
     }
 
+    /// The displaced threads that have stopped.
+    pub(crate) fn paused(&self) -> impl Iterator<Item = (&SeatView, Rank)> {
+        self.displaced().filter(|(seat, _)| !seat.is_busy())
+    }
+
     pub(crate) fn best_displaced(&self) -> Option<(&SeatView, Rank)> {
         self.displaced().max_by_key(|&(_, rank)| rank)
     }
@@ -138,7 +143,7 @@ impl Scheduler {
         has_displaced
     }
 
-    fn displace(&self, seat: &SeatView) -> bool {
+    pub(super) fn displace(&self, seat: &SeatView) -> bool {
         let is_displaced = self.turns.displace(&seat.turn);
         if is_displaced {
             self.ask(seat);
