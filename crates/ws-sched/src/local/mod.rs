@@ -337,11 +337,23 @@ pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
 
 /// As [`suspended`], and if it `dozes`, it waits only for threads of its own request.
 fn suspended_as<R>(dozes: bool, activity: Activity, code: impl FnOnce() -> R) -> R {
-    erased(code, |code| Local::with_all(|all| suspend_each(all, dozes, activity, code)))
+    erased(code, |code| Local::with_all(|all| suspend_each(all, dozes, activity, Vec::new(), code)))
 }
 
-fn suspend_each(mut all: Attachments<'_>, dozes: bool, activity: Activity, code: &mut dyn FnMut()) {
-    let Some(local) = all.next() else { return code() };
+/// It returns with the berths that it has given back, and on top of those, with the ones that are `due`.
+fn suspend_each<'a>(
+    mut all: Attachments<'a>,
+    dozes: bool,
+    activity: Activity,
+    mut due: Vec<berths::Due<'a>>,
+    code: &mut dyn FnMut(),
+) {
+    let Some(local) = all.next() else {
+        // Before any turn, which would be of no use meanwhile.
+        let _return = (!due.is_empty())
+            .then(|| Defer(move || berths::wait_for_berths(std::mem::take(&mut due))));
+        return code();
+    };
     let (scheduler, seat) = (local.scheduler, local.seat);
     let previous = local.set_activity(activity);
     local.step_away();
@@ -351,8 +363,8 @@ fn suspend_each(mut all: Attachments<'_>, dozes: bool, activity: Activity, code:
         scheduler.fill_free_turns();
     }
     let mut berths = local.vacate_berths(dozes);
+    berths.append(&mut due);
     let _resume = Defer(|| {
-        local.return_to_berths(std::mem::take(&mut berths));
         if local.suspensions.replace(local.suspensions.get() - 1) == 1 {
             scheduler.turns.resume(&seat.view.turn);
         }
@@ -361,5 +373,5 @@ fn suspend_each(mut all: Attachments<'_>, dozes: bool, activity: Activity, code:
             scheduler.note_turn_taken(&seat.view);
         }
     });
-    suspend_each(all, dozes, activity, code);
+    suspend_each(all, dozes, activity, berths, code);
 }

@@ -21,6 +21,8 @@ const LONGEST_WAIT_FOR_BERTH: Duration = Duration::from_millis(100);
 
 pub(crate) struct Team {
     pub(crate) limit: usize,
+    /// Unique in the process, and greater for a later one.
+    pub(crate) number: usize,
     berths: Mutex<Berths>,
     /// Relaxed: written under the lock, and then copied to the labels under theirs.
     is_full: AtomicBool,
@@ -61,8 +63,11 @@ impl Berths {
 
 impl Team {
     pub(super) fn new(limit: usize) -> Self {
+        static TEAMS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+        // Relaxed: it carries no data.
+        let number = TEAMS.fetch_add(1, Ordering::Relaxed);
         let (is_full, is_crowded) = (AtomicBool::new(false), AtomicBool::new(false));
-        Self { limit, berths: Mutex::default(), is_full, is_crowded }
+        Self { limit, number, berths: Mutex::default(), is_full, is_crowded }
     }
 
     pub(crate) fn is_full(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod deadlines;
 mod limits;
+mod mixed;
 mod priorities;
 mod room;
 

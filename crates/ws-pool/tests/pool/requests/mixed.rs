@@ -1,0 +1,36 @@
+//! Requests that meet each other.
+
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::{io, thread};
+
+use ws_testkit::watchdog;
+
+use super::*;
+
+/// Each thread runs a fork of the other's request, and so needs a berth in both. If they took those in
+/// opposite orders, each change of hands would take until one tired of waiting.
+#[test]
+fn two_threads_in_the_same_two_teams_never_wait_for_each_other() {
+    const CHANGES: usize = 2000;
+    let pool = sized(2).spawn_handler(|_| Err(io::ErrorKind::WouldBlock.into())).build().unwrap();
+    let changes = Arc::new(AtomicUsize::new(0));
+    let cross = |side, ours: Sender<JoinHandle<()>>, theirs: Receiver<JoinHandle<()>>| {
+        let take_turns = with!(changes => {
+            while changes.load(SeqCst) < CHANGES {
+                _ = changes.fetch_update(SeqCst, SeqCst, |it| (it % 2 == side).then_some(it + 1));
+                ws_pool::blocking(|| ());
+            }
+        });
+        pool.task().max_threads(1).invoke(move || {
+            ours.send(ws_pool::fork(take_turns)).unwrap();
+            theirs.recv().unwrap().join();
+        })
+    };
+    let [(first, from_first), (second, from_second)] = [(); 2].map(|()| mpsc::channel());
+    watchdog(|| {
+        thread::scope(|threads| {
+            threads.spawn(|| cross(0, first, from_second).unwrap());
+            cross(1, second, from_first).unwrap();
+        });
+    });
+}
