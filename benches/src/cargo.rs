@@ -73,11 +73,12 @@ impl<'a> Cargo<'a> {
         Metadata::read(self.sh, &self.program, Some(&option)).map(drop)
     }
 
-    /// Builds the named contenders for release. ws-pool must be alone, or absent.
+    /// Builds the named contenders for release. `ws-pool` or `service` must be alone.
     pub(crate) fn build(&self, names: &[&str]) -> Result<Vec<Contender>> {
         let bins = names.iter().map(|name| format!("--bin=contender-{name}"));
         let features: &[_] = match names {
-            ["ws-pool"] => &[],
+            ["ws-pool"] => &["--no-default-features", "--features=ws-pool"],
+            ["service"] => &[],
             _ if names.contains(&"forte") => {
                 &["--no-default-features", "--features=forte", "--ignore-rust-version"]
             }

@@ -1,6 +1,5 @@
 //! A running contender. The `contenders` package describes the protocol.
 
-use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{self, ChildStdin, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -19,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) struct Sample {
     /// The wrapping sum of their answers.
     pub(crate) answer: u64,
-    pub(crate) figures: BTreeMap<String, f64>,
+    pub(crate) figures: Vec<(String, f64)>,
 }
 
 pub(crate) struct Child {

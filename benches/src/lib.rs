@@ -14,6 +14,7 @@ mod os;
 pub mod report;
 pub mod rows;
 mod run;
+pub mod service;
 mod stats;
 mod table;
 mod whole;

@@ -103,7 +103,7 @@ pub(crate) fn steps_per_milli(sequential: &Contender) -> Result<usize> {
     let mut child = start_sequential(sequential, "two-leaves", STEPS / 2)?;
     let mut best = f64::INFINITY;
     for _ in 0..20 {
-        best = best.min(child.run(1)?.figures[Figure::Time.key()]);
+        best = best.min(BTreeMap::from_iter(child.run(1)?.figures)[Figure::Time.key()]);
     }
     Ok((STEPS as f64 / (best * 1000.0)) as usize)
 }
@@ -159,7 +159,7 @@ impl<'a> Entrant<'a> {
         let figures = match self.case.row.figures {
             [Figure::IdleCpu] => self.idle_cpu(effort.sample * 8)?,
             [Figure::Cpu] => self.busy_cpu()?,
-            _ => self.run(self.repetitions)?.figures.into_iter().collect(),
+            _ => self.run(self.repetitions)?.figures,
         };
         os::pause(&self.child.process)?;
         let peak = os::peak_bytes(&self.child.process);

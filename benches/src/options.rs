@@ -82,9 +82,12 @@ pub struct Options {
     /// Compare a short program on ws-pool and on rayon, from its start to its exit
     #[arg(long, group = "mode", conflicts_with_all = FOR_ROWS, help_heading = "Modes")]
     pub(crate) start: bool,
+    /// Compare the latency of urgent requests beside a batch, and what they cost the batch
+    #[arg(long, group = "mode", conflicts_with_all = FOR_ROWS, help_heading = "Modes")]
+    pub(crate) service: bool,
 }
 
-/// The options that mean nothing for a whole program.
+/// The options that mean nothing in a mode without rows.
 const FOR_ROWS: [&str; 11] = [
     "rows",
     "list",
@@ -197,6 +200,7 @@ mod tests {
             ("--parts --scaling", "cannot be used with"),
             ("--build --threads 2", "cannot be used with"),
             ("--start fib", "cannot be used with"),
+            ("--service --only rayon", "cannot be used with"),
             ("--baseline ../x", "use letters"),
         ] {
             let message = parse(line).unwrap_err().to_string();

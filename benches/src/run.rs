@@ -16,7 +16,7 @@ use crate::measure::{Case, Effort, steps_per_milli};
 use crate::options::Options;
 use crate::report::{Measurement, Report, View};
 use crate::rows::{self, Group, Row, Size};
-use crate::{chart, foreign, os, table, whole};
+use crate::{chart, foreign, os, service, table, whole};
 
 /// Does what `options` ask. Fails, after printing the rest, if any contender failed.
 pub fn run(options: &Options) -> Result<()> {
@@ -43,6 +43,9 @@ pub fn run(options: &Options) -> Result<()> {
     let machine = format!("{processor}, {cores} cores, {OS} on {ARCH}, {rustc}");
     if options.build || options.start {
         return whole::run(options, &cargo, &machine);
+    }
+    if options.service {
+        return service::run(options, &cargo, &machine, cores);
     }
     let mut report = Report {
         machine,

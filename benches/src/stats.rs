@@ -7,6 +7,13 @@ pub(crate) fn median(values: &[f64]) -> Option<f64> {
     Some(sorted[sorted.len().checked_sub(1)? / 2].midpoint(sorted[sorted.len() / 2]))
 }
 
+/// The least value that so many percent of them do not exceed. `None` if there are no values.
+pub(crate) fn percentile(values: &[f64], percent: usize) -> Option<f64> {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    Some(sorted[(sorted.len() * percent).div_ceil(100).checked_sub(1)?])
+}
+
 /// The median distance from the median, as a share of it: half the values lie within this.
 /// `None` if there are too few values, or the median is zero.
 pub(crate) fn spread(values: &[f64]) -> Option<f64> {
@@ -29,6 +36,16 @@ mod tests {
         assert_eq!(median(&[9.0, 1.0, 2.0]), Some(2.0));
         assert_eq!(median(&[9.0, 1.0, 2.0, 4.0]), Some(3.0));
         assert_eq!(median(&[]), None);
+    }
+
+    #[test]
+    fn a_percentile_is_one_of_the_values() {
+        let values = Vec::from_iter((1..=200).rev().map(f64::from));
+        assert_eq!(
+            [50, 99].map(|percent| percentile(&values, percent)),
+            [Some(100.0), Some(198.0)]
+        );
+        assert_eq!((percentile(&[1.0, 7.0], 99), percentile(&[], 99)), (Some(7.0), None));
     }
 
     #[test]

@@ -11,6 +11,7 @@ pub mod fork_join;
 pub mod protocol;
 pub mod readers;
 pub mod recursions;
+pub mod service;
 pub mod sorts;
 pub mod streams;
 pub mod tasks;

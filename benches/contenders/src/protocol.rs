@@ -2,7 +2,8 @@
 //!
 //! A contender is started as `PROGRAM WORKLOAD SIZE THREADS [SETTING...]`. It builds its pool and
 //! input and prints `ready`, or prints `unsupported` and ends. Then, for each line holding a number
-//! of repetitions, it prints a sample: `ANSWER seconds=TIME [NAME=VALUE...]`.
+//! of repetitions, it prints a sample: `ANSWER seconds=TIME [NAME=VALUE...]`. A name may
+//! come several times.
 
 use std::{env, io};
 

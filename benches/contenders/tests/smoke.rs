@@ -95,3 +95,29 @@ fn counters_can_be_taken_with_every_worker_started() {
     let outcomes = case(row("fib"), 1, 8).measure(&[contender], Effort::LEAST);
     assert_eq!(outcomes[0].samples("threads"), [8.0]);
 }
+
+#[test]
+#[cfg(feature = "service")]
+fn every_server_answers_every_request() {
+    use ws_bench::service::measure::{self, BATCHES, Effort, SERVERS};
+
+    let effort = Effort { rounds: 1, requests: 2 };
+    let run = measure::run(&contender!("service"), 100, 2, effort).unwrap();
+    for (server, batch) in SERVERS.into_iter().flat_map(|server| BATCHES.map(|b| (server, b))) {
+        assert_eq!(run.values(server, batch, "latency").len(), 2);
+        assert_eq!(run.values(server, "idle", "latency").len(), 2);
+        assert_eq!(run.values(server, &format!("{batch}-alone"), "request_leaves"), [0.0]);
+    }
+}
+
+#[test]
+#[should_panic = "wrong sum"]
+fn a_server_that_skips_a_leaf_is_caught() {
+    use ws_bench_contenders::{protocol, service};
+
+    let workload = "stream-alone".to_owned();
+    let request = protocol::Request { workload, size: 100, threads: 1, settings: Vec::new() };
+    service::sampler(&request, |job| {
+        job.run(|job| job.leaves.clone().skip(1).map(|number| job.leaf(number)).sum());
+    });
+}

@@ -83,8 +83,11 @@ pub(crate) fn join(thread: ThreadId) {
 
 /// The calls with which the rows compute and are measured.
 pub(crate) fn measure(number: c_long, first: u64, second: u64) -> Outcome {
-    if matches!(number, call::LEAF | call::OVERHEAD) {
+    if matches!(number, call::LEAF | call::OVERHEAD | call::STEP) {
         with(|computer| computer.spend(second));
+    }
+    if number == call::STEP {
+        return Ok(0);
     }
     keep_pace();
     match number {

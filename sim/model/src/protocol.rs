@@ -10,6 +10,9 @@ pub const COSTS: &str = "WS_SIM_COSTS";
 /// The environment variable that, if set, makes the kernel refuse `membarrier`.
 pub const NO_BARRIER: &str = "WS_SIM_NO_BARRIER";
 
+/// The time of each leaf of a service's batch and requests.
+pub const SERVICE_LEAF: u64 = 10_000;
+
 /// System calls that only the machine has. They take integers, and Linux refuses them.
 pub mod call {
     /// Returns 0, to show that the machine is there.
@@ -28,6 +31,8 @@ pub mod call {
     pub const REPORT: i64 = PRESENT + 6;
     /// `(_, time)`: computes, and enters nothing in the ledger.
     pub const OVERHEAD: i64 = PRESENT + 7;
+    /// `(_, time)`: the same, but as after a basic block, no other thread runs before it returns.
+    pub const STEP: i64 = PRESENT + 8;
 }
 
 /// One run of a row. Unless a field says otherwise, it counts until the pool is asleep again.

@@ -30,6 +30,13 @@ pub(crate) fn overhead(nanos: u64) {
     ask(call::OVERHEAD, 0, nanos);
 }
 
+/// An [`overhead`] too short to be worth a switch of threads. The others catch up at this thread's
+/// next atomic operation, as they do after plain code.
+#[inline(always)]
+pub(crate) fn step(nanos: u64) {
+    ask(call::STEP, 0, nanos);
+}
+
 pub(crate) fn begin() {
     ask(call::BEGIN, 0, 0);
 }

@@ -1,4 +1,5 @@
 //! `ws-sim-rows RUNTIME ROW CORES RUNS`: runs a row, and has the machine print each sample.
+//! The [`service`] has a command line of its own.
 //!
 //! It works only as `cargo xtask scale` builds it: instrumented, and linked with `ws-sim-machine`.
 #![deny(unsafe_code)]
@@ -7,6 +8,7 @@ mod adapters;
 mod machine;
 mod programs;
 mod runtime;
+mod service;
 mod waiting;
 
 use std::error::Error;
@@ -32,6 +34,9 @@ fn main() -> Outcome {
 
 fn run() -> Outcome {
     let arguments: Vec<String> = env::args().skip(1).collect();
+    if arguments.first().is_some_and(|first| first == "service") {
+        return service::run(&arguments[1..]);
+    }
     let [runtime, row, cores, runs] = &arguments[..] else {
         return Err("expected RUNTIME ROW CORES RUNS".into());
     };

@@ -35,12 +35,7 @@ impl Measurement {
     /// Fails unless every run had the `expected` leaves, and had them before it ended.
     pub(super) fn new(mut samples: Vec<Sample>, expected: Ledger, cores: u64) -> Result<Self> {
         ensure!(samples.len() == RUNS, "it reported {} runs of {RUNS}", samples.len());
-        for Sample { ledger, leaves_in_time, .. } in &samples {
-            let (ran, due) = (ledger.leaves, expected.leaves);
-            ensure!(ran == due, "{ran} leaves ran where there are {due}");
-            ensure!(*ledger == expected, "some leaves ran twice, and others not at all");
-            ensure!(*leaves_in_time == ran, "it returned before all its leaves had ended");
-        }
+        samples.iter().try_for_each(|sample| check_leaves(sample, expected))?;
         let measured = &mut samples[WARM_UPS..];
         measured.sort_by_key(|sample| sample.elapsed);
         Ok(Self { sample: measured[measured.len() / 2], cores: cores as f64 })
@@ -72,6 +67,14 @@ impl Measurement {
     pub(super) fn is_flattered(&self) -> bool {
         self.excess() >= NOTABLE_EXCESS
     }
+}
+
+pub(super) fn check_leaves(sample: &Sample, expected: Ledger) -> Result<()> {
+    let (ran, due) = (sample.ledger.leaves, expected.leaves);
+    ensure!(ran == due, "{ran} leaves ran where there are {due}");
+    ensure!(sample.ledger == expected, "some leaves ran twice, and others not at all");
+    ensure!(sample.leaves_in_time == ran, "it returned before all its leaves had ended");
+    Ok(())
 }
 
 #[cfg(test)]

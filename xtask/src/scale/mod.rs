@@ -7,6 +7,7 @@ mod floors;
 mod measurement;
 mod options;
 mod rows;
+mod service;
 mod simulate;
 mod table;
 
@@ -29,10 +30,14 @@ impl Scale {
         let cases = self.cases()?;
         let simulator = simulate::Simulator::new(cargo::build(sh)?, self.settings);
         if self.check {
-            return floors::check(&simulator);
+            return floors::check(&simulator).and(service::check(&simulator));
+        }
+        if self.service {
+            return service::compare(&simulator, &self.cores(), self.settings);
         }
         let comparisons = simulator.compare(&cases)?;
-        println!("{}", table::render(&comparisons, self.settings));
+        let render = if self.summary { table::summary } else { table::render };
+        println!("{}", render(&comparisons, self.settings));
         if let Some(file) = &self.svg {
             chart::draw(&comparisons, self.settings, file)
                 .with_context(|| format!("cannot draw {}", file.display()))?;

@@ -27,7 +27,13 @@ pub(crate) struct Scale {
     /// Draw speed-up against cores to this file
     #[arg(long, value_name = "FILE", value_parser = new_file)]
     pub(super) svg: Option<PathBuf>,
-    /// Run a few rows on ws-pool, and fail if one is less efficient than its floor
+    /// Print one table for all the core counts, with only efficiency and processor time
+    #[arg(long, conflicts_with_all = ["list", "service", "check"])]
+    pub(super) summary: bool,
+    /// Show the latency of urgent requests beside a batch, and what they cost it [cores: 64]
+    #[arg(long, conflicts_with_all = ["rows", "list", "svg", "check"])]
+    pub(super) service: bool,
+    /// Run a few rows and the service on ws-pool, and fail if one is worse than its floor
     #[arg(long, conflicts_with_all = ["rows", "list", "cores", "svg"])]
     pub(super) check: bool,
 }
@@ -70,17 +76,24 @@ fn new_file(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 impl Scale {
-    /// Ordered by cores, and then by row.
-    pub(super) fn cases(&self) -> Result<Vec<Case>> {
+    /// In ascending order.
+    pub(super) fn cores(&self) -> Vec<u64> {
         let mut cores = match (&self.cores[..], &self.svg) {
+            ([], _) if self.service => vec![64],
             ([], None) => vec![8, 64, 128],
             ([], Some(_)) => (0..8).map(|doublings| 1 << doublings).collect(),
             (chosen, _) => chosen.to_vec(),
         };
         cores.sort_unstable();
         cores.dedup();
+        cores
+    }
+
+    /// Ordered by cores, and then by row.
+    pub(super) fn cases(&self) -> Result<Vec<Case>> {
         let rows = rows::select(&self.rows)?;
-        Ok(cores
+        Ok(self
+            .cores()
             .iter()
             .flat_map(|&cores| rows.iter().map(move |&row| Case { row, cores }))
             .collect())
@@ -105,6 +118,7 @@ mod tests {
             ("--svg no/such/folder.svg", "does not exist"),
             ("--svg .", "is a folder"),
             ("--check sort", "cannot be used with"),
+            ("--service --svg s.svg", "cannot be used with"),
             ("sort srot", "no row is called \"srot\""),
         ] {
             let message = cases(line).unwrap_err().to_string();

@@ -1,5 +1,6 @@
 //! Runs the rows' program, in a new process for each case and runtime.
 
+use std::ffi::OsStr;
 use std::num::NonZero;
 use std::process::Command;
 use std::sync::OnceLock;
@@ -34,29 +35,12 @@ impl Simulator {
         Ok(pairs.map(|(&case, pair)| Comparison { case, rayon: pair[0], ours: pair[1] }).collect())
     }
 
-    /// Measures each runtime on its case. Time is virtual, so they can share the real cores.
+    /// Measures each runtime on its case.
     pub(super) fn measure_all(&self, jobs: &[(&str, Case)]) -> Result<Vec<Measurement>> {
-        let results: Vec<_> = jobs.iter().map(|_| OnceLock::new()).collect();
-        let (next, progress) = (AtomicUsize::new(0), ProgressBar::new(jobs.len() as u64));
-        let work = || {
-            // Relaxed: it only deals out indices.
-            while let index = next.fetch_add(1, Ordering::Relaxed)
-                && let Some(&(runtime, case)) = jobs.get(index)
-            {
-                let what = || format!("{} on {runtime} with {} cores", case.row, case.cores);
-                if results[index]
-                    .get_or_init(|| self.measure(runtime, case).with_context(what))
-                    .is_err()
-                {
-                    next.store(jobs.len(), Ordering::Relaxed);
-                }
-                progress.inc(1);
-            }
-        };
-        let threads = thread::available_parallelism().map_or(1, NonZero::get);
-        thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
-        progress.finish_and_clear();
-        results.into_iter().filter_map(OnceLock::into_inner).collect()
+        in_parallel(jobs, |&(runtime, case)| {
+            let what = || format!("{} on {runtime} with {} cores", case.row, case.cores);
+            self.measure(runtime, case).with_context(what)
+        })
     }
 
     fn measure(&self, runtime: &str, case: Case) -> Result<Measurement> {
@@ -71,8 +55,16 @@ impl Simulator {
     }
 
     fn run(&self, runtime: &str, case: Case, runs: usize) -> Result<Vec<Sample>> {
+        let output =
+            self.output([runtime, case.row, &case.cores.to_string(), &runs.to_string()])?;
+        let samples = output.lines().map(str::parse).collect::<Result<_, _>>();
+        samples.context("it printed something that is no sample")
+    }
+
+    /// What the program prints, given these arguments.
+    pub(super) fn output(&self, args: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<String> {
         let output = Command::new(&self.built.program)
-            .args([runtime, case.row, &case.cores.to_string(), &runs.to_string()])
+            .args(args)
             .env_clear()
             .env("LD_LIBRARY_PATH", &self.built.libraries)
             // Otherwise the real cores would decide which threads share a heap, and so cache lines.
@@ -82,10 +74,32 @@ impl Simulator {
             .output()?;
         let complaint = String::from_utf8_lossy(&output.stderr);
         ensure!(output.status.success(), "{} ({})", complaint.trim(), output.status);
-        let samples =
-            String::from_utf8(output.stdout)?.lines().map(str::parse).collect::<Result<_, _>>();
-        samples.context("it printed something that is no sample")
+        Ok(String::from_utf8(output.stdout)?)
     }
+}
+
+/// Does the jobs until one fails. Time is virtual, so they can share the real cores.
+pub(super) fn in_parallel<J: Sync, T: Send + Sync>(
+    jobs: &[J],
+    run: impl Fn(&J) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let results: Vec<_> = jobs.iter().map(|_| OnceLock::new()).collect();
+    let (next, progress) = (AtomicUsize::new(0), ProgressBar::new(jobs.len() as u64));
+    let work = || {
+        // Relaxed: it only deals out indices.
+        while let index = next.fetch_add(1, Ordering::Relaxed)
+            && let Some(job) = jobs.get(index)
+        {
+            if results[index].get_or_init(|| run(job)).is_err() {
+                next.store(jobs.len(), Ordering::Relaxed);
+            }
+            progress.inc(1);
+        }
+    };
+    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    thread::scope(|scope| (0..threads).for_each(|_| _ = scope.spawn(work)));
+    progress.finish_and_clear();
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
 /// Makes runs repeat even if a runtime hashes addresses. Some containers refuse, which is harmless

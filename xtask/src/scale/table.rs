@@ -1,5 +1,7 @@
 //! Comparisons as Markdown that also lines up in a terminal.
 
+use std::iter;
+
 use comfy_table::presets::ASCII_MARKDOWN;
 use comfy_table::{CellAlignment, Table};
 
@@ -39,6 +41,34 @@ pub(super) fn render(comparisons: &[Comparison], settings: Settings) -> String {
     }
     paragraphs.push(LEGEND.to_owned());
     paragraphs.join("\n\n")
+}
+
+/// A line for each row, with both efficiencies and the ratio of processor times on each core count.
+pub(super) fn summary(comparisons: &[Comparison], settings: Settings) -> String {
+    let groups = Vec::from_iter(comparisons.chunk_by(|a, b| a.case.cores == b.case.cores));
+    let counts = || groups.iter().map(|group| group[0].case.cores);
+    let header = Vec::from_iter(
+        iter::once("Row".to_owned())
+            .chain(counts().map(|cores| format!("{cores} cores")))
+            .chain(counts().map(|cores| format!("CPU, {cores}"))),
+    );
+    let efficiency = |measurement: &Measurement| {
+        let mark = if measurement.is_flattered() { r"\*" } else { "" };
+        format!("{mark}{:.2}", measurement.efficiency())
+    };
+    let lines = groups[0].iter().enumerate().map(|(index, first)| {
+        let row = || groups.iter().map(|group| &group[index]);
+        let processor =
+            |c: &Comparison| c.ours.sample.processor as f64 / c.rayon.sample.processor as f64;
+        iter::once(format!("`{}`", first.case.row))
+            .chain(row().map(|c| format!("{} / {}", efficiency(&c.ours), efficiency(&c.rayon))))
+            .chain(row().map(|c| format!("{:.2}", processor(c))))
+            .collect()
+    });
+    let table = markdown(&Vec::from_iter(header.iter().map(String::as_str)), 1, lines);
+    let means =
+        groups.iter().map(|group| format!("On {} cores. {}", group[0].case.cores, means(group)));
+    format!("Simulated, with {settings}.\n\n{table}\n\n{}", Vec::from_iter(means).join("\n\n"))
 }
 
 pub(super) fn catalogue() -> String {

@@ -8,6 +8,7 @@ mod tasks;
 mod waiting;
 
 use crate::runtime::Runtime;
+pub(crate) use recursions::tree;
 pub(crate) use sorts::Sorts;
 
 const MICROS: u64 = 1_000;
@@ -62,7 +63,7 @@ pub(crate) fn named<R: Runtime>(row: &str) -> Option<Program> {
 }
 
 /// Spreads consecutive numbers evenly over `0.0..1.0`, as multiples of the golden ratio do.
-fn scatter(number: u64) -> f64 {
+pub(crate) fn scatter(number: u64) -> f64 {
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
     f64::from(((number + 1).wrapping_mul(GOLDEN) >> 32) as u32) / 2f64.powi(32)
 }

@@ -5,7 +5,7 @@ use crate::machine::leaf;
 use crate::runtime::{Runtime, Task};
 
 /// Runs `count` tasks, numbered from `first`, by halving.
-pub(super) fn tree<R: Runtime>(first: u64, count: u64, task: &impl Task) {
+pub(crate) fn tree<R: Runtime>(first: u64, count: u64, task: &impl Task) {
     match count / 2 {
         0 => task(first),
         half => {

@@ -3,20 +3,20 @@
 use std::cmp::Ordering;
 use std::sync::OnceLock;
 
-use crate::machine::{begin, overhead};
+use crate::machine::{begin, step};
 use crate::runtime::{Rayon, Sequential, WsPool};
 
 const ITEMS_PER_CORE: u64 = 16_384;
 
 /// Takes about as long as comparing two short strings.
 fn compare(a: &u64, b: &u64) -> Ordering {
-    overhead(20);
+    step(20);
     a.cmp(b)
 }
 
 /// Takes about as long as making a short string.
 fn key(item: &u64) -> u64 {
-    overhead(100);
+    step(100);
     *item
 }
 
