@@ -9,7 +9,7 @@
 //! | Cancel it | [`Context`], [`Flag`], [`Token`] |
 //! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`] |
 //! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
-//! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lend_priority`] |
+//! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lending_priority`] |
 //! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`] |
 //!
 //! `docs/architecture.md` has the vocabulary and a map of the modules.
@@ -56,7 +56,7 @@ pub use pool::{
 };
 pub use queue::RejectReason;
 pub use request::{Priority, PriorityStats, Request};
-pub use scheduler::{Loan, PoolState, Scheduler};
+pub use scheduler::{PoolState, Scheduler};
 pub use stats::{Counters, Stats, WorkerStats};
 #[doc(hidden)]
 pub use template::Template;

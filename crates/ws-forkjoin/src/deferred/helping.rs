@@ -65,15 +65,15 @@ impl<'a> Joiner<'a> {
     /// Runs tasks for as long as the next is in this pool, and returns the first that is not.
     fn run_from(&mut self, first: Runnable, local: &Local<'_>) -> Option<Runnable> {
         let (pool, (mut node, mut need)) = (local.scheduler(), first);
-        let is_lender = self.is_inside;
+        let is_lender = self.is_inside && pool.has_requests();
         while node.is_in(pool) {
             let is_wanted = |next: &Node| {
                 next.is_in(pool)
                     && next.with_edges(|it| self.markers[Need::Sure as usize].is_among(&it.marks))
             };
             let run = |node: &Node, claim: Claim<'_>| {
-                let _loan = if is_lender { pool.lend_priority(node.request()) } else { None };
-                claim.run(local, true, &is_wanted)
+                let run = || claim.run(local, true, &is_wanted);
+                if is_lender { pool.lending_priority(|| node.request(), run) } else { run() }
             };
             let mut successor = None;
             if let Some(claim) = node.claim_if_ready() {
@@ -184,15 +184,18 @@ impl<'a> Joiner<'a> {
         let watched = candidate.as_ref().map_or(helped, |it| it.node);
         let rival = candidate.as_ref().and_then(|it| it.rival);
         let change = Change { goal: self.goal, watched, rival, helped, inbox: &self.inbox };
-        let loans = [helped, watched].map(|node| node.pool().lend_priority(node.request()));
-        let is_left = candidate.is_some_and(|Candidate { node, deadline, .. }| {
-            let deadline = deadline.filter(|_| node.pool().state() != PoolState::Terminated);
-            deadline.is_none_or(|deadline| node.pool().park_unless_stalled(&change, deadline))
-        });
-        if !is_left && !change.is_done() {
-            wait_in(helped.pool(), &change);
-        }
-        drop(loans);
+        let wait = || {
+            let is_left = candidate.is_some_and(|Candidate { node, deadline, .. }| {
+                let deadline = deadline.filter(|_| node.pool().state() != PoolState::Terminated);
+                deadline.is_none_or(|deadline| node.pool().park_unless_stalled(&change, deadline))
+            });
+            if !is_left && !change.is_done() {
+                wait_in(helped.pool(), &change);
+            }
+            is_left
+        };
+        let wait = || helped.pool().lending_priority(|| helped.request(), wait);
+        let is_left = watched.pool().lending_priority(|| watched.request(), wait);
         let key = Frame::with_current(|frame| Arc::as_ptr(frame.parker()).addr());
         change.others().for_each(|node| node.status.unwatch(key));
         if is_left && watched.is_ready() { self.declined.take_overdue() } else { None }

@@ -20,16 +20,14 @@ pub(crate) enum Descent<'a> {
 
 impl Descent<'_> {
     /// The fixed bits of such a task, and its token.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bequest(self, pool: &Scheduler) -> (u32, Option<Arc<Token>>) {
         match self {
             Self::Submission { from_outside } => {
                 (if from_outside { bit::SUBMITTED } else { 0 }, None)
             }
             Self::Request(token) => (bit::FIRST, Some(Arc::clone(token))),
-            Self::Fork if screen_here().is_some() => {
-                (bit::SHIELDED, Context::with_current(|it| it?.request().map(Token::carrying)))
-            }
+            Self::Fork if screen_here().is_some() => (bit::SHIELDED, request_alone()),
             Self::Fork => Context::with_current(|context| {
                 let Some(context) = context else { return (0, None) };
                 let (heeds_pool, token) = context.bequest(pool);
@@ -38,4 +36,10 @@ impl Descent<'_> {
             }),
         }
     }
+}
+
+/// What a destructor's fork inherits.
+#[cold]
+fn request_alone() -> Option<Arc<Token>> {
+    Context::with_current(|context| context?.request().map(Token::carrying))
 }

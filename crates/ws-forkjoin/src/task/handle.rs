@@ -6,8 +6,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use ws_sched::{
-    AbortOnUnwind, Awaited, Frame, Loan, Local, Request, Scheduler, TaskId, park_until,
-    run_then_wait,
+    AbortOnUnwind, Awaited, Frame, Local, Request, Scheduler, TaskId, park_until, run_then_wait,
 };
 use ws_sync::Parker;
 use ws_sync::clock::Deadline;
@@ -108,19 +107,26 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
             if let Some(node) = self.as_deferred() {
                 return deferred::join(node);
             }
-            let _loan = self.lend_priority();
-            let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
-            if is_unclaimed()
-                && (!scheduler.keeps_caller_outside()
-                    || scheduler.park_unless_stalled(self, Deadline::NEVER))
-            {
-                scheduler.enter(|local| self.run_if_unclaimed(local));
-            }
-            if !self.status().is_done() {
-                refuse_deadlock(self.id());
-                wait_in(scheduler, self);
+            if !self.is_finished() {
+                scheduler
+                    .lending_priority(|| self.task().request(), || self.run_or_wait(scheduler));
             }
         });
+    }
+
+    #[inline(always)]
+    fn run_or_wait(&self, scheduler: &Scheduler) {
+        let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
+        if is_unclaimed()
+            && (!scheduler.keeps_caller_outside()
+                || scheduler.park_unless_stalled(self, Deadline::NEVER))
+        {
+            scheduler.enter(|local| self.run_if_unclaimed(local));
+        }
+        if !self.status().is_done() {
+            refuse_deadlock(self.id());
+            wait_in(scheduler, self);
+        }
     }
 
     fn run_if_unclaimed(&self, local: &Local<'_>) {
@@ -137,20 +143,13 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         AbortOnUnwind::run(|| local.serve(task.request(), run));
     }
 
-    #[inline]
-    fn lend_priority(&self) -> Option<Loan<'_>> {
-        let scheduler =
-            Some(self.scheduler()).filter(|it| it.has_requests() && !self.is_finished())?;
-        scheduler.lend_priority(self.task().request())
-    }
-
     /// Waits without running anything. Returns false at the deadline.
     pub(crate) fn wait_until(&self, deadline: Deadline) -> bool {
         self.heed_ancestors();
-        let _loan = self.lend_priority();
         self.observed(self.scheduler(), || {
             Frame::with_current(|frame| {
-                let is_done = park_until(self, deadline);
+                let park = || park_until(self, deadline);
+                let is_done = self.scheduler().lending_priority(|| self.task().request(), park);
                 self.status().unwatch(Arc::as_ptr(frame.parker()).addr());
                 is_done
             })

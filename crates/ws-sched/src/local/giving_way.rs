@@ -61,6 +61,7 @@ impl Local<'_> {
 
     /// For a worker between tasks, which has no need to pause. Returns true if it is not to go on with
     /// the jobs that it has, and has handed those over.
+    #[inline(never)]
     pub(super) fn reconsiders(&self) -> bool {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         if self.is_in_crowded_team() {

@@ -98,6 +98,7 @@ impl Local<'_> {
     }
 
     /// For a worker between tasks. It keeps the label and the berth for as long as it has such jobs.
+    #[inline(never)]
     pub(super) fn take_on(&self, job: Job) -> Option<Job> {
         // It was displaced as it began to search, for the sake of a label that no longer holds.
         if self.take_turn_back() {
@@ -175,7 +176,7 @@ impl Local<'_> {
     }
 
     /// Runs `code`, which must not unwind, for a request or for none. It may first wait for a berth.
-    #[inline]
+    #[inline(always)]
     pub fn serve<R>(&self, request: Option<&Arc<Request>>, code: impl FnOnce() -> R) -> R {
         if self.serves(request) { code() } else { erased(code, |code| self.switch(request, code)) }
     }

@@ -76,12 +76,12 @@ impl Look {
 
 impl Local<'_> {
     /// A job from the queues that all threads share.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_shared(&self, aim: Aim) -> Option<Job> {
         self.take_at(Place::Shared, aim).or_else(|| self.take_at(Place::Submissions, aim))
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_at(&self, place: Place, aim: Aim) -> Option<Job> {
         let Scheduler { places, config, .. } = self.scheduler;
         match place {

@@ -149,7 +149,7 @@ impl Local<'_> {
         is_next
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
         let earlier = receipt.take().filter(|receipt| receipt.is_for_family_of(&job));
         let job = if self.scheduler.has_requests() { self.take_on(job) } else { Some(job) };
@@ -178,6 +178,7 @@ impl Local<'_> {
 
     /// As [`next_at_hand`](Self::next_at_hand), but only the worker's own request is at hand. For any
     /// other job it must compare ranks.
+    #[inline(never)]
     fn next_among_requests(&self, receipt: &mut Option<Receipt>) -> Option<Job> {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         let tasks = view.counters.tasks.get() + 1;
@@ -225,7 +226,7 @@ impl Local<'_> {
 
     /// For a job from elsewhere. A guest may have taken the worker's turn since it last looked, and
     /// this may be the guest's job.
-    #[inline]
+    #[inline(always)]
     fn if_in_turn(&self, job: Job) -> Option<Job> {
         let counts = self.scheduler.turns.load();
         let has_lost_turn = counts.guests() > 0 && counts.has_surplus(self.scheduler.parallelism());

@@ -55,6 +55,7 @@ impl Scheduler {
     }
 
     /// A job of the best request on the board.
+    #[inline(never)]
     pub(crate) fn take_from_board(&self) -> Option<Job> {
         loop {
             let best = self.rank_at(Place::Requests)?.priority;

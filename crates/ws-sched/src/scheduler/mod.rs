@@ -3,6 +3,7 @@
 mod backlogs;
 mod calls;
 mod life;
+mod loans;
 mod review;
 mod sharing;
 mod sleep;
@@ -17,7 +18,6 @@ use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 pub(crate) use life::Life;
 pub use life::PoolState;
-pub use sharing::Loan;
 pub(crate) use sleep::Woken;
 
 use crate::fork_mode::settle_barrier;

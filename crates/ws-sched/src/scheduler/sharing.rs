@@ -3,14 +3,12 @@
 //! A thread whose turn is taken in mid-task is *displaced*. It pauses at its next join or fork, and is
 //! *restored* with the next free turn that no better work wants.
 
-use std::sync::Arc;
-
 use ws_sync::atomic::{Ordering, fence};
 
+use crate::Scheduler;
 use crate::places::Place;
 use crate::request::Rank;
 use crate::seat::SeatView;
-use crate::{Local, Request, Scheduler};
 
 /// Each displaced thread keeps its stack and its request's memory. So a request makes way for one of
 /// its own priority only while fewer are displaced than twice the parallelism, or for one that has no
@@ -214,48 +212,5 @@ impl Scheduler {
             self.review_soon();
         }
         self.shed_surplus();
-    }
-
-    /// Lends the priority of the calling task to the request of one that it is about to wait for. A
-    /// thread outside the pool has none to lend.
-    #[inline]
-    pub fn lend_priority(&self, borrower: Option<&Arc<Request>>) -> Option<Loan<'_>> {
-        self.has_requests().then(|| self.begin_loan(borrower))?
-    }
-
-    fn begin_loan(&self, borrower: Option<&Arc<Request>>) -> Option<Loan<'_>> {
-        let borrower = borrower.filter(|request| request.is_in(self));
-        let lender = Local::with_attached_to(self, |local| {
-            local.filter(|local| !local.serves(borrower)).map(Local::request)
-        })?;
-        let or_plain = |request: Option<_>| request.unwrap_or_else(|| self.requests.plain.clone());
-        let loan =
-            Loan { pool: self, lender: or_plain(lender), borrower: or_plain(borrower.cloned()) };
-        loan.set(true);
-        Some(loan)
-    }
-}
-
-/// While it lives, one request has at least the priority of another.
-#[derive(Debug)]
-#[must_use]
-pub struct Loan<'pool> {
-    pool: &'pool Scheduler,
-    lender: Arc<Request>,
-    borrower: Arc<Request>,
-}
-
-impl Loan<'_> {
-    fn set(&self, is_on: bool) {
-        if self.pool.places.board.set_loan((&self.lender, &self.borrower), is_on) {
-            self.pool.places.seats.iter().for_each(|seat| seat.label.refresh());
-            self.pool.rebalance();
-        }
-    }
-}
-
-impl Drop for Loan<'_> {
-    fn drop(&mut self) {
-        self.set(false);
     }
 }
