@@ -6,6 +6,7 @@
 //! | `round` | Outside callers, their meddling, and the pool's end |
 //! | `graph` | The tasks: each sums a range of numbers, through a random way of forking |
 //! | `ledger` | Shows that each closure, result and panic ends exactly once |
+//! | `teams` | Shows that requests keep their limits |
 //! | `memory` | Shows that memory stays flat |
 //! | `watchdog` | Reports a hang or a fault, and how to replay it |
 
@@ -16,6 +17,7 @@ mod memory;
 mod round;
 mod settings;
 mod tally;
+mod teams;
 mod watchdog;
 
 use std::error::Error;
@@ -23,7 +25,7 @@ use std::time::Instant;
 
 use barrier::Barrier;
 use memory::{Floors, Usage};
-use round::{Totals, Veteran};
+use round::{Totals, Veterans};
 use settings::Settings;
 use watchdog::fail;
 
@@ -46,7 +48,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "seconds   rounds        tasks     steals   barriers    threads   heap KiB    RSS KiB"
     );
 
-    let (start, veteran) = (Instant::now(), Veteran::new());
+    let (start, veterans) = (Instant::now(), Veterans::new());
     let (mut rounds, mut totals, mut floors) = (0, Totals::default(), Floors::default());
     for part in 1..=PARTS {
         if part == 2 {
@@ -57,12 +59,12 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut floor = Usage::MAX;
         while floor == Usage::MAX || ledger::tasks() < tasks / PARTS * part {
             let number = only_round.unwrap_or(rounds);
-            totals += round::play(Settings::draw(seed, number), &veteran);
+            totals += round::play(Settings::draw(seed, number), &veterans);
             floor = floor.min(Usage::now());
             rounds += 1;
         }
-        floors.push(floor);
-        let Totals { steals, barriers, threads } = totals + veteran.totals();
+        floors.push(floor, veterans.seats());
+        let Totals { steals, barriers, threads } = totals + veterans.totals();
         println!(
             "{:7.1} {rounds:8} {:12} {steals:10} {barriers:10} {threads:10} {floor}",
             start.elapsed().as_secs_f64(),
@@ -70,7 +72,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         );
     }
     println!("{}", ledger::summary());
-    barrier.check((totals + veteran.totals()).barriers).unwrap_or_else(|fault| fail(fault));
+    barrier.check((totals + veterans.totals()).barriers).unwrap_or_else(|fault| fail(fault));
     floors.check().unwrap_or_else(|fault| fail(fault));
     Ok(())
 }

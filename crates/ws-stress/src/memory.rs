@@ -5,8 +5,10 @@ use std::fmt;
 
 use crate::tally::Tally;
 
-/// Room for the seats that a pool keeps, and for buffers that await reclamation.
+/// Room for buffers that await reclamation.
 const HEAP_SLACK_KIB: u64 = 1 << 10;
+/// Room for each seat that a lasting pool has added. Paused threads make for many.
+const SEAT_KIB: u64 = 8;
 /// Room for the allocator's arenas, and the stacks that the C library keeps.
 const RESIDENT_SLACK_KIB: u64 = 64 << 10;
 
@@ -63,23 +65,31 @@ fn resident_kib() -> Option<u64> {
     status.split_once("VmRSS:")?.1.split_whitespace().next()?.parse().ok()
 }
 
-/// The least that was in use between rounds, in each part of the run. Only a leak raises it.
+/// The least that was in use between rounds, in each part of the run. Only a leak raises it, or
+/// more seats, whose number is beside it.
 #[derive(Default)]
-pub(crate) struct Floors(Vec<Usage>);
+pub(crate) struct Floors(Vec<(Usage, u64)>);
 
 impl Floors {
-    pub(crate) fn push(&mut self, floor: Usage) {
-        self.0.push(floor);
+    pub(crate) fn push(&mut self, floor: Usage, seats: u64) {
+        self.0.push((floor, seats));
     }
 
     /// Compares the last part with the second. The first is a warm-up.
     pub(crate) fn check(&self) -> Result<(), String> {
-        let [_, early, .., late] = self.0[..] else { return Err("the run is too short".into()) };
+        let [_, (early, early_seats), .., (late, late_seats)] = self.0[..] else {
+            return Err("the run is too short".into());
+        };
         let compare = |what, early, late, slack| {
             let is_flat = late <= early + slack;
             is_flat.then_some(()).ok_or(format!("{what} grew from {early} KiB to {late} KiB"))
         };
-        compare("the live heap", early.heap, late.heap, HEAP_SLACK_KIB)?;
+        compare(
+            "the live heap",
+            early.heap,
+            late.heap,
+            HEAP_SLACK_KIB + SEAT_KIB * (late_seats - early_seats),
+        )?;
         compare("resident memory", early.resident, late.resident, RESIDENT_SLACK_KIB)
     }
 }
@@ -90,10 +100,10 @@ mod tests {
 
     #[test]
     fn a_leak_fails_the_check() {
-        let mut floors = Floors(vec![Usage::now(); 3]);
+        let mut floors = Floors(vec![(Usage::now(), 2); 3]);
         assert_eq!(floors.check(), Ok(()));
         let _held = std::hint::black_box(vec![1_u8; 4 << 20]);
-        floors.push(Usage::now());
+        floors.push(Usage::now(), 3);
         assert!(floors.check().unwrap_err().contains("heap"));
     }
 }

@@ -1,17 +1,18 @@
-//! One round: outside callers send requests to a pool, which then ends.
+//! One round: outside callers send work to a pool, which then ends.
 
 use std::ops::{Add, AddAssign};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
-use ws_pool::{Pool, RejectReason};
+use ws_pool::{JoinHandle, Pool, RejectReason};
 
-use crate::graph::Node;
-use crate::ledger;
+use crate::graph::{Node, requests};
+use crate::ledger::{self, Sum};
 use crate::settings::{AMPLE_SPARES, Ending, Settings, pick};
+use crate::teams::Teams;
 use crate::watchdog::{self, fail};
 
 /// What a round's tasks share.
@@ -24,23 +25,50 @@ pub(crate) struct Round {
     pub(crate) lock: Mutex<()>,
     /// Tasks that are waiting for another without offering to run it.
     pub(crate) awaiting: AtomicUsize,
+    pub(crate) teams: Teams,
+    stray: Mutex<Option<Stray>>,
 }
 
-/// A pool that serves the whole run, so that what a pool keeps until its drop shows as a leak.
-pub(crate) struct Veteran(Arc<Pool>);
+/// A fork that any task may join.
+type Stray = (Node, JoinHandle<Sum>);
 
-impl Veteran {
+impl Round {
+    pub(crate) fn swap_stray(&self, stray: Option<Stray>) -> Option<Stray> {
+        std::mem::replace(&mut self.stray.lock().unwrap(), stray)
+    }
+}
+
+/// Pools that serve the whole run, so that what a pool keeps until its drop shows as a leak. The first
+/// never has a request.
+pub(crate) struct Veterans([Arc<Pool>; 2]);
+
+/// Each veteran's guests now, and the most that it has had.
+static GUESTS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
+
+impl Veterans {
     pub(crate) fn new() -> Self {
-        let pool = Pool::builder()
-            .parallelism(2)
-            .max_spares(AMPLE_SPARES)
-            .keep_alive(Duration::from_millis(20))
-            .panic_handler(ledger::handler_got);
-        Self(Arc::new(pool.build().expect("valid settings")))
+        let pool = |[now, most]: &'static [AtomicU64; 2]| {
+            Pool::builder()
+                .parallelism(2)
+                .max_spares(AMPLE_SPARES)
+                .keep_alive(Duration::from_millis(20))
+                .on_guest_enter(|| _ = most.fetch_max(now.fetch_add(1, Relaxed) + 1, Relaxed))
+                .on_guest_exit(|| _ = now.fetch_sub(1, Relaxed))
+                .panic_handler(ledger::handler_got)
+        };
+        Self(
+            GUESTS.each_ref().map(|guests| Arc::new(pool(guests).build().expect("valid settings"))),
+        )
+    }
+
+    /// A pool keeps as many as it has ever had workers, and guests, at once.
+    pub(crate) fn seats(&self) -> u64 {
+        let workers = self.0.iter().map(|pool| pool.stats().workers.len() as u64);
+        workers.chain(GUESTS.iter().map(|[_, most]| most.load(Relaxed))).sum()
     }
 
     pub(crate) fn totals(&self) -> Totals {
-        Totals::of(&self.0)
+        Totals::of(&self.0[0]) + Totals::of(&self.0[1])
     }
 }
 
@@ -81,7 +109,8 @@ impl AddAssign for Totals {
 }
 
 /// Returns the totals of the pool that it built, if it built one.
-pub(crate) fn play(settings: Settings, Veteran(veteran): &Veteran) -> Totals {
+pub(crate) fn play(settings: Settings, Veterans(veterans): &Veterans) -> Totals {
+    let veteran = &veterans[usize::from(settings.requests.is_some())];
     let ending = settings.ending;
     let own = settings.pool.as_ref().map(|pool| Arc::new(pool.build(settings.seed)));
     let pool = own.as_ref().unwrap_or(veteran);
@@ -92,6 +121,8 @@ pub(crate) fn play(settings: Settings, Veteran(veteran): &Veteran) -> Totals {
         terminated: terminated_pool(),
         lock: Mutex::new(()),
         awaiting: AtomicUsize::new(0),
+        teams: Teams::default(),
+        stray: Mutex::new(None),
     });
     watchdog::watch(round);
     thread::scope(|threads| {
@@ -104,6 +135,9 @@ pub(crate) fn play(settings: Settings, Veteran(veteran): &Veteran) -> Totals {
     let totals = own.map(|pool| end(pool, ending)).unwrap_or_default();
     if !veteran.await_quiescence(Duration::MAX) {
         fail("an endless wait for quiescence timed out");
+    }
+    if let Some((stray, handle)) = round.swap_stray(None) {
+        stray.settle(handle.try_join());
     }
     ledger::audit().unwrap_or_else(|fault| fail(fault));
     totals
@@ -135,32 +169,19 @@ fn end(mut pool: Arc<Pool>, ending: Ending) -> Totals {
 fn call(round: &Arc<Round>, pool: &Pool, caller: u64) {
     let settings = &round.settings;
     let random = &mut Rng::with_seed(settings.seed.wrapping_add(caller)).fork();
-    let shutdown_after = random.u64(..settings.requests);
-    let mut pending = Vec::new();
-    for request in 0..settings.requests {
+    let shutdown_after = random.u64(..settings.calls);
+    let (mut pending, mut submitted) = (Vec::new(), Vec::new());
+    for call in 0..settings.calls {
         let node = Node::root(random, settings);
-        let task = node.closure(round);
-        match random.u8(..8) {
-            0..4 => node.catching(|| pool.invoke(task).value),
-            4 => {
-                let outcome = pool.try_execute(|| drop(task()));
-                outcome.unwrap_or_else(|refused| {
-                    check_refusal(refused.reason(), settings);
-                    node.catching(|| (pool.invoke(refused.into_task()), node.expected()).1)
-                })
-            }
-            _ => {
-                let waits = settings.has_ample_threads() && random.bool();
-                match if waits { pool.submit(task) } else { pool.try_submit(task) } {
-                    Ok(handle) => pending.push((node, handle)),
-                    Err(refused) => {
-                        check_refusal(refused.reason(), settings);
-                        node.catching(|| pool.invoke(refused.into_task()).value)
-                    }
-                }
+        match settings.requests.map(|_| random.u8(..4)) {
+            None | Some(0) => pending.extend(call_plainly(node, pool, round, random)),
+            Some(1) => requests::invoke(node, pool, round, random),
+            Some(_) => {
+                let may_wait = settings.has_ample_threads();
+                submitted.extend(requests::submit(node, (pool, may_wait), round, random));
             }
         }
-        match (settings.ending, caller == 0 && request == shutdown_after) {
+        match (settings.ending, caller == 0 && call == shutdown_after) {
             (Ending::ShutdownMidway, true) => pool.shutdown(),
             (Ending::ShutdownNowMidway, true) => pool.shutdown_now(),
             _ => meddle(pool, settings, random),
@@ -170,9 +191,42 @@ fn call(round: &Arc<Round>, pool: &Pool, caller: u64) {
     for (node, handle) in pending {
         node.settle(handle.try_join());
     }
+    random.shuffle(&mut submitted);
+    submitted.into_iter().for_each(requests::Submitted::finish);
 }
 
-fn check_refusal(reason: &RejectReason, settings: &Settings) {
+fn call_plainly(
+    node: Node,
+    pool: &Pool,
+    round: &Arc<Round>,
+    random: &mut Rng,
+) -> Option<(Node, JoinHandle<Sum>)> {
+    let settings = &round.settings;
+    let task = node.closure(round);
+    match random.u8(..8) {
+        0..4 => node.catching(|| pool.invoke(task).value),
+        4 => {
+            let outcome = pool.try_execute(|| drop(task()));
+            outcome.unwrap_or_else(|refused| {
+                check_refusal(refused.reason(), settings);
+                node.catching(|| (pool.invoke(refused.into_task()), node.expected()).1)
+            })
+        }
+        _ => {
+            let waits = settings.has_ample_threads() && random.bool();
+            match if waits { pool.submit(task) } else { pool.try_submit(task) } {
+                Ok(handle) => return Some((node, handle)),
+                Err(refused) => {
+                    check_refusal(refused.reason(), settings);
+                    node.catching(|| pool.invoke(refused.into_task()).value)
+                }
+            }
+        }
+    }
+    None
+}
+
+pub(crate) fn check_refusal(reason: &RejectReason, settings: &Settings) {
     let may_be_shut = matches!(settings.ending, Ending::ShutdownMidway | Ending::ShutdownNowMidway);
     match reason {
         RejectReason::ShutDown if !may_be_shut => fail(reason),

@@ -49,8 +49,8 @@ const BACKOFFS: &[Part] = &[
     Part("no backoff", |pool| pool.backoff(NoBackoff)),
 ];
 const PARKINGS: &[Part] = &[
+    Part("adaptive", |pool| pool),
     Part("adaptive", |pool| pool.parking(Adaptive)),
-    Part("spin then park", |pool| pool),
     Part("spin then park", |pool| pool.parking(SpinThenPark::default())),
     Part("park at once", |pool| pool.parking(ParkAtOnce)),
     Part("park at once", |pool| pool.parking(ParkAtOnce)),
@@ -75,8 +75,8 @@ pub(crate) struct Settings {
     pub(crate) ending: Ending,
     pub(crate) callers: u64,
     /// For each caller.
-    pub(crate) requests: u64,
-    /// Of the largest request.
+    pub(crate) calls: u64,
+    /// Of the largest call.
     pub(crate) leaves: u64,
     /// A random subset: a fault that needs few shapes shows sooner without the others.
     pub(crate) shapes: Vec<Shape>,
@@ -84,8 +84,18 @@ pub(crate) struct Settings {
     pub(crate) shape_period: u64,
     pub(crate) panics: bool,
     pub(crate) resizes: bool,
+    /// Without any, the scheduler takes other paths.
+    pub(crate) requests: Option<RequestSettings>,
     /// `None` for the veteran.
     pub(crate) pool: Option<PoolSettings>,
+}
+
+/// What a round's requests may ask for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RequestSettings {
+    pub(crate) priorities: bool,
+    pub(crate) limits: bool,
+    pub(crate) timeouts: bool,
 }
 
 #[derive(Debug)]
@@ -114,19 +124,29 @@ impl Settings {
         let endings =
             [Never, Never, Drop, Drop, QuiesceThenDrop, ShutdownMidway, ShutdownNowMidway];
         let ending = pick(random, &endings);
-        Self {
+        let mut settings = Self {
             number,
             seed: random.u64(..),
             ending,
             callers: pick(random, &[1, 1, 2, 4]),
-            requests: pick(random, &[1, 4, 16, 64]),
+            calls: pick(random, &[1, 4, 16, 64]),
             leaves: pick(random, &[8, 64, 256, 1 << 10, 1 << 12]),
             shapes: Shape::ALL.into_iter().filter(|_| random.bool()).collect(),
             shape_period: pick(random, &[2, 16, 256]),
             panics: random.bool(),
             resizes: random.bool(),
+            requests: random.bool().then(|| RequestSettings::draw(random)),
             pool: (ending != Never).then(|| PoolSettings::draw(random)),
+        };
+        // Thousands of rival requests keep each other paused, which takes long and shows nothing new.
+        if settings.requests.is_some() && settings.shape_period == 2 {
+            settings.calls = settings.calls.min((1 << 13) / settings.leaves);
         }
+        // A holder of the lock that is paused for another request stops everyone until that runs out.
+        if settings.requests.is_some() && settings.calls * settings.leaves > 1 << 10 {
+            settings.shapes.retain(|shape| !matches!(shape, Shape::Lock));
+        }
+        settings
     }
 
     pub(crate) fn cancels_everything(&self) -> bool {
@@ -136,6 +156,13 @@ impl Settings {
     /// Whether one may wait for a task without offering to run it.
     pub(crate) fn has_ample_threads(&self) -> bool {
         self.pool.as_ref().is_none_or(|pool| pool.max_spares == AMPLE_SPARES && pool.refusals == 0)
+    }
+}
+
+impl RequestSettings {
+    fn draw(random: &mut Rng) -> Self {
+        let [priorities, limits, timeouts] = [(); 3].map(|()| random.u8(..3) > 0);
+        Self { priorities, limits, timeouts }
     }
 }
 

@@ -4,12 +4,14 @@
 //! interleaving.
 
 mod flows;
+pub(crate) mod requests;
 mod shapes;
 mod surroundings;
 mod waiting;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,7 +23,11 @@ use crate::barrier;
 use crate::ledger::{self, Sum, Ticket};
 use crate::round::{Round, meddle};
 use crate::settings::{Settings, pick};
+use crate::teams::{self, TeamId};
 use crate::watchdog::fail;
+
+/// Each needs a spare thread, and so do its joiners.
+const MOST_AWAITING: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
@@ -34,6 +40,17 @@ pub(crate) struct Node {
     is_under_lock: bool,
     /// Whether an ancestor has entered a pool that has terminated.
     has_no_workers: bool,
+    /// The limited request that it counts against.
+    team: Option<TeamId>,
+}
+
+/// The right to wait for a task without offering to run it.
+struct Permit<'round>(&'round AtomicUsize);
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Relaxed);
+    }
 }
 
 /// A node that has been entered in the ledger.
@@ -59,6 +76,7 @@ impl Node {
             is_cancellable: settings.cancels_everything(),
             is_under_lock: false,
             has_no_workers: false,
+            team: None,
         }
     }
 
@@ -80,6 +98,21 @@ impl Node {
 
     fn cancellable(self) -> Self {
         Self { is_cancellable: true, ..self }
+    }
+
+    /// For work that leaves its request, as a submission or a call into another pool does.
+    fn unlimited(self) -> Self {
+        Self { team: None, ..self }
+    }
+
+    fn permit_to_await(self, round: &Round) -> Option<Permit<'_>> {
+        let enter = |count| (count < MOST_AWAITING).then_some(count + 1);
+        // Those who wait for the lock keep their turns, so its holder cannot count on a thread.
+        let is_granted = round.settings.has_ample_threads()
+            && !self.is_under_lock
+            && !self.has_no_workers
+            && round.awaiting.fetch_update(Relaxed, Relaxed, enter).is_ok();
+        is_granted.then(|| Permit(&round.awaiting))
     }
 
     fn task(self) -> Task {
@@ -152,17 +185,18 @@ impl Node {
                 ws_pool::cancellation_point();
             }
         }
+        let work = |work: &dyn Fn()| round.teams.count_during(self.team, work);
         match random.u32(..1 << 14) {
             0..8 if round.settings.panics => ledger::raise_panic(self.seed),
             // Long enough for a thief to lose patience and force a steal.
-            8..16 => spin(Duration::from_micros(random.u64(..100))),
-            16..18 => thread::yield_now(),
-            18 => ws_pool::blocking(|| thread::sleep(Duration::from_micros(random.u64(..100)))),
+            8..16 => work(&|| spin(Duration::from_micros(self.seed % 100))),
+            16..18 => work(&thread::yield_now),
+            18 => teams::blocking(|| thread::sleep(Duration::from_micros(random.u64(..100)))),
             19..23 => {
                 round.pool.upgrade().iter().for_each(|pool| meddle(pool, &round.settings, random))
             }
             23 => barrier::withdraw_if_due(),
-            _ => {}
+            _ => work(&|| ()),
         }
     }
 }

@@ -8,13 +8,11 @@ use fastrand::Rng;
 use ws_pool::prelude::*;
 use ws_pool::{InvokeAnyError, Scope};
 
-use super::{Node, Task, flows, surroundings, waiting};
+use super::{Node, Task, flows, requests, surroundings, waiting};
 use crate::ledger::{Sum, Ticket};
 use crate::round::Round;
+use crate::teams;
 use crate::watchdog::fail;
-
-/// Each needs a spare thread, and so do its joiners.
-const MOST_AWAITING: usize = 3;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Shape {
@@ -44,10 +42,13 @@ pub(crate) enum Shape {
     Race,
     Future,
     Timer,
+    SubmitRequest,
+    InvokeRequest,
+    Swap,
 }
 
 impl Shape {
-    pub(crate) const ALL: [Self; 26] = [
+    pub(crate) const ALL: [Self; 29] = [
         Self::Scope,
         Self::ScopedHandles,
         Self::TryScope,
@@ -74,6 +75,9 @@ impl Shape {
         Self::Race,
         Self::Future,
         Self::Timer,
+        Self::SubmitRequest,
+        Self::InvokeRequest,
+        Self::Swap,
     ];
 
     pub(super) fn compute(self, node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
@@ -104,6 +108,9 @@ impl Shape {
             Self::Race => waiting::race,
             Self::Future => waiting::future,
             Self::Timer => waiting::timer,
+            Self::SubmitRequest => requests::submitted,
+            Self::InvokeRequest => requests::invoked,
+            Self::Swap => requests::swapped,
         };
         compute(node, round, random)
     }
@@ -240,20 +247,13 @@ fn shared(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
 
 /// Blocks on a future, which only another thread can complete.
 fn await_handle(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
-    let enter = |count| (count < MOST_AWAITING).then_some(count + 1);
-    // Those who wait for the lock keep their turns, so its holder cannot count on a thread.
-    let may_wait = round.settings.has_ample_threads()
-        && !node.is_under_lock
-        && !node.has_no_workers
-        && random.u8(..16) == 0
-        && round.awaiting.fetch_update(Relaxed, Relaxed, enter).is_ok();
-    if !may_wait {
+    let Some(permit) = (random.u8(..16) == 0).then(|| node.permit_to_await(round)).flatten() else {
         return node.join(round, random);
-    }
+    };
     let child = Node { seed: random.u64(..), ..node };
     let handle = ws_pool::fork(child.closure(round));
-    let outcome = ws_pool::blocking(|| pollster::block_on(handle));
-    round.awaiting.fetch_sub(1, Relaxed);
+    let outcome = teams::blocking(|| pollster::block_on(handle));
+    drop(permit);
     child.settle(outcome)
 }
 
@@ -262,7 +262,7 @@ fn submit(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
         return node.join(round, random);
     };
     let [submitted, kept] = node.halves(random);
-    let outcome = pool.try_submit(submitted.closure(round));
+    let outcome = pool.try_submit(submitted.unlimited().closure(round));
     drop(pool);
     let first = match outcome {
         Ok(handle) => Ok(handle),
@@ -291,7 +291,7 @@ fn block(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     if random.u8(..16) > 0 {
         return node.join(round, random);
     }
-    ws_pool::blocking(|| node.join(round, random))
+    teams::blocking(|| node.join(round, random))
 }
 
 /// A waiter that ran an unrelated task here would soon wait for its own lock.

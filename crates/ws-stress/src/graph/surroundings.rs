@@ -13,7 +13,7 @@ use crate::watchdog::fail;
 
 pub(super) fn other_pool(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     let veteran = round.veteran.upgrade().expect("it outlives every round");
-    veteran.invoke(|| node.join(round, random))
+    veteran.invoke(|| node.unlimited().join(round, random))
 }
 
 /// Into the other pool, and from one half of the work back into the round's own.
@@ -23,7 +23,7 @@ pub(super) fn back_and_forth(node: Node, round: &Arc<Round>, random: &mut Rng) -
     let (Some(own), Some(veteran)) = (own, round.veteran.upgrade()) else {
         return node.join(round, random);
     };
-    let [there, back] = node.halves(random).map(Node::task);
+    let [there, back] = node.unlimited().halves(random).map(Node::task);
     let both = || ws_pool::join(|| there.run(round), || own.invoke(|| back.run(round)));
     let (there, back) = veteran.invoke(both);
     there.value + back.value
@@ -31,7 +31,9 @@ pub(super) fn back_and_forth(node: Node, round: &Arc<Round>, random: &mut Rng) -
 
 /// Its guests run all their own work. One that ran another's would soon wait for its own lock.
 pub(super) fn terminated(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
-    round.terminated.invoke(|| Node { has_no_workers: true, ..node }.join(round, random))
+    round
+        .terminated
+        .invoke(|| Node { has_no_workers: true, ..node.unlimited() }.join(round, random))
 }
 
 /// Does the work while a panic unwinds. It must see no outer cancellation.

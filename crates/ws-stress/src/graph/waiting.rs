@@ -111,7 +111,7 @@ pub(super) fn timer(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     let (kept, ticket) = (kept.task(), Ticket::new(node.seed, true));
     let tick = move || _ = &ticket;
     let periodic = pool.schedule_at_fixed_rate(delay / 2, Duration::from_micros(50), tick);
-    let scheduled = pool.schedule(delay, later.closure(round));
+    let scheduled = pool.schedule(delay, later.unlimited().closure(round));
     drop(pool);
     let wait = || match scheduled {
         Ok(handle) => later.settle(handle.try_join()),
