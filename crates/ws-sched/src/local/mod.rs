@@ -362,7 +362,9 @@ fn suspend_each<'a>(
     {
         scheduler.fill_free_turns();
     }
-    let mut berths = local.vacate_berths(dozes);
+    // To any other pool, it waits for strangers.
+    let is_current = || with_here(|here| here.current.get()) == ptr::from_ref(local).cast();
+    let mut berths = local.vacate_berths(dozes && is_current());
     berths.append(&mut due);
     let _resume = Defer(|| {
         if local.suspensions.replace(local.suspensions.get() - 1) == 1 {

@@ -34,3 +34,18 @@ fn two_threads_in_the_same_two_teams_never_wait_for_each_other() {
         });
     });
 }
+
+#[test]
+fn a_member_that_sleeps_in_another_pool_frees_its_berth() {
+    let [pool, other] = [(); 2].map(|()| sized(2).build().unwrap());
+    let (stolen, forked) = (Gate::new(), Gate::new());
+    let needs_the_fork = || {
+        stolen.open();
+        ws_pool::blocking(|| forked.wait());
+    };
+    let outer = || {
+        ws_pool::fork(with!(forked => forked.open()));
+        other.task().max_threads(2).invoke(|| ws_pool::join(|| stolen.wait(), needs_the_fork))
+    };
+    watchdog(|| pool.task().max_threads(1).invoke(outer)).unwrap().unwrap();
+}
