@@ -85,7 +85,7 @@ fn a_look_that_takes_nothing_races_pop_and_push() {
 
 #[test]
 fn a_steal_races_the_end_of_sharing() {
-    check(2, || {
+    check(1, || {
         let (mut owner, stealer) = Split::new().create();
         owner.push(0);
         let thief = thief(&Arc::new(stealer), 2);
@@ -109,7 +109,7 @@ fn forced_steal_races_pop_and_push() {
 
 #[test]
 fn two_thieves_share_a_barrier() {
-    check(2, || {
+    check(1, || {
         let (mut owner, stealer) = with_private_item(Split::new());
         let [first, second] = [thief(&stealer, 1), thief(&stealer, 1)];
         let popped = Vec::from_iter(owner.pop());

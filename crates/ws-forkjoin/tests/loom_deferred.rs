@@ -203,12 +203,14 @@ fn two_entrants_race_to_win() {
     check(1, without_threads, |pool| {
         let [(first, a), (second, b)] = [(); 2].map(|()| promise(pool));
         let race = unexplored(|| race(vec![a, b]));
-        pool.enter(|local| {
-            let keeper = keeper(pool, first);
-            _ = second.fulfil(());
-            local.run_any_job();
-            keeper.join().unwrap();
+        let rival = outsider(pool, |pool| {
+            pool.enter(|local| {
+                _ = second.fulfil(());
+                local.run_any_job();
+            });
         });
+        _ = first.fulfil(());
+        rival.join().unwrap();
         run_queued(pool);
         assert_eq!(race.state(), TaskState::Succeeded);
     });

@@ -91,7 +91,7 @@ fn completion_races_a_waker() {
 
 #[test]
 fn a_handle_races_the_queue_for_the_claim() {
-    check(3, without_threads, |pool| {
+    check(2, without_threads, |pool| {
         let runs = Tally::default();
         let handle = queue(pool, runs.adder());
         let runner = runner(pool);

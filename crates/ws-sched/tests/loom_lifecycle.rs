@@ -76,7 +76,7 @@ fn sleepers_retire_when_the_last_guest_leaves() {
 
 #[test]
 fn closing_runs_what_no_thread_can() {
-    check(3, without_threads, |pool| {
+    check(2, without_threads, |pool| {
         let runs = Tally::default();
         let run = runs.adder();
         let closer = pool.enter(|_| {

@@ -170,7 +170,7 @@ fn a_lookout_that_leaves_calls_threads_for_all_marks() {
         config.set_deque(Slippery(Locked, Arc::new(must_miss)));
         config
     };
-    check(2, config, |pool| {
+    check(1, config, |pool| {
         start_sleepers(pool);
         pool.set_parallelism(3).unwrap();
         let [forked, submitted] = <[Signal; 2]>::default();

@@ -26,16 +26,10 @@ impl Loom {
             Suite::find_all(sh)?.into_iter().partition(|suite| suite.target.contains(filter));
         let (suites, model_filter) = if named.is_empty() { (others, filter) } else { (named, "") };
 
-        let mut ran_any = false;
-        for suite in suites {
-            let listed = suite.cargo_test(sh).args(["--", "--list", model_filter]).read()?;
-            if listed.lines().any(|line| line.ends_with(": test")) {
-                suite.cargo_test(sh).args(["--", model_filter]).run()?;
-                ran_any = true;
-            }
-        }
-        ensure!(ran_any, "no file or model in crates/*/tests/loom_*.rs matches {filter:?}");
-        Ok(())
+        let listed = cargo_test(sh, &suites).args(["--", "--list", model_filter]).read()?;
+        let has_model = listed.lines().any(|line| line.ends_with(": test"));
+        ensure!(has_model, "no file or model in crates/*/tests/loom_*.rs matches {filter:?}");
+        Ok(cargo_test(sh, &suites).args(["--", model_filter]).run()?)
     }
 }
 
@@ -62,10 +56,12 @@ impl Suite {
         }
         Ok(suites)
     }
+}
 
-    fn cargo_test<'sh>(&self, sh: &'sh Shell) -> Cmd<'sh> {
-        let Self { package, target } = self;
-        cmd!(sh, "cargo test --release --target-dir target/loom -p {package} --test {target}")
-            .env("RUSTFLAGS", "--cfg loom")
-    }
+/// One command for all, since packages that are built apart differ in features, and so would each
+/// compile the scheduler again.
+fn cargo_test<'sh>(sh: &'sh Shell, suites: &[Suite]) -> Cmd<'sh> {
+    let selection = suites.iter().flat_map(|suite| ["-p", &suite.package, "--test", &suite.target]);
+    cmd!(sh, "cargo test --release --target-dir target/loom {selection...}")
+        .env("RUSTFLAGS", "--cfg loom")
 }

@@ -1,17 +1,21 @@
 //! `cargo xtask loom --weaken`: shows that the models notice when a protocol is made wrong.
 
+use std::collections::HashSet;
 use std::process::Output;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use xshell::Shell;
 
-use super::Suite;
+use super::{Suite, cargo_test};
 use crate::scratch::{Edit, copy_workspace};
 
 const TABLE: &str = "xtask/weakenings.toml";
 /// The copy builds into a target folder of its own, where no mutant can pass for the real code.
 const SCRATCH: &str = "target/weaken";
+/// Each row compiles the code again, and most fail within a few schedules. So only loom is optimised.
+const QUICK_TO_BUILD: [&str; 2] =
+    ["--config=profile.release.opt-level=0", "--config=profile.release.package.'*'.opt-level=3"];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -44,7 +48,8 @@ pub(super) fn run(sh: &Shell, filter: &str) -> Result<()> {
         row.edit().preview(sh).context(TABLE)?;
     }
     eprintln!("Checking that the models pass on the unchanged code");
-    for row in &rows {
+    let mut passed = HashSet::new();
+    for row in rows.iter().filter(|row| passed.insert((&row.target, &row.model))) {
         row.require_pass(sh).with_context(|| row.to_string())?;
     }
     let mut uncaught = 0;
@@ -83,14 +88,15 @@ impl Weakening {
     fn require_failure(&self, sh: &Shell) -> Result<String> {
         match self.edit().during(sh, || self.run_model(sh))?? {
             output if output.status.success() => bail!("{} still passes", self.model),
+            output if has_overflowed(&output) => bail!("{} overflowed its stack", self.model),
             output => Ok(symptom(&output)),
         }
     }
 
     /// A failing model is an `Ok` here. Code that does not compile is not.
     fn run_model(&self, sh: &Shell) -> Result<Output> {
-        let suite = Suite { package: self.package.clone(), target: self.target.clone() };
-        let cargo_test = || suite.cargo_test(sh).quiet().ignore_status();
+        let suite = [Suite { package: self.package.clone(), target: self.target.clone() }];
+        let cargo_test = || cargo_test(sh, &suite).args(QUICK_TO_BUILD).quiet().ignore_status();
         let built = cargo_test().args(["--quiet", "--no-run"]).output()?;
         let errors = String::from_utf8_lossy(&built.stderr);
         ensure!(built.status.success(), "it does not compile:\n{errors}");
@@ -109,4 +115,9 @@ fn symptom(output: &Output) -> String {
     let errors = String::from_utf8_lossy(&output.stderr);
     let message = errors.lines().skip_while(|line| !line.contains("panicked at")).nth(1);
     message.unwrap_or("it crashed").to_owned()
+}
+
+/// That shows nothing about the protocol.
+fn has_overflowed(output: &Output) -> bool {
+    String::from_utf8_lossy(&output.stderr).contains("has overflowed its stack")
 }

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
 use ws_sched::policy::{Backoff, Idle, ParkAtOnce, Parking};
-use ws_sched::{Config, Header, Job, Scheduler, Vtable, WorkerThread};
+use ws_sched::{Config, Header, Job, Request, Scheduler, Vtable, WorkerThread};
 use ws_sync::barrier::Ticket;
 use ws_sync::loom;
 use ws_sync::loom::sync::{Condvar, Mutex};
@@ -88,7 +88,7 @@ pub(crate) fn check(
     // `LOOM_MAX_PREEMPTIONS` asks for a deeper search.
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
-    builder.check(move || {
+    let run = Arc::new(move || {
         // Loom orders a static's first use before all others, so get that over with.
         Ticket::take().redeem();
         let pool = Scheduler::new(config()).unwrap();
@@ -96,6 +96,11 @@ pub(crate) fn check(
         loom::stop_exploring();
         refuse_stuck_thread(&pool);
         pool.close();
+    });
+    builder.check(move || {
+        // Loom's first stack is too small for unoptimised code, and its size cannot be set.
+        let run = Arc::clone(&run);
+        thread::Builder::new().stack_size(STACK_SIZE).spawn(move || run()).unwrap().join().unwrap();
     });
 }
 
@@ -217,11 +222,17 @@ impl Tally {
 #[repr(C)]
 struct Boxed {
     header: Header,
+    request: Option<Arc<Request>>,
     code: Box<dyn FnOnce() + Send>,
 }
 
 /// The simplest detached job.
 pub(crate) fn job(code: impl FnOnce() + Send + 'static) -> Job {
+    job_of(None, code)
+}
+
+/// A detached job of this request.
+pub(crate) fn job_of(request: Option<&Arc<Request>>, code: impl FnOnce() + Send + 'static) -> Job {
     fn unbox(header: NonNull<Header>) -> Box<Boxed> {
         // SAFETY: the header starts the box leaked below, whose token is consumed once.
         unsafe { Box::from_raw(header.cast().as_ptr()) }
@@ -233,9 +244,14 @@ pub(crate) fn job(code: impl FnOnce() + Send + 'static) -> Job {
         },
         discard: |header, _| drop(unbox(header)),
         is_spent: |_| false,
-        request: |_| ptr::null(),
+        request: |header| {
+            // SAFETY: the header starts the box leaked below, which the token keeps alive.
+            let boxed = unsafe { header.cast::<Boxed>().as_ref() };
+            boxed.request.as_ref().map_or(ptr::null(), ptr::from_ref)
+        },
     };
-    let boxed = Boxed { header: Header::new(&VTABLE, ptr::null()), code: Box::new(code) };
+    let header = Header::new(&VTABLE, ptr::null());
+    let boxed = Boxed { header, request: request.cloned(), code: Box::new(code) };
     // SAFETY: it lives until the token is consumed, borrows nothing, and is `Send`.
     unsafe { Job::new(NonNull::from(Box::leak(Box::new(boxed))).cast()) }
 }
