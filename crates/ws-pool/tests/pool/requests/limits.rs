@@ -18,7 +18,12 @@ fn in_every_way(leaf: &(dyn Fn() + Sync)) {
         (0..8).into_par_iter().for_each(|_| (0..8).into_par_iter().for_each(|_| leaf()))
     });
     let mut graph = Graph::new();
-    (0..40).for_each(|_| _ = graph.add("leaf", (), |()| Ok(leaf())));
+    for _ in 0..40 {
+        graph.add("leaf", (), |()| {
+            leaf();
+            Ok(())
+        });
+    }
     graph.run().unwrap();
 }
 

@@ -155,7 +155,8 @@ fn equals_do_not_start_a_thread_for_each_that_is_queued() {
 /// Without the loan, the low task's forks could not take turns from plain tasks that never join.
 #[test]
 fn a_join_lends_its_priority_along_a_chain_and_to_prerequisites() {
-    let ways: [fn(&Pool, JoinHandle<()>) -> JoinHandle<()>; 3] = [
+    type Detour = fn(&Pool, JoinHandle<()>) -> JoinHandle<()>;
+    let ways: [Detour; 3] = [
         |_, low| low,
         |pool, low| begin(at(pool, Low), || low.join()),
         |pool, low| pool.invoke(|| low.then(|()| ())),
