@@ -85,10 +85,15 @@ impl Opened {
         let (job, task) = new_detached_step(pool, Descent::Request(&token), probe, step);
         // That drops any waker, whose panic must not strand the admission.
         expiry.as_ref().inspect(|expiry| _ = pool.contain(|| expiry.watch_task(task.link())));
+        let time_out_if_late = || {
+            let is_late = expiry.as_ref().is_some_and(|expiry| expiry.has_passed());
+            is_late.then(|| task.link().time_out()).is_some()
+        };
+        // The alarm may have found no task to cancel.
+        time_out_if_late();
         admission.push_first(&request, job);
-        // It then found no task to cancel, or no job to take back.
-        if expiry.is_some_and(|expiry| expiry.has_passed()) {
-            task.link().time_out();
+        // Or no job to take back.
+        if time_out_if_late() {
             pool.withdraw(&request);
         }
         JoinHandle { task }

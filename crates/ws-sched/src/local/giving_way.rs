@@ -47,6 +47,8 @@ impl Local<'_> {
         let (activity, deadline) =
             (self.set_activity(Activity::Parked), Deadline::after(LONGEST_PAUSE));
         self.step_away();
+        // It may have come to better work just as it was displaced, or there may be worse by now.
+        scheduler.take_turns(std::iter::once(scheduler.rank_in(view)));
         scheduler.review_soon();
         while view.turn.is_displaced() {
             if deadline.has_passed() {

@@ -218,10 +218,11 @@ impl Local<'_> {
     fn has_work_for_turn(&self) -> bool {
         let scheduler @ Scheduler { places, idlers, .. } = self.scheduler;
         let is_open = |place| !places.is_drained(place) && scheduler.closed_for(place) == 0;
-        scheduler.has_displaced()
-            || places.find_marked(is_open).is_some()
-                && !idlers.has_listener()
-                && scheduler.free_turns() == 0
+        // To give a turn to a displaced thread and take it back would cost more than the wait.
+        !scheduler.has_displaced()
+            && places.find_marked(is_open).is_some()
+            && !idlers.has_listener()
+            && scheduler.free_turns() == 0
     }
 
     /// Sleeps until the wait is over, or a wanted job turns up that no other thread will run.

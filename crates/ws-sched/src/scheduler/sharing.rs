@@ -15,6 +15,10 @@ use crate::seat::SeatView;
 /// thread yet, this many more.
 const MORE_DISPLACED_FOR_NEW: usize = 16;
 
+/// To move a turn and move it back takes several wake-ups, so a request that is soon over should not have
+/// taken many. It has only one thread on its way for this many that work.
+const WORKING_PER_NEWCOMER: usize = 4;
+
 impl Scheduler {
     /// Whether it has ever had a request.
     #[inline]
@@ -107,11 +111,32 @@ impl Scheduler {
     /// For a marked place to which no thread could be called. Returns whether it has freed a turn.
     pub(crate) fn find_turn_for(&self, place: Place, width: usize) -> bool {
         self.review_soon();
-        self.rank_at(place).is_some_and(|claim| self.take_turns(std::iter::repeat_n(claim, width)))
+        let Some(claim) = self.rank_at(place) else { return false };
+        let width = match place.seat() {
+            None => width,
+            Some(_) => usize::from(self.may_spread(claim)),
+        };
+        self.take_turns(std::iter::repeat_n(claim, width))
+    }
+
+    /// Whether work of this rank is to have one more turn just now. If not, a thread that is on its way
+    /// asks again when it has found a job.
+    fn may_spread(&self, claim: Rank) -> bool {
+        let is_outranked = |seat: &SeatView| claim.outranks(self.rank_in(seat));
+        if !self.places.seats.iter().any(|seat| is_outranked(seat) && seat.turn.is_held()) {
+            return false;
+        }
+        let (mut with_task, mut working) = (0, 0);
+        for seat in self.places.seats.iter().filter(|seat| seat.is_using_turn()) {
+            with_task += 1;
+            working += usize::from(!is_outranked(seat));
+        }
+        let on_their_way = self.turns.load().awake().saturating_sub(with_task);
+        on_their_way < (working / WORKING_PER_NEWCOMER).max(1)
     }
 
     /// Finds a turn for each of the `claims`, which descend, while it outranks a thread that has one.
-    pub(super) fn take_turns(&self, claims: impl Iterator<Item = Rank>) -> bool {
+    pub(crate) fn take_turns(&self, claims: impl Iterator<Item = Rank>) -> bool {
         let mut claims = claims.peekable();
         let Some(&best) = claims.peek() else { return false };
         let ranked = self.places.seats.iter().map(|seat| (self.rank_in(seat), seat));
@@ -206,10 +231,10 @@ impl Scheduler {
     pub(crate) fn note_label(&self, seat: &SeatView) {
         // Pairs with the fences in `list` and `call_to_new_mark`.
         fence(Ordering::SeqCst);
-        if let Some((place, _)) = self.best_place().filter(|it| it.1.preempts(self.rank_in(seat))) {
-            self.call(place, 1);
-        } else if self.free_turns() == 0 && self.places.has_marked() {
-            self.review_soon();
+        let is_any_idle =
+            self.free_turns() > 0 || self.idlers.has_lookout() || self.idlers.has_listener();
+        if !is_any_idle && let Some((place, _)) = self.best_place() {
+            self.find_turn_for(place, 1);
         }
         self.shed_surplus();
     }
