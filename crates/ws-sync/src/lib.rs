@@ -10,6 +10,7 @@ pub mod clock;
 mod mutex;
 mod once_box;
 mod parker;
+mod processor;
 mod spin_lock;
 
 pub use back_off::back_off;
@@ -17,6 +18,7 @@ pub use cell::UnsafeCell;
 pub use mutex::{Mutex, MutexGuard};
 pub use once_box::OnceBox;
 pub use parker::Parker;
+pub use processor::processor;
 pub use spin_lock::SpinLock;
 
 #[cfg(loom)]

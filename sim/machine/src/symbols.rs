@@ -79,6 +79,12 @@ extern "C" fn sched_yield() -> c_int {
     0
 }
 
+/// Every thread has a core of its own, and the host's would differ from run to run.
+#[unsafe(no_mangle)]
+extern "C" fn sched_getcpu() -> c_int {
+    -1
+}
+
 /// Every clock shows the calling thread's virtual time.
 #[unsafe(no_mangle)]
 extern "C" fn clock_gettime(_clock: clockid_t, time: &mut MaybeUninit<timespec>) -> c_int {

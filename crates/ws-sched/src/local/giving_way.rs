@@ -31,6 +31,7 @@ impl Local<'_> {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         let reprieve = &self.seat.serving.reprieve;
         view.label.take_question();
+        view.label.note_processor();
         scheduler.reviews.note_answer();
         if !view.turn.is_displaced()
             && self.has_better_rival()
@@ -58,6 +59,7 @@ impl Local<'_> {
             view.counters.parks.add(1);
             self.bell.parker.park(deadline);
         }
+        view.label.note_processor();
         self.set_activity(activity);
     }
 

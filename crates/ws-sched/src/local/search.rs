@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         Outcome::Interrupted
     }
 
-    /// The rank of the work to insist on, if any. It breaks if a displaced thread has been given the turn.
+    /// The rank of the work to insist on, if any. It breaks if a displaced thread is to have the turn.
     #[inline]
     fn best_rank(&self) -> ControlFlow<(), Option<Rank>> {
         let scheduler = self.local.scheduler;
@@ -113,11 +113,15 @@ impl<'a> Search<'a> {
         // Models have no clock.
         let is_choosy = self.pauses.elapsed < CHOOSINESS && !(cfg!(loom) && self.pauses.rounds > 0);
         let best = scheduler.best_place();
-        if let Some((seat, rank)) = scheduler.best_displaced()
-            && !best.is_some_and(|best| is_choosy && scheduler.comes_before(best, rank))
-        {
-            scheduler.restore(seat);
-            return Break(());
+        if let Some((seat, rank)) = scheduler.best_displaced() {
+            // As a rule the thread lies down first, since the one that it wakes may preempt it.
+            if !best.is_some_and(|best| scheduler.comes_before(best, rank)) {
+                return Break(());
+            } else if !is_choosy {
+                // Its turn would only be sent back to the place that it cannot get a job from.
+                scheduler.restore(seat);
+                return Break(());
+            }
         }
         Continue(best.filter(|_| is_choosy).map(|(_, rank)| rank))
     }

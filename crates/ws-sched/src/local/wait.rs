@@ -19,6 +19,9 @@ use crate::{AbortOnUnwind, Activity, Frame, Job, Request, Scheduler, TaskId};
 const LONGEST_WAIT_AWAKE: u64 = 1_000_000;
 /// About what it takes to give a turn to another thread.
 const HAND_OVER: u64 = 25_000;
+/// A waiter that slept would wake to find a displaced thread on its processor, and the kernel may let that
+/// finish its time slice.
+const WAIT_BESIDE_DISPLACED: u64 = 250_000;
 /// Each look reads what every thread writes when it forks, so they become rare.
 const LONGEST_BETWEEN_LOOKS: u64 = 4_000;
 
@@ -181,7 +184,8 @@ impl Local<'_> {
         self.step_away();
 
         let aim = Aim { wanted, may_batch: true, may_force: true, best: None };
-        let longest = self.longest_wait();
+        let least = if self.scheduler.has_displaced() { WAIT_BESIDE_DISPLACED } else { 0 };
+        let longest = self.longest_wait().max(least);
         let beside_other_work = (longest / 3).max(HAND_OVER);
         let mut pauses = Pauses::begin(self, longest);
         while !awaited.is_done() {
@@ -218,7 +222,6 @@ impl Local<'_> {
     fn has_work_for_turn(&self) -> bool {
         let scheduler @ Scheduler { places, idlers, .. } = self.scheduler;
         let is_open = |place| !places.is_drained(place) && scheduler.closed_for(place) == 0;
-        // To give a turn to a displaced thread and take it back would cost more than the wait.
         !scheduler.has_displaced()
             && places.find_marked(is_open).is_some()
             && !idlers.has_listener()

@@ -19,6 +19,8 @@ pub(crate) struct Label {
     closed_for: AtomicUsize,
     /// Whether the occupant is to look if other work should have its turn.
     is_asked: AtomicBool,
+    /// One more than the processor that it was last seen on, or zero. Only a hint, so models leave it out.
+    processor: std::sync::atomic::AtomicU32,
 }
 
 impl Label {
@@ -61,6 +63,18 @@ impl Label {
     #[inline]
     pub(crate) fn closed_for(&self) -> usize {
         self.closed_for.load(Ordering::Relaxed)
+    }
+
+    /// For the occupant.
+    pub(crate) fn note_processor(&self) {
+        let here = ws_sync::processor().map_or(0, |number| number + 1);
+        if self.processor.load(Ordering::Relaxed) != here {
+            self.processor.store(here, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn was_on(&self, processor: Option<u32>) -> bool {
+        processor.is_some_and(|number| self.processor.load(Ordering::Relaxed) == number + 1)
     }
 
     /// Returns whether that was news.

@@ -5,10 +5,10 @@
 
 use ws_sync::atomic::{Ordering, fence};
 
-use crate::Scheduler;
 use crate::places::Place;
 use crate::request::Rank;
 use crate::seat::SeatView;
+use crate::{Local, Scheduler};
 
 /// Each displaced thread keeps its stack and its request's memory. So a request makes way for one of
 /// its own priority only while fewer are displaced than twice the parallelism, or for one that has no
@@ -94,8 +94,19 @@ impl Scheduler {
         self.displaced().filter(|(seat, _)| !seat.is_busy())
     }
 
+    /// Of those that are about as good, it is one that stopped on the caller's processor, which is likely
+    /// about to be free. The kernel wakes a thread where it last ran while no processor is idle, and can
+    /// take milliseconds to move it from a busy one.
     pub(crate) fn best_displaced(&self) -> Option<(&SeatView, Rank)> {
-        self.displaced().max_by_key(|&(_, rank)| rank)
+        let (here, mut nearby) = (ws_sync::processor(), None);
+        let note_nearby = |it: &(_, Rank)| {
+            let (seat, rank): (&SeatView, _) = *it;
+            if seat.label.was_on(here) && nearby.is_none_or(|(_, other)| rank > other) {
+                nearby = Some(*it);
+            }
+        };
+        let best = self.displaced().inspect(note_nearby).max_by_key(|&(_, rank)| rank)?;
+        nearby.filter(|&(_, rank)| !best.1.outranks(rank)).or(Some(best))
     }
 
     /// Whether a turn had better go to the jobs at a place than to a thread that is displaced.
@@ -143,9 +154,12 @@ impl Scheduler {
         let mut victims = Vec::from_iter(
             ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.is_using_turn()),
         );
+        // A thread that is woken tends to come to its waker's processor, unless another is idle by then.
+        let (here, is_inside) = (ws_sync::processor(), Local::is_attached_to(self));
         let mut has_displaced = false;
-        while let Some(worst) = (0..victims.len()).min_by_key(|&index| victims[index].0)
-            && let (rank, victim) = victims.swap_remove(worst)
+        while let Some(worst) = (0..victims.len()).min_by_key(|&index| {
+            (victims[index].0, victims[index].1.label.was_on(here) == is_inside)
+        }) && let (rank, victim) = victims.swap_remove(worst)
             && let Some(claim) = claims.peek().filter(|claim| claim.outranks(rank))
         {
             let is_met = if claim.preempts(rank) && !self.is_short_handed() {
@@ -229,6 +243,7 @@ impl Scheduler {
     /// Call when a thread has changed its request, or ceased to seek. Whoever announced better work just before may have
     /// seen the old label, and found nobody to make way.
     pub(crate) fn note_label(&self, seat: &SeatView) {
+        seat.label.note_processor();
         // Pairs with the fences in `list` and `call_to_new_mark`.
         fence(Ordering::SeqCst);
         let is_any_idle =
