@@ -20,7 +20,7 @@ pub(crate) struct Stress {
     /// How many tasks to run.
     #[arg(long, default_value_t = 1_000_000_000)]
     tasks: u64,
-    /// Run few enough tasks for continuous integration.
+    /// Run only for a minute or two.
     #[arg(long, conflicts_with = "tasks")]
     quick: bool,
     /// Decides the graphs and the pools. The default is a new one each time.

@@ -14,7 +14,12 @@ pub(crate) struct Loom {
     /// model fails. The filter may also name a protocol.
     #[arg(long)]
     weaken: bool,
+    /// Run only the models of the deques and the scheduler, which are quick to build.
+    #[arg(long, conflicts_with_all = ["filter", "weaken"])]
+    quick: bool,
 }
+
+const QUICK_PACKAGES: [&str; 3] = ["ws-sync", "ws-deque", "ws-sched"];
 
 impl Loom {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
@@ -22,8 +27,10 @@ impl Loom {
         if self.weaken {
             return weaken::run(sh, filter);
         }
+        let mut all = Suite::find_all(sh)?;
+        all.retain(|suite| !self.quick || QUICK_PACKAGES.contains(&suite.package.as_str()));
         let (named, others): (Vec<_>, Vec<_>) =
-            Suite::find_all(sh)?.into_iter().partition(|suite| suite.target.contains(filter));
+            all.into_iter().partition(|suite| suite.target.contains(filter));
         let (suites, model_filter) = if named.is_empty() { (others, filter) } else { (named, "") };
 
         let listed = cargo_test(sh, &suites).args(["--", "--list", model_filter]).read()?;
