@@ -12,7 +12,7 @@ use super::{Local, suspended, suspended_as};
 use crate::idle::longest_spin;
 use crate::job::Wanted;
 use crate::places::Place;
-use crate::{AbortOnUnwind, Activity, Frame, Job, Request, Scheduler, TaskId};
+use crate::{AbortOnUnwind, Activity, Context, Frame, Job, Request, Scheduler, TaskId};
 
 // In nanoseconds.
 /// A waiter that kept its turn for good could starve the very job that its task is blocked on.
@@ -36,8 +36,10 @@ pub trait Awaited {
     }
 
     /// Whether the task needs no thread of this request but those that it has, the waiter among them.
-    fn is_under_way_in(&self, _: &Arc<Request>) -> bool {
-        self.is_nested()
+    fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+        // A thread that has come back through another pool has the request's label, but makes plain jobs.
+        let is_its = |it: Option<&Context<'_>>| it?.request().map(|it| Arc::ptr_eq(it, request));
+        self.is_nested() && Context::with_current(is_its) == Some(true)
     }
 
     /// Whether the wait is over.

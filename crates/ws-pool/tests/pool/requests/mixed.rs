@@ -49,3 +49,20 @@ fn a_member_that_sleeps_in_another_pool_frees_its_berth() {
     };
     watchdog(|| pool.task().max_threads(1).invoke(outer)).unwrap().unwrap();
 }
+
+#[test]
+fn a_member_that_comes_back_through_another_pool_keeps_out_no_fork_of_its_thief() {
+    watchdog(|| {
+        let (pool, other) = (sized(2).build().unwrap(), sized(1).build().unwrap());
+        let (is_stolen, is_back) = (Gate::new(), Gate::new());
+        let first = || (ws_pool::blocking(|| is_stolen.wait()), is_back.open());
+        let stolen = || {
+            is_stolen.open();
+            is_back.wait();
+            ws_testkit::spin_until(|| pool.stats().blocked == 1);
+            outcome(ws_pool::fork(|| 7)).unwrap()
+        };
+        let there_and_back = || other.invoke(|| pool.invoke(|| ws_pool::join(first, stolen).1));
+        assert_eq!(pool.task().max_threads(1).invoke(there_and_back).unwrap(), 7);
+    });
+}
