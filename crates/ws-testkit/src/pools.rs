@@ -61,6 +61,10 @@ pub fn each_deque(mut test: impl FnMut(DequeKind)) {
 
 /// Calls `test` with a builder for every deque and each of `sizes`, and with that size.
 pub fn each_builder(sizes: &[usize], mut test: impl FnMut(PoolBuilder, usize)) {
+    each_builder_erased(sizes, &mut test);
+}
+
+fn each_builder_erased(sizes: &[usize], test: &mut dyn FnMut(PoolBuilder, usize)) {
     for deque in DequeKind::selected() {
         for &workers in sizes {
             watchdog_for(&format!("on {deque:?} with {workers} workers"), || {

@@ -17,6 +17,13 @@ pub fn watchdog<T>(test: impl FnOnce() -> T) -> T {
 
 /// As [`watchdog`], and a hang or a panic also names `case`.
 pub fn watchdog_for<T>(case: &str, test: impl FnOnce() -> T) -> T {
+    let (mut test, mut result) = (Some(test), None);
+    watch(case, &mut || result = test.take().map(|test| test()));
+    result.expect("the test has run")
+}
+
+/// Not generic, so that starting a thread is compiled once for all tests.
+fn watch(case: &str, test: &mut dyn FnMut()) {
     let name = format!("{} {case}", thread::current().name().unwrap_or("a test"));
     let limit = limit();
     thread::scope(|scope| {
@@ -30,8 +37,8 @@ pub fn watchdog_for<T>(case: &str, test: impl FnOnce() -> T) -> T {
             }
         });
         let _blame = Blame(name);
-        test()
-    })
+        test();
+    });
 }
 
 struct Blame<'a>(&'a str);

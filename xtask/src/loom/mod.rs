@@ -14,12 +14,10 @@ pub(crate) struct Loom {
     /// model fails. The filter may also name a protocol.
     #[arg(long)]
     weaken: bool,
-    /// Run only the models of the deques and the scheduler, which are quick to build.
-    #[arg(long, conflicts_with_all = ["filter", "weaken"])]
-    quick: bool,
 }
 
-const QUICK_PACKAGES: [&str; 3] = ["ws-sync", "ws-deque", "ws-sched"];
+/// loom uses these only to read its log filter, and they take long to optimise.
+const UNOPTIMISED: [&str; 3] = ["regex-automata", "regex-syntax", "tracing-subscriber"];
 
 impl Loom {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
@@ -27,10 +25,8 @@ impl Loom {
         if self.weaken {
             return weaken::run(sh, filter);
         }
-        let mut all = Suite::find_all(sh)?;
-        all.retain(|suite| !self.quick || QUICK_PACKAGES.contains(&suite.package.as_str()));
         let (named, others): (Vec<_>, Vec<_>) =
-            all.into_iter().partition(|suite| suite.target.contains(filter));
+            Suite::find_all(sh)?.into_iter().partition(|suite| suite.target.contains(filter));
         let (suites, model_filter) = if named.is_empty() { (others, filter) } else { (named, "") };
 
         let listed = cargo_test(sh, &suites).args(["--", "--list", model_filter]).read()?;
@@ -70,5 +66,8 @@ impl Suite {
 fn cargo_test<'sh>(sh: &'sh Shell, suites: &[Suite]) -> Cmd<'sh> {
     let selection = suites.iter().flat_map(|suite| ["-p", &suite.package, "--test", &suite.target]);
     cmd!(sh, "cargo test --release --target-dir target/loom {selection...}")
+        .args(
+            UNOPTIMISED.map(|name| format!("--config=profile.release.package.{name}.opt-level=0")),
+        )
         .env("RUSTFLAGS", "--cfg loom")
 }
