@@ -45,7 +45,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     watchdog::start(format!("cargo xtask stress --barrier {barrier_name} --seed {seed}"));
     println!("\nbarrier {barrier_name}, seed {seed}");
     println!(
-        "seconds   rounds        tasks     steals   barriers    threads   heap KiB    RSS KiB"
+        "seconds   rounds        tasks     steals   barriers    threads  seats   heap KiB    RSS KiB"
     );
 
     let (start, veterans) = (Instant::now(), Veterans::new());
@@ -63,10 +63,11 @@ fn main() -> Result<(), Box<dyn Error>> {
             floor = floor.min(Usage::now());
             rounds += 1;
         }
-        floors.push(floor, veterans.seats());
+        let seats = veterans.seats();
+        floors.push(floor, seats);
         let Totals { steals, barriers, threads } = totals + veterans.totals();
         println!(
-            "{:7.1} {rounds:8} {:12} {steals:10} {barriers:10} {threads:10} {floor}",
+            "{:7.1} {rounds:8} {:12} {steals:10} {barriers:10} {threads:10} {seats:6} {floor}",
             start.elapsed().as_secs_f64(),
             ledger::tasks(),
         );

@@ -4,7 +4,8 @@ use std::alloc::System;
 use std::time::Duration;
 
 use stats_alloc::{INSTRUMENTED_SYSTEM, StatsAlloc};
-use ws_pool::{Order, Pool, fork};
+use ws_pool::prelude::*;
+use ws_pool::{Order, Pool, Priority, fork};
 use ws_testkit::{Gate, in_own_process, raise, spin_until};
 
 use crate::support::*;
@@ -217,5 +218,39 @@ fn waiting_tasks_that_have_ended_leave_nothing_behind() {
             let schedule = |_| pool.schedule(Duration::from_secs(3600), || ()).unwrap();
             Vec::from_iter((0..steps / 10).map(schedule)).iter().for_each(|it| _ = it.cancel());
         });
+    });
+}
+
+#[test]
+fn requests_leave_nothing_behind_however_they_end() {
+    in_own_process(|| {
+        let pool = sized(2).max_spares(2).build().unwrap();
+        let distant = pool.task().timeout(Duration::from_secs(3600));
+        let (limited, urgent) = (distant.max_threads(1), distant.priority(Priority::High));
+        let (low, due) =
+            (distant.priority(Priority::Low), limited.timeout(Duration::from_micros(20)));
+        let endless = || (0..usize::MAX).into_par_iter().for_each(|_| ());
+        let lend = || {
+            let borrower = low.submit(|| fib(5)).unwrap();
+            urgent.invoke(|| borrower.join()).unwrap();
+        };
+        let steps: [&dyn Fn(); 8] = [
+            &|| _ = urgent.submit(|| fork(|| fib(5)).then(drop)).unwrap().join(),
+            &|| _ = limited.submit(|| (0..4).for_each(|_| drop(fork(|| ())))).unwrap().join(),
+            &|| _ = limited.invoke(|| limited.invoke(|| fib(5))),
+            &|| _ = low.submit(|| ws_pool::fork_async(async {}).join()).unwrap().cancel(),
+            &|| _ = due.submit(endless).map(|handle| handle.try_join()),
+            &|| _ = due.invoke(|| drop(ws_pool::fork_async(std::future::pending::<()>()))),
+            &|| drop(urgent.submit_async(|| ())),
+            &lend,
+        ];
+        for step in steps {
+            assert_flat(|steps| {
+                for _ in 0..steps / 30 {
+                    step();
+                    assert!(pool.await_quiescence(FOR_EVER));
+                }
+            });
+        }
     });
 }
