@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use loom_support::{
     Signal, StartingGun, Tally, check, config, job_of, outsider, refuse_stuck_thread,
-    start_one_thief, start_sleepers, unexplored, with_a_stuck_thread, without_threads,
+    start_one_thief, start_sleepers, thread, unexplored, with_a_stuck_thread, without_threads,
 };
 use ws_forkjoin::{
     JoinError, JoinHandle, Submission, TaskState, Terms, fork, invoke_request, join, promised,
@@ -136,6 +136,31 @@ fn asking_races_the_lane_going_private() {
                 loom::stop_exploring();
             };
             join(|| (join(|| asker.join().unwrap(), || ()), join(has_paused, || ())), || ());
+            loom::explore();
+        });
+    });
+}
+
+/// The spare that the first join calls finds nothing, and gives its turn back to the low job.
+#[test]
+fn a_join_calls_again_after_a_vain_call() {
+    check(1, config::<1, 1>, |pool| {
+        start_one_thief(pool);
+        let [started, stolen] = <[Signal; 2]>::default();
+        let (start, awaited) = (started.setter(), stolen.clone());
+        unexplored(|| {
+            list(pool, Priority::Low, move || (start(), awaited.wait()).1);
+            started.wait();
+        });
+        explore_serving(pool, &request(pool, Priority::High), || {
+            unexplored(|| {
+                let parks = pool.stats().total().parks;
+                join(|| (), || ());
+                while pool.stats().total().parks == parks {
+                    thread::yield_now();
+                }
+            });
+            join(|| stolen.wait(), || (loom::stop_exploring(), stolen.set()));
             loom::explore();
         });
     });

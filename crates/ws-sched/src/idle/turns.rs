@@ -65,6 +65,11 @@ impl Counts {
         self.workers() > self.worker_limit(parallelism)
     }
 
+    /// Whether a turn would be free without one worker, or else without one guest.
+    pub(crate) fn frees_turn(self, is_worker: bool, parallelism: usize) -> bool {
+        !self.has_surplus(parallelism) && (is_worker || self.guests() == 1)
+    }
+
     fn moved(self, from: u64, to: u64) -> Self {
         Self(self.0.wrapping_add(to).wrapping_sub(from))
     }

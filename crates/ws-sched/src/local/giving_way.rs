@@ -6,6 +6,7 @@ use ws_sync::clock::{self, Deadline};
 
 use super::Local;
 use crate::Activity;
+use crate::request::Question;
 
 /// A paused thread may hold a lock that the better work needs. So it goes on after this long, without
 /// a turn, for a [`REPRIEVE`].
@@ -30,10 +31,11 @@ impl Local<'_> {
     fn pause(&self) {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         let reprieve = &self.seat.serving.reprieve;
-        view.label.take_question();
+        let question = view.label.take_question();
         view.label.note_processor();
         scheduler.reviews.note_answer();
-        if !view.turn.is_displaced()
+        if question == Some(Question::HasRival)
+            && !view.turn.is_displaced()
             && self.has_better_rival()
             && scheduler.turns.displace(&view.turn)
         {
@@ -71,11 +73,13 @@ impl Local<'_> {
         if self.is_in_crowded_team() {
             self.leave_team();
         }
-        if !(view.label.take_question() | self.take_turn_back()) {
+        let (question, was_displaced) = (view.label.take_question(), self.take_turn_back());
+        if question.is_none() && !was_displaced {
             return false;
         }
         scheduler.reviews.note_answer();
-        let is_outranked = self.has_better_rival();
+        let is_outranked =
+            (was_displaced || question == Some(Question::HasRival)) && self.has_better_rival();
         if is_outranked {
             self.hand_over_forks();
         }

@@ -110,8 +110,8 @@ impl<'a> Search<'a> {
         if !scheduler.has_requests() {
             return Continue(None);
         }
-        // Models have no clock.
-        let is_choosy = self.pauses.elapsed < CHOOSINESS && !(cfg!(loom) && self.pauses.rounds > 0);
+        // Models have no clock. Their second look is the one that may force a lane.
+        let is_choosy = self.pauses.elapsed < CHOOSINESS && !(cfg!(loom) && self.pauses.rounds > 1);
         let best = scheduler.best_place();
         if let Some((seat, rank)) = scheduler.best_displaced() {
             // As a rule the thread lies down first, since the one that it wakes may preempt it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::Local;
 use crate::erase::erased;
 use crate::job::Wanted;
+use crate::request::Question;
 use crate::{Activity, Context, Job, PoolState, Priority, Receipt, Request};
 
 /// The occupant's side of a seat's label. It is empty between occupants.
@@ -102,7 +103,7 @@ impl Local<'_> {
     pub(super) fn take_on(&self, job: Job) -> Option<Job> {
         // It was displaced as it began to search, for the sake of a label that no longer holds.
         if self.take_turn_back() {
-            self.scheduler.ask(&self.seat.view);
+            self.scheduler.ask(&self.seat.view, Question::HasRival);
         }
         let job = match self.serves_job(&job) {
             true if self.activity.get() == Activity::Running => return Some(job),

@@ -106,7 +106,12 @@ impl Local<'_> {
                 self.cease_serving();
                 self.step_away();
                 if scheduler.step_down(view) {
-                    return duty.into_iter().for_each(|place| self.pass_on(place));
+                    duty.into_iter().for_each(|place| self.pass_on(place));
+                    if has_requests && view.is_seeking() {
+                        // Better work may have asked for no turn, since this thread was on its way.
+                        scheduler.note_label(view);
+                    }
+                    return;
                 }
                 continue;
             }

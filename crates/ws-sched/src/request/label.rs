@@ -3,9 +3,18 @@
 use std::sync::Arc;
 
 use ws_sync::Mutex;
-use ws_sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use ws_sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use super::{Request, Standing};
+
+/// What a thread is to answer at its next join or fork. Each has the bits of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Question {
+    /// Whether it is still getting on. Many may be asked this at once, so none makes way for it.
+    IsAlive = 1,
+    /// Whether other work should have its turn.
+    HasRival = 3,
+}
 
 /// Says which request the occupant runs, and so whose jobs its lanes hold. That is only a guide to
 /// thieves: a job names its own request.
@@ -17,8 +26,8 @@ pub(crate) struct Label {
     standing: AtomicU32,
     /// The address of its innermost team that is full, or zero. It is ordered as `standing` is.
     closed_for: AtomicUsize,
-    /// Whether the occupant is to look if other work should have its turn.
-    is_asked: AtomicBool,
+    /// The open [`Question`], or zero.
+    question: AtomicU8,
     /// One more than the processor that it was last seen on, or zero. Only a hint, so models leave it out.
     processor: std::sync::atomic::AtomicU32,
 }
@@ -78,20 +87,37 @@ impl Label {
     }
 
     /// Returns whether that was news.
-    pub(crate) fn ask(&self) -> bool {
+    pub(crate) fn ask(&self, question: Question) -> bool {
         // Release: pairs with `take_question`, and shows that the turn has been taken, if it has.
-        !self.is_asked.swap(true, Ordering::Release)
+        self.question.fetch_or(question as u8, Ordering::Release) < question as u8
     }
 
     #[inline]
     pub(crate) fn is_asked(&self) -> bool {
         // Relaxed: a question that is missed here is seen at the next look.
-        self.is_asked.load(Ordering::Relaxed)
+        self.question.load(Ordering::Relaxed) != 0
     }
 
     #[inline]
-    pub(crate) fn take_question(&self) -> bool {
+    pub(crate) fn take_question(&self) -> Option<Question> {
         // Acquire: pairs with `ask`.
-        self.is_asked() && self.is_asked.swap(false, Ordering::Acquire)
+        let word = self.is_asked().then(|| self.question.swap(0, Ordering::Acquire))?;
+        Some(if word == Question::HasRival as u8 { Question::HasRival } else { Question::IsAlive })
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::Question::{HasRival, IsAlive};
+    use super::*;
+
+    #[test]
+    fn a_question_about_rivals_is_neither_hidden_nor_implied_by_the_other() {
+        let label = Label::default();
+        assert_eq!([IsAlive, IsAlive].map(|it| label.ask(it)), [true, false]);
+        assert_eq!([(); 2].map(|()| label.take_question()), [Some(IsAlive), None]);
+        let questions = [IsAlive, HasRival, IsAlive, HasRival];
+        assert_eq!(questions.map(|it| label.ask(it)), [true, true, false, false]);
+        assert_eq!(label.take_question(), Some(HasRival));
     }
 }

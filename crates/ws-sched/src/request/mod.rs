@@ -19,7 +19,7 @@ use ws_sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 use ws_sync::{Mutex, clock};
 
 pub(crate) use board::Board;
-pub(crate) use label::Label;
+pub(crate) use label::{Label, Question};
 pub use rank::Priority;
 pub(crate) use rank::{Promotion, Rank, Standing};
 pub(crate) use team::{Absence, Team};

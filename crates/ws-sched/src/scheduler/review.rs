@@ -11,7 +11,7 @@ use ws_sync::atomic::{Ordering, fence};
 use ws_sync::{Mutex, clock};
 
 use crate::places::Place;
-use crate::request::Rank;
+use crate::request::{Question, Rank};
 use crate::{Dormant, Priority, Request, Scheduler};
 
 const PERIOD: Duration = Duration::from_millis(4);
@@ -84,7 +84,7 @@ impl Scheduler {
         // Their pause has run out, and they go on without a turn until they are asked again.
         self.displaced()
             .filter(|(seat, _)| seat.is_busy())
-            .for_each(|(seat, _)| _ = self.ask(seat));
+            .for_each(|(seat, _)| _ = self.ask(seat, Question::IsAlive));
 
         if !self.is_contended() {
             self.requests.plain.forget_usage();
@@ -124,7 +124,7 @@ impl Scheduler {
         for seat in self.places.seats.iter().filter(|seat| seat.is_using_turn()) {
             let priority = self.rank_in(seat).priority;
             if let Some(equal) = paused.iter().position(|(_, rank)| rank.priority == priority)
-                && !self.ask(seat)
+                && !self.ask(seat, Question::IsAlive)
                 && self.displace(seat)
             {
                 self.restore(paused.swap_remove(equal).0);
@@ -157,7 +157,10 @@ impl Scheduler {
             None => self.requests.promotion.end(),
         }
         if is_any_passed_over {
-            self.places.seats.iter().any(|seat| seat.is_using_turn() && self.ask(seat));
+            self.places
+                .seats
+                .iter()
+                .any(|seat| seat.is_using_turn() && self.ask(seat, Question::HasRival));
         }
     }
 

@@ -6,7 +6,7 @@
 use ws_sync::atomic::{Ordering, fence};
 
 use crate::places::Place;
-use crate::request::Rank;
+use crate::request::{Question, Rank};
 use crate::seat::SeatView;
 use crate::{Local, Scheduler};
 
@@ -64,13 +64,14 @@ impl Scheduler {
                 || self.places.find_marked(|place| self.closed_for(place) == 0).is_some())
     }
 
-    /// Where the best jobs are that an idle thread may take.
+    /// Where the best jobs are that an idle thread may take. It unmarks better places that are drained:
+    /// no thread may be left to visit them, and their next job must call one.
     pub(crate) fn best_place(&self) -> Option<(Place, Rank)> {
         let mut best = None;
         self.places.for_each_marked(|place| {
             if let Some(rank) = self.rank_at(place)
                 && best.is_none_or(|(_, best)| rank > best)
-                && !self.places.is_drained(place)
+                && !(self.places.is_drained(place) && self.settle(place))
             {
                 best = Some((place, rank));
             }
@@ -163,12 +164,14 @@ impl Scheduler {
             && let Some(claim) = claims.peek().filter(|claim| claim.outranks(rank))
         {
             let is_met = if claim.preempts(rank) && !self.is_short_handed() {
-                let free = self.free_turns();
-                has_displaced |= self.displace(victim);
-                // It may have been one too many, or one of several guests.
-                self.free_turns() > free
+                // Asked beforehand, since another thread may take the turn as soon as it is free.
+                let frees_turn =
+                    self.turns.load().frees_turn(victim.id.worker.is_some(), self.parallelism());
+                let is_displaced = self.displace(victim);
+                has_displaced |= is_displaced;
+                is_displaced && frees_turn
             } else {
-                self.ask(victim)
+                self.ask(victim, Question::HasRival)
             };
             claims.next_if(|_| is_met);
         }
@@ -183,14 +186,14 @@ impl Scheduler {
     pub(super) fn displace(&self, seat: &SeatView) -> bool {
         let is_displaced = self.turns.displace(&seat.turn);
         if is_displaced {
-            self.ask(seat);
+            self.ask(seat, Question::HasRival);
         }
         is_displaced
     }
 
-    /// Has a thread look whether it should give way. Returns false if it has been asked already.
-    pub(crate) fn ask(&self, seat: &SeatView) -> bool {
-        let is_news = seat.label.ask();
+    /// Has a thread answer at its next join or fork. Returns false if it has been asked that already.
+    pub(crate) fn ask(&self, seat: &SeatView, question: Question) -> bool {
+        let is_news = seat.label.ask(question);
         if is_news {
             seat.joins.interrupt();
         }
@@ -214,7 +217,10 @@ impl Scheduler {
             }
             let better = self.best_place().filter(|&best| self.comes_before(best, rank));
             if !better.is_some_and(|(place, _)| self.wake(place, free)) {
-                self.restore(seat);
+                // Unless another caller has had the turn: its thread will choose by rank.
+                if self.free_turns() > 0 {
+                    self.restore(seat);
+                }
             } else if self.free_turns() >= free && self.crew.lock().is_starting_any() {
                 // The new thread comes here when it arrives.
                 return true;

@@ -8,7 +8,7 @@ use crate::scale::simulate::Simulator;
 use crate::scale::table::markdown;
 
 const CORES: u64 = 64;
-/// The p99 beside a batch, or for a small request the median, over the median on an idle pool.
+/// The p99 beside a batch, over the median on an idle pool.
 const MOST_SLOWDOWN: f64 = 3.0;
 /// That of all leaves, over that of the batch alone with no priorities.
 const LEAST_THROUGHPUT: f64 = 0.95;
@@ -20,9 +20,7 @@ pub(in crate::scale) fn check(simulator: &Simulator) -> Result<()> {
     for case in cases {
         let figures = runs.figures(case);
         let throughput = figures.throughput_over_plain;
-        // A small request has a tail that misses the aim, as `docs/scaling.md` says.
-        let slowdown =
-            if case.size.grows_with_cores { figures.slowdown() } else { figures.median_slowdown() };
+        let slowdown = figures.slowdown();
         // Otherwise a scheduler could pass by never pausing the batch. A small request cannot show
         // that, since waking the threads takes more processor time than its work does.
         let pauses_batch = !case.size.grows_with_cores || figures.overlap < NOTABLE_OVERLAP;
@@ -39,7 +37,7 @@ pub(in crate::scale) fn check(simulator: &Simulator) -> Result<()> {
     }
     let header: [&str; 5] = [
         &format!("Requests on {CORES} simulated cores"),
-        &format!("Latency / idle p50, under {MOST_SLOWDOWN}"),
+        &format!("p99 / idle p50, under {MOST_SLOWDOWN}"),
         &format!("Throughput, from {LEAST_THROUGHPUT}"),
         &format!("Overlap, under {:.0}% for 1 ms a core", 100.0 * NOTABLE_OVERLAP),
         "Verdict",

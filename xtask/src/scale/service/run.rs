@@ -75,10 +75,6 @@ impl Figures {
     pub(super) fn slowdown(&self) -> f64 {
         self.p99 as f64 / self.idle_p50 as f64
     }
-
-    pub(super) fn median_slowdown(&self) -> f64 {
-        self.p50 as f64 / self.idle_p50 as f64
-    }
 }
 
 impl Case {
