@@ -49,12 +49,7 @@ pub(crate) struct SeatView {
 impl SeatView {
     /// Whether its thread has a turn, and a task to use it for.
     pub(crate) fn is_using_turn(&self) -> bool {
-        self.turn.is_held() && !self.is_seeking()
-    }
-
-    /// Whether its worker has had no task since it last ran dry.
-    pub(crate) fn is_seeking(&self) -> bool {
-        self.counters.is_seeking.load(std::sync::atomic::Ordering::Relaxed)
+        self.turn.is_held() && !self.counters.is_seeking.load(std::sync::atomic::Ordering::Relaxed)
     }
 
     /// Whether its thread is inside a task, and is neither blocked nor asleep.

@@ -106,12 +106,7 @@ impl Local<'_> {
                 self.cease_serving();
                 self.step_away();
                 if scheduler.step_down(view) {
-                    duty.into_iter().for_each(|place| self.pass_on(place));
-                    if has_requests && view.is_seeking() {
-                        // Better work may have asked for no turn, since this thread was on its way.
-                        scheduler.note_label(view);
-                    }
-                    return;
+                    return duty.into_iter().for_each(|place| self.pass_on(place));
                 }
                 continue;
             }

@@ -45,7 +45,7 @@ impl Scheduler {
     pub(crate) fn list(&self, request: &Arc<Request>, first: Option<Job>) {
         self.places.board.list(request, first);
         self.places.mark(Place::Requests);
-        // Pairs with the fences in `call_to_all_marked`, `Search::listen` and `note_label`.
+        // Pairs with the fences in `call_to_all_marked`, `Search::listen` and `note_new_rival`.
         fence(Ordering::SeqCst);
         self.call(Place::Requests, 1);
     }

@@ -216,7 +216,7 @@ impl Scheduler {
             self.fill_free_turns();
         }
         if self.has_requests() {
-            self.shed_surplus();
+            self.note_new_rival();
         }
     }
 

@@ -67,11 +67,14 @@ impl Scheduler {
     /// Where the best jobs are that an idle thread may take. It unmarks better places that are drained:
     /// no thread may be left to visit them, and their next job must call one.
     pub(crate) fn best_place(&self) -> Option<(Place, Rank)> {
+        let is_drained = |place| self.places.is_drained(place);
+        // A job may come while it is being unmarked.
+        let has_jobs = |place| !is_drained(place) || !(self.settle(place) && is_drained(place));
         let mut best = None;
         self.places.for_each_marked(|place| {
             if let Some(rank) = self.rank_at(place)
                 && best.is_none_or(|(_, best)| rank > best)
-                && !(self.places.is_drained(place) && self.settle(place))
+                && has_jobs(place)
             {
                 best = Some((place, rank));
             }
@@ -229,9 +232,8 @@ impl Scheduler {
         false
     }
 
-    /// Call when a thread has taken a turn unasked, or has changed its request. If there is now one too
-    /// many, it should be the one with the lowest work.
-    pub(crate) fn shed_surplus(&self) {
+    /// If there is a thread too many, it should be the one with the lowest work.
+    fn shed_surplus(&self) {
         if !self.has_surplus() {
             return;
         }
@@ -246,17 +248,35 @@ impl Scheduler {
         }
     }
 
-    /// Call when a thread has changed its request, or ceased to seek. Whoever announced better work just before may have
-    /// seen the old label, and found nobody to make way.
+    /// Call when a thread has changed its request, or found a job.
     pub(crate) fn note_label(&self, seat: &SeatView) {
         seat.label.note_processor();
+        self.note_new_rival();
+    }
+
+    /// Call when a turn has gone to other work. Whoever announced better work just before may have found
+    /// nobody to make way, or have freed that very turn.
+    pub(super) fn note_new_rival(&self) {
         // Pairs with the fences in `list` and `call_to_new_mark`.
         fence(Ordering::SeqCst);
-        let is_any_idle =
-            self.free_turns() > 0 || self.idlers.has_lookout() || self.idlers.has_listener();
-        if !is_any_idle && let Some((place, _)) = self.best_place() {
+        if let Some(place) = self.unserved_place() {
             self.find_turn_for(place, 1);
         }
         self.shed_surplus();
+    }
+
+    /// Call when a worker has lain down, after a `SeqCst` fence. A lane may have had no turn because this
+    /// worker was on its way.
+    pub(super) fn note_departure(&self) {
+        if let Some(lane) = self.unserved_place().filter(|place| place.seat().is_some()) {
+            self.find_turn_for(lane, 1);
+        }
+    }
+
+    /// The best place, unless a thread or a turn is idle.
+    fn unserved_place(&self) -> Option<Place> {
+        let is_any_idle =
+            self.free_turns() > 0 || self.idlers.has_lookout() || self.idlers.has_listener();
+        (!is_any_idle).then(|| self.best_place())?.map(|(place, _)| place)
     }
 }

@@ -49,6 +49,9 @@ impl Scheduler {
     pub(crate) fn sleep(&self, seat: &SeatView) -> Woken {
         self.forget_shortage();
         self.fill_free_turns();
+        if self.has_requests() {
+            self.note_departure();
+        }
         let (bell, since) = (self.idlers.bell(seat.id.index), clock::now());
         let woken = loop {
             if let Some(place) = bell.answer() {
