@@ -71,8 +71,8 @@ pub(crate) struct LiveCounters {
     pub(crate) wakeups: Count,
     pub(crate) fruitless_wakeups: Count,
     pub(crate) busy: Stopwatch,
-    /// Whether it is a worker with no task, which will choose its next by rank. Relaxed: `note_label`
-    /// has the fence.
+    /// Whether it is a worker with no task, which will choose its next by rank. Relaxed:
+    /// `note_new_rival` has the fence.
     pub(crate) is_seeking: std::sync::atomic::AtomicBool,
 }
 
