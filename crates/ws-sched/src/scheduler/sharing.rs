@@ -69,12 +69,12 @@ impl Scheduler {
     pub(crate) fn best_place(&self) -> Option<(Place, Rank)> {
         let is_drained = |place| self.places.is_drained(place);
         // A job may come while it is being unmarked.
-        let has_jobs = |place| !is_drained(place) || !(self.settle(place) && is_drained(place));
+        let is_spent = |place| is_drained(place) && self.settle(place) && is_drained(place);
         let mut best = None;
         self.places.for_each_marked(|place| {
             if let Some(rank) = self.rank_at(place)
                 && best.is_none_or(|(_, best)| rank > best)
-                && has_jobs(place)
+                && !is_spent(place)
             {
                 best = Some((place, rank));
             }
