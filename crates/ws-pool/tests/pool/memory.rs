@@ -236,7 +236,7 @@ fn requests_leave_nothing_behind_however_they_end() {
         };
         let steps: [&dyn Fn(); 8] = [
             &|| _ = urgent.submit(|| fork(|| fib(5)).then(drop)).unwrap().join(),
-            &|| _ = limited.submit(|| (0..4).for_each(|_| drop(fork(|| ())))).unwrap().join(),
+            &|| limited.submit(|| (0..4).for_each(|_| drop(fork(|| ())))).unwrap().join(),
             &|| _ = limited.invoke(|| limited.invoke(|| fib(5))),
             &|| _ = low.submit(|| ws_pool::fork_async(async {}).join()).unwrap().cancel(),
             &|| _ = due.submit(endless).map(|handle| handle.try_join()),
