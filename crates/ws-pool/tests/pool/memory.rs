@@ -23,12 +23,17 @@ fn live_bytes() -> usize {
 }
 
 #[track_caller]
-fn assert_flat(mut work: impl FnMut(usize)) {
+fn assert_flat(work: impl FnMut(usize)) {
+    assert_flat_within(SLACK, work);
+}
+
+#[track_caller]
+fn assert_flat_within(slack: usize, mut work: impl FnMut(usize)) {
     work(STEPS / 10);
     let before = live_bytes();
     work(STEPS);
     let growth = live_bytes().saturating_sub(before);
-    assert!(growth < SLACK, "the heap grew by {growth} bytes");
+    assert!(growth < slack, "the heap grew by {growth} bytes");
 }
 
 #[test]
@@ -234,23 +239,26 @@ fn requests_leave_nothing_behind_however_they_end() {
             let borrower = low.submit(|| fib(5)).unwrap();
             urgent.invoke(|| borrower.join()).unwrap();
         };
-        let steps: [&dyn Fn(); 8] = [
+        let steps: [&dyn Fn(); 7] = [
             &|| _ = urgent.submit(|| fork(|| fib(5)).then(drop)).unwrap().join(),
             &|| limited.submit(|| (0..4).for_each(|_| drop(fork(|| ())))).unwrap().join(),
             &|| _ = limited.invoke(|| limited.invoke(|| fib(5))),
             &|| _ = low.submit(|| ws_pool::fork_async(async {}).join()).unwrap().cancel(),
             &|| _ = due.submit(endless).map(|handle| handle.try_join()),
-            &|| _ = due.invoke(|| drop(ws_pool::fork_async(std::future::pending::<()>()))),
             &|| drop(urgent.submit_async(|| ())),
             &lend,
         ];
-        for step in steps {
-            assert_flat(|steps| {
-                for _ in 0..steps / 30 {
-                    step();
-                    assert!(pool.await_quiescence(FOR_EVER));
-                }
-            });
-        }
+        let repeat = |step: &dyn Fn(), times| {
+            for _ in 0..times {
+                step();
+                assert!(pool.await_quiescence(FOR_EVER));
+            }
+        };
+        steps.iter().for_each(|step| assert_flat(|steps| repeat(step, steps / 30)));
+
+        // Up to 64 ended futures wait to be sifted from the pool's lists, each with its request of
+        // about 2 KB. So this has more slack, and more steps to make up for it.
+        let asleep = || _ = due.invoke(|| drop(ws_pool::fork_async(std::future::pending::<()>())));
+        assert_flat_within(6 * SLACK, |steps| repeat(&asleep, steps / 5));
     });
 }
