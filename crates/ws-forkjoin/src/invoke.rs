@@ -4,21 +4,25 @@ use ws_sched::{Context, Scheduler};
 
 use crate::cancel::{resume, screen_here, uncancellable};
 use crate::probe::{Probe, Waiting};
-use crate::stack_job::on_worker;
+use crate::stack_job::{Perishable, on_worker};
 use crate::unwinding::catch;
 
 /// Runs `code` with `scheduler` as the current pool: as a guest, unless the pool takes none.
 pub fn invoke<R: Send>(scheduler: &Scheduler, code: impl FnOnce() -> R + Send) -> R {
     let (mut code, mut result) = (Some(code), None);
-    invoke_erased(scheduler, &mut || result = code.take().map(|code| code()));
+    invoke_erased(scheduler, None, &mut || result = code.take().map(|code| code()));
     result.expect("the closure has run, or the call has unwound")
 }
 
 /// Generic, a guest's whole arrival and departure would be compiled again for every `join` in a
 /// program. A join inside a pool never comes here.
-fn invoke_erased(scheduler: &Scheduler, code: &mut (dyn FnMut() + Send)) {
+pub(crate) fn invoke_erased(
+    scheduler: &Scheduler,
+    perishable: Option<Perishable<'_>>,
+    code: &mut (dyn FnMut() + Send),
+) {
     if screen_here().is_some() {
-        return uncancellable(|| invoke_erased(scheduler, code));
+        return uncancellable(|| invoke_erased(scheduler, perishable, code));
     }
     let probe = Probe::at_call(scheduler);
     let probe = probe.as_ref();
@@ -34,7 +38,7 @@ fn invoke_erased(scheduler: &Scheduler, code: &mut (dyn FnMut() + Send)) {
         });
     };
     if scheduler.keeps_caller_outside() {
-        on_worker(scheduler, &mut run);
+        on_worker(scheduler, perishable, &mut run);
     } else {
         scheduler.enter_erased(&mut |_| run(false));
     }

@@ -352,6 +352,25 @@ fn a_deadline_races_queueing() {
     });
 }
 
+/// Whichever of the two gets the job, the call returns and leaves nothing queued.
+#[test]
+fn recalling_an_invocation_races_the_thread_that_takes_it() {
+    let without_guests = || {
+        let mut config = with_a_stuck_thread();
+        config.guests = false;
+        config
+    };
+    check(2, without_guests, |pool| {
+        unexplored(|| pool.prestart().unwrap());
+        let taker = outsider(pool, |pool| _ = pool.enter(|local| local.run_any_job()));
+        let terms = Terms { timeout: Some(Duration::ZERO), ..Terms::default() };
+        let outcome = invoke_request(pool, terms, || unreachable!("it ran after its deadline"));
+        assert!(matches!(outcome, Err::<(), _>(JoinError::TimedOut)));
+        taker.join().unwrap();
+        assert!(pool.await_quiescence(Deadline::NEVER));
+    });
+}
+
 #[test]
 fn a_deadline_races_the_joiner_that_completes_the_task() {
     check(1, with_a_stuck_thread, |pool| {

@@ -13,7 +13,8 @@ pub struct CancelOnDrop<T>(Option<JoinHandle<T>>);
 
 impl<T> JoinHandle<T> {
     /// Ties the task to the guard: if that is dropped first, the task and its descendants are
-    /// [cancelled](Self::cancel). The drop does not wait for them.
+    /// [cancelled](Self::cancel). The drop does not wait for them, and does nothing once the task
+    /// has finished.
     ///
     /// ```
     /// # use ws_forkjoin as ws_pool;

@@ -42,8 +42,11 @@ fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), J
         let request = Request::new(pool, priority.unwrap_or_default(), terms.max_threads, calling);
         let token = Token::of_request(&request, outer.and_then(|outer| outer.bequest(pool).1));
         let context = Context::of_request(outer, &token);
-        // So a pool that takes no guests queues it with its priority.
-        context.enter(|| invoke(pool, || run_inside(&request, &token, deadline, code)))
+        let mut outcome = Err(JoinError::TimedOut);
+        let mut run = || outcome = run_inside(&request, &token, deadline, code);
+        // So a pool that takes no guests queues it with its priority, until the deadline.
+        context.enter(|| invoke::invoke_erased(pool, Some(&(&request, deadline)), &mut run));
+        outcome
     })
 }
 

@@ -1,14 +1,23 @@
 //! A closure that its caller leaves to a pool's workers.
 
-use ws_sched::{AbortOnUnwind, Frame, Scheduler};
+use ws_sched::{AbortOnUnwind, Frame, Request, Scheduler};
 use ws_sync::clock::Deadline;
 
 use super::StackJob;
 use crate::unwinding::unwind;
 
+/// A request that is not worth starting after its deadline.
+pub(crate) type Perishable<'a> = &'a (&'a Request, Deadline);
+
 /// Runs `code` on a worker, or as a guest if none can be had. It is told whether it ran as a job.
+///
+/// If it begins a `perishable` request and is still queued at the deadline, it is not called.
 #[cold]
-pub(crate) fn on_worker(scheduler: &Scheduler, code: &mut (dyn FnMut(bool) + Send)) {
+pub(crate) fn on_worker(
+    scheduler: &Scheduler,
+    perishable: Option<Perishable<'_>>,
+    code: &mut (dyn FnMut(bool) + Send),
+) {
     Frame::with_current(|_| {
         let job = StackJob::new(&mut *code);
         // SAFETY: there is a frame, and we wait.
@@ -16,8 +25,13 @@ pub(crate) fn on_worker(scheduler: &Scheduler, code: &mut (dyn FnMut(bool) + Sen
         let mut outcome = None;
         // SAFETY: the token was not forgotten, and this is called once.
         let mut wait = || outcome = unsafe { job.wait() };
+        let must_enter = |deadline| scheduler.park_unless_stalled(&job.latch(), deadline);
+        let mut has_perished = false;
         AbortOnUnwind::run(|| {
-            if scheduler.park_unless_stalled(&job.latch(), Deadline::NEVER) {
+            has_perished = perishable.is_some_and(|&(request, deadline)| {
+                must_enter(deadline) && deadline.has_passed() && scheduler.recall(request, job.id())
+            });
+            if must_enter(Deadline::NEVER) {
                 scheduler.enter_erased(&mut |_| wait());
             } else {
                 wait();
@@ -28,7 +42,9 @@ pub(crate) fn on_worker(scheduler: &Scheduler, code: &mut (dyn FnMut(bool) + Sen
             None => {
                 // SAFETY: with no result, the token is back.
                 let code = unsafe { job.take_closure() };
-                scheduler.enter_erased(&mut |_| code(false));
+                if !has_perished {
+                    scheduler.enter_erased(&mut |_| code(false));
+                }
             }
         }
     });

@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::thread;
 
-pub(crate) use elsewhere::on_worker;
+pub(crate) use elsewhere::{Perishable, on_worker};
 pub(crate) use join::{join_fast_or, join_on_any_deque};
 use ws_sched::{Awaited, Frame, Header, Job, Receipt, Scheduler, TaskId, Vtable, run_then_wait};
 use ws_sync::atomic::Ordering;

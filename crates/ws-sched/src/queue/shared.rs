@@ -8,7 +8,7 @@ use ws_sync::atomic::{AtomicUsize, Ordering};
 
 use crate::job::Wanted;
 use crate::lineage::{Lineage, SharedLineage};
-use crate::{Frame, Job};
+use crate::{Frame, Job, TaskId};
 
 /// Jobs that a waiter wants all or none of. Sorted by depth, so that a waiter never looks at what
 /// the scopes around it have left here.
@@ -146,12 +146,17 @@ impl SharedQueue {
     /// The oldest wanted job of one family.
     #[inline]
     pub(crate) fn take(&self, wanted: Wanted) -> Option<Job> {
-        if self.may_have(wanted) { self.search(wanted) } else { None }
+        if self.may_have(wanted) { self.search(&|groups| groups.find(wanted)) } else { None }
     }
 
-    fn search(&self, wanted: Wanted) -> Option<Job> {
+    /// Takes a job that was put `alone`, and none of its descendants.
+    pub(crate) fn take_alone(&self, task: TaskId) -> Option<Job> {
+        self.search(&|groups| groups.by_kin.keys().copied().find(|kin| kin.only == task.0))
+    }
+
+    fn search(&self, find: &dyn Fn(&Groups) -> Option<Kin>) -> Option<Job> {
         let mut groups = self.groups.lock();
-        let kin = groups.find(wanted)?;
+        let kin = find(&groups)?;
         let mut jobs = groups.remove(kin)?;
         let job = jobs.pop_front();
         if jobs.len() < jobs.capacity() / 8 {

@@ -92,6 +92,14 @@ impl Board {
         })
     }
 
+    /// For a request that will have no more jobs.
+    pub(crate) fn unlist(&self, request: &Request) -> Option<Listing> {
+        self.edit(|lists| {
+            let key = *request.listing.lock();
+            lists.remove(key?)
+        })
+    }
+
     /// Takes all that have not started.
     pub(crate) fn take_unstarted(&self) -> Vec<Listing> {
         self.edit(|lists| {

@@ -12,7 +12,7 @@ use std::time::Duration;
 pub struct PriorityStats {
     /// Submissions that have not started. Those that were given no priority count as normal.
     pub queued: usize,
-    /// Timed submissions that have started.
+    /// Submissions through `Pool::task` that have started.
     pub started: u64,
     /// Those that were cancelled or timed out in the queue.
     pub abandoned: u64,
@@ -23,7 +23,7 @@ pub struct PriorityStats {
 }
 
 impl PriorityStats {
-    /// How long a timed submission has waited on average, or zero if none has started.
+    /// How long those that started had waited on average, or zero if none has.
     pub fn mean_wait(&self) -> Duration {
         self.total_wait.div_f64(self.started.max(1) as f64)
     }

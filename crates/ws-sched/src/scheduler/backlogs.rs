@@ -6,7 +6,7 @@ use ws_sync::atomic::{Ordering, fence};
 
 use crate::job::Wanted;
 use crate::places::Place;
-use crate::{Job, Request, Scheduler};
+use crate::{Job, Request, Scheduler, TaskId};
 
 impl Scheduler {
     /// The job's request, if it has one in this pool.
@@ -84,6 +84,17 @@ impl Scheduler {
             listing.first.into_iter().for_each(|job| job.discard(self));
             self.note_queue_emptied();
         }
+    }
+
+    /// Discards the [posted](Self::post) job that would begin `request`, unless a thread has it. Returns
+    /// whether it did.
+    pub fn recall(&self, request: &Request, first: TaskId) -> bool {
+        let Some(job) = request.backlog.take_alone(first) else { return false };
+        self.requests.count_out(1);
+        self.places.board.unlist(request);
+        job.discard(self);
+        self.note_queue_emptied();
+        true
     }
 
     /// Counts the wait of a request whose first task starts now, or never will.

@@ -35,6 +35,28 @@ fn a_queued_task_times_out_on_time_and_frees_its_place() {
 }
 
 #[test]
+fn an_invocation_that_waits_for_a_worker_times_out_on_time() {
+    watchdog(|| {
+        let (entries, drops) = (Counter::default(), Drops::new());
+        let builder = sized(1).guests(false).max_spares(0);
+        let pool = builder.on_guest_enter(with!(entries => _ = entries.add())).build().unwrap();
+        let occupied = occupy(&pool);
+        for priority in [Priority::Low, Priority::Normal, Priority::High] {
+            for timeout in [Duration::ZERO, BRIEFLY] {
+                let (request, held) = (at(&pool, priority).timeout(timeout), drops.track());
+                assert_timed_out::<()>(request.max_threads(1).invoke(move || raise(held)));
+            }
+        }
+        assert_eq!((drops.live(), entries.get()), (0, 0));
+        drop(occupied);
+        for work in ENDLESS {
+            assert_timed_out(pool.task().timeout(BRIEFLY).invoke(|| work(&|| ())));
+        }
+        assert!(pool.await_quiescence(FOR_EVER));
+    });
+}
+
+#[test]
 fn a_task_whose_time_is_up_never_starts() {
     each_pool_of(&[2], |pool| {
         let request = pool.task().timeout(Duration::ZERO);
