@@ -55,7 +55,8 @@ impl Pool {
 
 impl TaskBuilder<'_> {
     /// How urgent the task is. It takes the turns of threads that have lower work, which pause at
-    /// their next join or fork. Lower work still gets a small share.
+    /// their next join, fork, block of a stream or [`cancellation_point`](crate::cancellation_point).
+    /// Lower work still gets a small share.
     ///
     /// A task that joins a lower one lends it its priority. The default is [`Priority::Normal`], or
     /// for [`invoke`](Self::invoke) the caller's.
