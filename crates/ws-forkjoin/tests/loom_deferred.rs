@@ -311,6 +311,38 @@ fn an_ancestors_cancellation_races_the_handing_up_of_a_sleeper() {
     });
 }
 
+/// The outer token stays live, as a request's does until its deadline.
+#[test]
+fn the_end_of_a_sleeper_races_its_listing_and_handing_up() {
+    struct Sleeper {
+        is_over: Arc<AtomicBool>,
+        _dropped: Dropped,
+    }
+    impl ws_sched::Dormant for Sleeper {
+        fn is_over(&self) -> bool {
+            self.is_over.load(Ordering::Relaxed)
+        }
+        fn wake(&self) {}
+        fn give_up(&self, _: &Scheduler, _: bool) {}
+    }
+    check(3, without_threads, |pool| {
+        let (outer, drops) = (ws_sched::Token::new(None), Tally::default());
+        let inner = ws_sched::Token::new(Some(Arc::clone(&outer)));
+        let is_over = Arc::new(AtomicBool::new(false));
+        let sleeper = Sleeper { is_over: Arc::clone(&is_over), _dropped: Dropped(drops.clone()) };
+        let token = Arc::clone(&inner);
+        let ender = outsider(pool, move |_| {
+            is_over.store(true, Ordering::Relaxed);
+            token.note_dormant_over();
+        });
+        inner.list_dormant(sleeper);
+        inner.settle(false);
+        inner.release_dormant();
+        ender.join().unwrap();
+        assert_eq!(drops.get(), 1, "a list has kept it");
+    });
+}
+
 /// The clock stands still in a model, so a timer for its zero is due, and any other never is.
 fn set_timer(pool: &Scheduler, due: Duration, is_periodic: bool, fired: &Signal) -> bool {
     struct Alarm(Signal);

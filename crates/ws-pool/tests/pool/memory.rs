@@ -256,9 +256,24 @@ fn requests_leave_nothing_behind_however_they_end() {
         };
         steps.iter().for_each(|step| assert_flat(|steps| repeat(step, steps / 30)));
 
-        // Up to 64 ended futures wait to be sifted from the pool's lists, each with its request of
+        // A few dozen ended futures may wait to be sifted from the pool's lists, each with its request of
         // about 2 KB. So this has more slack, and more steps to make up for it.
         let asleep = || _ = due.invoke(|| drop(ws_pool::fork_async(std::future::pending::<()>())));
         assert_flat_within(6 * SLACK, |steps| repeat(&asleep, steps / 5));
+
+        // Its deadline must not keep a request in which a future has slept.
+        let nap = || {
+            let (keeper, promised) = ws_pool::promise();
+            let future = ws_pool::fork_async(promised);
+            ws_pool::fork(move || keeper.complete(()));
+            future.join().unwrap();
+        };
+        let steps: [&dyn Fn(); 3] =
+            [&|| distant.submit(nap).unwrap().join(), &|| distant.invoke(nap).unwrap(), &|| {
+                distant.invoke(|| fork(move || fork(nap).join()).join()).unwrap()
+            }];
+        for step in steps {
+            assert_flat_within(6 * SLACK, |steps| repeat(step, steps / 30));
+        }
     });
 }

@@ -9,7 +9,7 @@ use ws_sync::Mutex;
 use crate::{Local, PoolState, Scheduler};
 
 const SHARDS: usize = if cfg!(loom) { 1 } else { 16 };
-/// So many are not worth a sifting.
+/// The least room that a sifting leaves.
 const FEW: usize = 4;
 
 /// Work that is not ready. No method may unwind.
@@ -63,8 +63,8 @@ impl<W: Dormant> DormantList<W> {
 
     pub(crate) fn note_over(&mut self) -> Vec<W> {
         self.over += 1;
-        // Sifting only when half are over costs each a constant.
-        if self.over > FEW.max(self.listed.len() / 2) { self.sift() } else { Vec::new() }
+        // Sifting only when most are over costs each a constant, and leaves none once all are.
+        if self.over > self.listed.len() / 2 { self.sift() } else { Vec::new() }
     }
 
     pub(crate) fn take_all(&mut self) -> Vec<W> {

@@ -2,8 +2,11 @@
 //!
 //! Work is listed with the nearest live token only, and that token once with the next. So listing
 //! costs the same at any depth. A token that retires hands its list outwards.
+//!
+//! A request's token is live until its deadline, yet must go with its last task. So no list keeps a
+//! token, and none keeps work, which holds its token, once all that it lists is over.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::{CANCELLED, Kind, LIVE, Token};
 use crate::pool::DormantList;
@@ -11,23 +14,41 @@ use crate::{Dormant, Scheduler};
 
 #[derive(Default)]
 pub(super) struct Sleepers {
-    listed: DormantList<Sleeper>,
+    work: DormantList<Sleeper>,
+    /// Apart from the work, since nobody says when these are over.
+    tokens: DormantList<Sleeper>,
     /// Whether the token is listed further out, or is about to be.
     is_linked: bool,
+}
+
+impl Sleepers {
+    fn into_all(mut self) -> impl Iterator<Item = Sleeper> {
+        self.work.take_all().into_iter().chain(self.tokens.take_all())
+    }
 }
 
 #[derive(Clone)]
 enum Sleeper {
     Work(Arc<dyn Dormant + Sync>),
-    /// Stands for all that this token lists.
-    Inner(Arc<Token>),
+    /// Stands for all that this token lists, which keeps it alive.
+    Inner(Weak<Token>),
+}
+
+impl Sleeper {
+    /// Call with no lock held, since it may drop a token.
+    fn is_worth_handing_on(&self) -> bool {
+        match self {
+            Self::Work(work) => !work.is_over(),
+            Self::Inner(token) => token.upgrade().is_some_and(|token| token.state() == LIVE),
+        }
+    }
 }
 
 impl Dormant for Sleeper {
     fn is_over(&self) -> bool {
         match self {
             Self::Work(work) => work.is_over(),
-            Self::Inner(token) => token.state() != LIVE,
+            Self::Inner(token) => token.strong_count() == 0,
         }
     }
 
@@ -48,7 +69,8 @@ fn wake_all(mut sleepers: Vec<Sleeper>) {
         match sleeper {
             Sleeper::Work(work) => work.wake(),
             // That unlinks it, so whoever lists with it next goes on, and finds the cancellation.
-            Sleeper::Inner(token) => sleepers.extend(token.take_sleepers().listed.take_all()),
+            Sleeper::Inner(token) => sleepers
+                .extend(token.upgrade().into_iter().flat_map(|it| it.take_sleepers().into_all())),
         }
     }
 }
@@ -56,15 +78,14 @@ fn wake_all(mut sleepers: Vec<Sleeper>) {
 impl Token {
     /// Call after [`settle`](Self::settle), with no lock held.
     pub fn release_dormant(&self) {
-        let Sleepers { mut listed, is_linked } = self.take_sleepers();
-        let listed = listed.take_all();
-        let outer = if is_linked { self.next_needed() } else { None };
+        let sleepers = self.take_sleepers();
         if self.state() == CANCELLED {
-            wake_all(listed);
-        } else if let Some(outer) = &outer {
-            listed.into_iter().filter(|it| !it.is_over()).for_each(|it| outer.list(it));
+            wake_all(sleepers.into_all().collect());
+        } else if sleepers.is_linked
+            && let Some(outer) = self.next_needed()
+        {
+            sleepers.into_all().filter(Sleeper::is_worth_handing_on).for_each(|it| outer.list(it));
         }
-        outer.inspect(Self::note_dormant_over);
     }
 
     /// Has `work` woken at a binding cancellation that this token passes on.
@@ -81,14 +102,19 @@ impl Token {
             // `release_dormant` takes this lock after the change: it finds the work, or we see that.
             let mut sleepers = token.sleepers.lock();
             match token.state() {
+                // Its `note_dormant_over` may have come already.
+                LIVE if sleeper.is_over() => return drop(sleepers),
                 LIVE => {
-                    let _over = sleepers.listed.push(sleeper);
+                    let _over = match sleeper {
+                        Sleeper::Work(_) => sleepers.work.push(sleeper),
+                        Sleeper::Inner(_) => sleepers.tokens.push(sleeper),
+                    };
                     let was_linked = std::mem::replace(&mut sleepers.is_linked, true);
                     drop(sleepers);
                     if was_linked {
                         return;
                     }
-                    sleeper = Sleeper::Inner(token);
+                    sleeper = Sleeper::Inner(Arc::downgrade(&token));
                 }
                 CANCELLED => {
                     drop(sleepers);
@@ -99,15 +125,18 @@ impl Token {
         }
     }
 
-    /// Says that listed work is over, which frees it sooner.
+    /// Call when listed work is over.
     pub fn note_dormant_over(self: &Arc<Self>) {
         for token in self.and_binding() {
             if let Kind::Pool(pool) = &token.kind {
                 pool.note_dormant_over(Arc::as_ptr(&token).addr());
-            } else if token.state() == LIVE {
-                // Dropped after the lock.
-                let _over = token.sleepers.lock().listed.note_over();
-                return;
+                continue;
+            }
+            // Under the lock, so that a token which hands its list on sees that the work is over.
+            let mut sleepers = token.sleepers.lock();
+            if token.state() == LIVE {
+                let _over = sleepers.work.note_over();
+                return drop(sleepers);
             }
         }
     }
