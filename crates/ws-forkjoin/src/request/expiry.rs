@@ -38,6 +38,7 @@ impl Expiry {
     ) -> Result<Option<Arc<Self>>, RejectReason> {
         let Some(left) = deadline.remaining() else {
             token.settle(false);
+            token.release_dormant();
             return Ok(None);
         };
         let expiry =

@@ -28,10 +28,12 @@ pub(crate) fn on_worker(
         let must_enter = |deadline| scheduler.park_unless_stalled(&job.latch(), deadline);
         let mut has_perished = false;
         AbortOnUnwind::run(|| {
-            has_perished = perishable.is_some_and(|&(request, deadline)| {
-                must_enter(deadline) && deadline.has_passed() && scheduler.recall(request, job.id())
-            });
-            if must_enter(Deadline::NEVER) {
+            let mut is_stalled = must_enter(perishable.map_or(Deadline::NEVER, |it| it.1));
+            if let Some((request, _)) = perishable.filter(|it| is_stalled && it.1.has_passed()) {
+                has_perished = scheduler.recall(request, job.id());
+                is_stalled = must_enter(Deadline::NEVER);
+            }
+            if is_stalled {
                 scheduler.enter_erased(&mut |_| wait());
             } else {
                 wait();

@@ -15,11 +15,14 @@ use crate::{Dormant, Scheduler};
 #[derive(Default)]
 pub(super) struct Sleepers {
     work: DormantList<Sleeper>,
-    /// Apart from the work, since nobody says when these are over.
+    /// Apart from the work, since nobody notes the end of one that goes before its deadline.
     tokens: DormantList<Sleeper>,
-    /// Whether the token is listed further out, or is about to be.
-    is_linked: bool,
+    /// There is one while the token is listed further out, or is about to be.
+    link: Option<Arc<Link>>,
 }
+
+/// Lets a list see that a token has left it, without the risk of dropping that under its lock.
+struct Link(Weak<Token>);
 
 impl Sleepers {
     fn into_all(mut self) -> impl Iterator<Item = Sleeper> {
@@ -31,24 +34,14 @@ impl Sleepers {
 enum Sleeper {
     Work(Arc<dyn Dormant + Sync>),
     /// Stands for all that this token lists, which keeps it alive.
-    Inner(Weak<Token>),
-}
-
-impl Sleeper {
-    /// Call with no lock held, since it may drop a token.
-    fn is_worth_handing_on(&self) -> bool {
-        match self {
-            Self::Work(work) => !work.is_over(),
-            Self::Inner(token) => token.upgrade().is_some_and(|token| token.state() == LIVE),
-        }
-    }
+    Inner(Weak<Link>),
 }
 
 impl Dormant for Sleeper {
     fn is_over(&self) -> bool {
         match self {
             Self::Work(work) => work.is_over(),
-            Self::Inner(token) => token.strong_count() == 0,
+            Self::Inner(link) => link.strong_count() == 0,
         }
     }
 
@@ -69,8 +62,11 @@ fn wake_all(mut sleepers: Vec<Sleeper>) {
         match sleeper {
             Sleeper::Work(work) => work.wake(),
             // That unlinks it, so whoever lists with it next goes on, and finds the cancellation.
-            Sleeper::Inner(token) => sleepers
-                .extend(token.upgrade().into_iter().flat_map(|it| it.take_sleepers().into_all())),
+            Sleeper::Inner(link) => {
+                if let Some(token) = link.upgrade().and_then(|link| link.0.upgrade()) {
+                    sleepers.extend(token.take_sleepers().into_all());
+                }
+            }
         }
     }
 }
@@ -79,13 +75,14 @@ impl Token {
     /// Call after [`settle`](Self::settle), with no lock held.
     pub fn release_dormant(&self) {
         let sleepers = self.take_sleepers();
+        let outer = sleepers.link.as_ref().and_then(|_| self.next_needed());
+        let listed = sleepers.into_all();
         if self.state() == CANCELLED {
-            wake_all(sleepers.into_all().collect());
-        } else if sleepers.is_linked
-            && let Some(outer) = self.next_needed()
-        {
-            sleepers.into_all().filter(Sleeper::is_worth_handing_on).for_each(|it| outer.list(it));
+            wake_all(listed.collect());
+        } else if let Some(outer) = &outer {
+            listed.filter(|it| !it.is_over()).for_each(|it| outer.list(it));
         }
+        outer.inspect(|outer| outer.note_over_in(|sleepers| &mut sleepers.tokens));
     }
 
     /// Has `work` woken at a binding cancellation that this token passes on.
@@ -109,12 +106,12 @@ impl Token {
                         Sleeper::Work(_) => sleepers.work.push(sleeper),
                         Sleeper::Inner(_) => sleepers.tokens.push(sleeper),
                     };
-                    let was_linked = std::mem::replace(&mut sleepers.is_linked, true);
-                    drop(sleepers);
-                    if was_linked {
-                        return;
+                    if sleepers.link.is_some() {
+                        return drop(sleepers);
                     }
-                    sleeper = Sleeper::Inner(Arc::downgrade(&token));
+                    let link = sleepers.link.insert(Arc::new(Link(Arc::downgrade(&token))));
+                    sleeper = Sleeper::Inner(Arc::downgrade(link));
+                    drop(sleepers);
                 }
                 CANCELLED => {
                     drop(sleepers);
@@ -127,6 +124,10 @@ impl Token {
 
     /// Call when listed work is over.
     pub fn note_dormant_over(self: &Arc<Self>) {
+        self.note_over_in(|sleepers| &mut sleepers.work);
+    }
+
+    fn note_over_in(self: &Arc<Self>, list: fn(&mut Sleepers) -> &mut DormantList<Sleeper>) {
         for token in self.and_binding() {
             if let Kind::Pool(pool) = &token.kind {
                 pool.note_dormant_over(Arc::as_ptr(&token).addr());
@@ -135,7 +136,7 @@ impl Token {
             // Under the lock, so that a token which hands its list on sees that the work is over.
             let mut sleepers = token.sleepers.lock();
             if token.state() == LIVE {
-                let _over = sleepers.work.note_over();
+                let _over = list(&mut sleepers).note_over();
                 return drop(sleepers);
             }
         }
