@@ -121,3 +121,16 @@ fn symptom(output: &Output) -> String {
 fn has_overflowed(output: &Output) -> bool {
     String::from_utf8_lossy(&output.stderr).contains("has overflowed its stack")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_weakening_still_applies() -> Result<()> {
+        let sh = Shell::new()?;
+        sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+        let table: Table = toml::from_str(&sh.read_file(TABLE)?)?;
+        table.weakening.iter().try_for_each(|row| row.edit().preview(&sh).map(drop))
+    }
+}
