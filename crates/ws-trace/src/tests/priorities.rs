@@ -119,7 +119,9 @@ fn the_scheduler_reports_the_priority_of_a_request_on_each_of_its_threads() {
         let stolen = Gate::new();
         let urgent = || join(|| stolen.wait(), || stolen.open());
         invoke_request(&rig.scheduler, terms(Priority::High), urgent).unwrap();
-        submit_request(&rig.scheduler, terms(Priority::Low), true, || ()).unwrap().join();
+        let batch = submit_request(&rig.scheduler, terms(Priority::Low), true, || ()).unwrap();
+        // A `join` could run it here, while a worker that has taken its job reports the priority too.
+        batch.join_timeout(std::time::Duration::MAX).unwrap().unwrap();
     });
     let events = priority_events(&rig.recorder.take());
     let threads = |name: &str| {
