@@ -5,8 +5,9 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-/// It overflows the sanitizer's own record of the call stack, which has a fixed size.
-const TOO_DEEP_FOR_THREAD_SANITIZER: &str = "a_chain_of_a_hundred_thousand_joins";
+/// They overflow the sanitizer's own record of the call stack, which has a fixed size.
+const TOO_DEEP_FOR_THREAD_SANITIZER: [&str; 2] =
+    ["a_chain_of_a_hundred_thousand_joins", "forks_left_behind_cost_the_same_at_any_depth"];
 
 /// Run the tests under AddressSanitizer, with stack-use-after-return and leak detection.
 #[derive(clap::Args)]
@@ -38,7 +39,11 @@ impl Sanitize {
             // The sanitizer ignores fences, and with this crossbeam does not rely on them alone.
             flags += " --cfg crossbeam_sanitize_thread";
             let suppressions = sh.current_dir().join("xtask/tsan-suppressions.txt");
-            let options = format!("halt_on_error=1:suppressions='{}'", suppressions.display());
+            // Some tests start threads in the child of a `fork(2)`.
+            let options = format!(
+                "halt_on_error=1:die_after_fork=0:suppressions='{}'",
+                suppressions.display()
+            );
             test = test.arg("-Zbuild-std").env("TSAN_OPTIONS", options);
         } else {
             test = test.env("ASAN_OPTIONS", "detect_stack_use_after_return=1:detect_leaks=1");
@@ -48,9 +53,9 @@ impl Sanitize {
             test = test.args(["--workspace", "--exclude", "xtask"]);
         }
         let packages = self.package.iter().flat_map(|package| ["--package", package]);
-        let skipped = self.thread.then_some(["--skip", TOO_DEEP_FOR_THREAD_SANITIZER]);
+        let skipped = TOO_DEEP_FOR_THREAD_SANITIZER.iter().filter(|_| self.thread);
         let test = test.env("RUSTFLAGS", flags).args(packages).arg("--");
-        Ok(test.args(skipped.into_iter().flatten()).args(&self.test_args).run()?)
+        Ok(test.args(skipped.flat_map(|name| ["--skip", name])).args(&self.test_args).run()?)
     }
 }
 
