@@ -26,6 +26,14 @@ const QEMU: &[Skip] = &[
         ],
     },
     Skip {
+        reason: "qemu-user has a thread of its own in each process",
+        names: &["a_process_with_one_thread_registers"],
+    },
+    Skip {
+        reason: "`unshare` cannot start an emulated program",
+        names: &["proc_belongs_to_an_outer_pid_namespace"],
+    },
+    Skip {
         reason: "qemu-user ignores limits on the address space",
         names: &["a_refused_monitor_is_reported", "a_thread_that_the_kernel_refuses"],
     },

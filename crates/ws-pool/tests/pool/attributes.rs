@@ -11,14 +11,21 @@ pub(crate) const CHANGES: &[(&str, fn())] = &[
     ("idle policy", be_idle),
     ("batch policy", || set_policy(libc::SCHED_BATCH, 0)),
     ("real-time policy", || set_policy(libc::SCHED_RR, 1)),
-    ("I/O priority", || _ = with_integers(libc::SYS_ioprio_set, [1, 0, 3 << 13])),
+    ("I/O priority", || unless_filtered(libc::SYS_ioprio_set, [1, 0, 3 << 13])),
     ("timer slack", || _ = with_integers(libc::SYS_prctl, [libc::PR_SET_TIMERSLACK as _, 777, 0])),
-    ("memory policy", || _ = with_integers(libc::SYS_set_mempolicy, [MPOL_LOCAL, 0, 0])),
+    ("memory policy", || unless_filtered(libc::SYS_set_mempolicy, [MPOL_LOCAL, 0, 0])),
     ("signal mask", block_a_signal),
     ("rounding mode", round_toward_zero),
 ];
 
 const MPOL_LOCAL: c_long = 4;
+
+/// For what a pool leaves alone where there may be a seccomp filter, as in a container or qemu-user.
+fn unless_filtered(call: c_long, arguments: [c_long; 3]) {
+    if with_integers(libc::SYS_prctl, [libc::PR_GET_SECCOMP as _, 0, 0]) == 0 {
+        with_integers(call, arguments);
+    }
+}
 
 #[link(name = "m")]
 unsafe extern "C" {
