@@ -13,7 +13,10 @@ fn comparisons_infer_their_other_side() {
             assert!(<$type>::default() <= Default::default());
         )*};
     }
-    check!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64, bool, char);
+    check!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize, f32, f64, bool);
+    // There, indicatif brings in encode_unicode, which compares `char` with its own types.
+    #[cfg(not(all(windows, feature = "indicatif")))]
+    check!(char);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! A pool in a process whose barrier or clock misbehaves, and what it leaves behind there.
 #![cfg(all(target_os = "linux", not(miri)))]
 
+// On 32 bits, the standard library reads the clock through a function that it does not replace.
+#[cfg(target_pointer_width = "64")]
 mod clock;
 mod forking;
 mod leftovers;
