@@ -2,6 +2,8 @@
 //!
 //! Nothing is reserved for those who wait. Each may take a place only if that leaves one for each ahead
 //! of it. So one that gives up has nothing to give back, and cannot hold a shutdown up.
+//!
+//! While only threads wait, another thread may pass them. In strict order, each would sleep for every task.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -19,6 +21,8 @@ pub(crate) struct Line {
     waiting: Mutex<Waiting>,
     /// Relaxed: written under the lock, and ordered by the fences.
     len: AtomicUsize,
+    /// How many of them are futures. Relaxed, and left out of models: no wake depends on it.
+    futures: std::sync::atomic::AtomicUsize,
 }
 
 #[derive(Default)]
@@ -34,6 +38,15 @@ impl Line {
         self.len.load(Ordering::Relaxed)
     }
 
+    /// Returns the number that the ticket had.
+    fn take_back(&self, ticket: &mut Ticket) -> Option<u64> {
+        let number = ticket.number.take()?;
+        if ticket.is_future {
+            self.futures.fetch_sub(1, Ordering::Relaxed);
+        }
+        Some(number)
+    }
+
     fn edit<R>(&self, change: impl FnOnce(&mut Waiting) -> R) -> R {
         let mut waiting = self.waiting.lock();
         let result = change(&mut waiting);
@@ -47,12 +60,13 @@ impl Line {
 pub struct Ticket {
     pub(super) priority: Priority,
     number: Option<u64>,
+    is_future: bool,
 }
 
 impl Ticket {
-    /// For a submitter that has not yet tried.
+    /// For a future that has not yet tried.
     pub fn new(priority: Priority) -> Self {
-        Self { priority, number: None }
+        Self { priority, number: None, is_future: true }
     }
 
     pub(super) fn is_in_line(&self) -> bool {
@@ -71,6 +85,9 @@ impl Scheduler {
         let capacity = self.config.submission_capacity.unwrap_or(usize::MAX);
         // A waker's clone and drop are users' code, so both are outside the lock.
         let waker = Some(waker.clone());
+        if ticket.is_future && !ticket.is_in_line() {
+            line.futures.fetch_add(1, Ordering::Relaxed);
+        }
         let (number, replaced) = line.edit(|waiting| {
             waiting.arrivals += 1;
             let number = *ticket.number.get_or_insert(waiting.arrivals);
@@ -90,7 +107,9 @@ impl Scheduler {
         });
         // A panic must not strand the admission.
         self.contain(|| drop((replaced, own)));
-        ticket.number.take_if(|_| outcome.is_ready());
+        if outcome.is_ready() {
+            line.take_back(ticket);
+        }
         outcome
     }
 
@@ -100,7 +119,13 @@ impl Scheduler {
         priority: Priority,
         deadline: Deadline,
     ) -> Result<u64, RejectReason> {
-        let (parker, mut ticket) = (Arc::<Parker>::default(), Ticket::new(priority));
+        if self.lines[priority as usize].futures.load(Ordering::Relaxed) == 0
+            && let Ok(number) = self.intake(priority).admit(self.config.submission_capacity)
+        {
+            return Ok(number);
+        }
+        let mut ticket = Ticket { is_future: false, ..Ticket::new(priority) };
+        let parker = Arc::<Parker>::default();
         let waker = Waker::from(Arc::clone(&parker));
         suspended(Activity::Blocked, || {
             loop {
@@ -117,8 +142,8 @@ impl Scheduler {
 
     /// For a submitter that gives up. Those behind it move up.
     pub fn leave_line(&self, ticket: &mut Ticket) {
-        if let Some(number) = ticket.number.take() {
-            let line = &self.lines[ticket.priority as usize];
+        let line = &self.lines[ticket.priority as usize];
+        if let Some(number) = line.take_back(ticket) {
             let _waker = line.edit(|waiting| waiting.by_arrival.remove(&number));
             self.offer_room(ticket.priority);
         }

@@ -88,6 +88,18 @@ fn one_that_is_not_polled_keeps_only_its_own_place_from_others() {
 }
 
 #[test]
+fn a_thread_that_would_block_does_not_pass_a_future() {
+    watchdog(|| {
+        let pool = sized(1).submission_capacity(1).build().unwrap();
+        let (_occupied, queued) = (occupy(&pool), pool.submit(|| ()).unwrap());
+        let mut future = Waiter::in_line(pool.submit_async((|| 7) as Task));
+        queued.cancel();
+        let refused = pool.task().timeout(BRIEFLY).submit(|| ()).unwrap_err();
+        assert!(matches!(refused.reason(), RejectReason::TimedOut) && future.poll().is_some());
+    });
+}
+
+#[test]
 fn a_cancelled_submission_frees_its_place_at_once_in_a_queue_of_any_length() {
     for capacity in [3, 300] {
         with_full_queue(capacity, |_, queued, submit| {
