@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use loom_support::{
     Signal, StartingGun, Tally, check, config, job_of, outsider, refuse_stuck_thread,
-    start_one_thief, start_sleepers, thread, unexplored, with_a_stuck_thread, without_threads,
+    start_one_thief, start_sleepers, thread, unexplored, with_a_stuck_thread,
+    with_a_stuck_thread_and_no_guests, without_threads,
 };
 use ws_forkjoin::{
     JoinError, JoinHandle, Submission, TaskState, Terms, fork, invoke_request, join, promised,
@@ -355,12 +356,7 @@ fn a_deadline_races_queueing() {
 /// Whichever of the two gets the job, the call returns and leaves nothing queued.
 #[test]
 fn recalling_an_invocation_races_the_thread_that_takes_it() {
-    let without_guests = || {
-        let mut config = with_a_stuck_thread();
-        config.guests = false;
-        config
-    };
-    check(2, without_guests, |pool| {
+    check(2, with_a_stuck_thread_and_no_guests, |pool| {
         unexplored(|| pool.prestart().unwrap());
         let taker = outsider(pool, |pool| _ = pool.enter(|local| local.run_any_job()));
         let terms = Terms { timeout: Some(Duration::ZERO), ..Terms::default() };

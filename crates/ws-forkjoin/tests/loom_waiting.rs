@@ -6,7 +6,7 @@ mod loom_support;
 
 use loom_support::{
     Signal, StartingGun, Tally, check, config, outsider, refuse_stuck_thread, start_one_thief,
-    start_sleepers, thread, unexplored, with_a_stuck_thread,
+    start_sleepers, thread, unexplored, with_a_stuck_thread, with_a_stuck_thread_and_no_guests,
 };
 use ws_deque::Locked;
 use ws_forkjoin::{invoke, join, scope_in, submit};
@@ -214,12 +214,7 @@ fn a_waiter_races_an_owner(config: fn() -> Config) {
 
 #[test]
 fn a_caller_that_is_no_guest_becomes_one_when_its_thread_is_refused() {
-    let config = || {
-        let mut config = with_a_stuck_thread();
-        config.guests = false;
-        config
-    };
-    check(3, config, |pool| {
+    check(3, with_a_stuck_thread_and_no_guests, |pool| {
         pool.prestart().unwrap();
         let caller = outsider(pool, |pool| invoke(pool, ws_forkjoin::worker_index));
         refuse_stuck_thread(pool);

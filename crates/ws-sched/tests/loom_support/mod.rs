@@ -72,6 +72,12 @@ pub(crate) fn with_a_stuck_thread() -> Config {
     config
 }
 
+pub(crate) fn with_a_stuck_thread_and_no_guests() -> Config {
+    let mut config = with_a_stuck_thread();
+    config.guests = false;
+    config
+}
+
 pub(crate) fn refuse_stuck_thread(pool: &Scheduler) {
     drop(pool.extension::<StuckThread>().and_then(|stuck| stuck.lock().unwrap().take()));
 }
