@@ -5,8 +5,8 @@
 mod loom_support;
 
 use loom_support::{
-    Signal, StartingGun, Tally, check, config, outsider, refuse_stuck_thread, start_one_thief,
-    start_sleepers, thread, unexplored, with_a_stuck_thread, with_a_stuck_thread_and_no_guests,
+    Signal, StartingGun, Tally, check, config, outsider, start_one_thief, start_sleepers, thread,
+    unexplored, with_a_stuck_thread,
 };
 use ws_deque::Locked;
 use ws_forkjoin::{invoke, join, scope_in, submit};
@@ -209,15 +209,5 @@ fn a_waiter_races_an_owner(config: fn() -> Config) {
             joined.set();
             waiter.join().unwrap();
         });
-    });
-}
-
-#[test]
-fn a_caller_that_is_no_guest_becomes_one_when_its_thread_is_refused() {
-    check(3, with_a_stuck_thread_and_no_guests, |pool| {
-        pool.prestart().unwrap();
-        let caller = outsider(pool, |pool| invoke(pool, ws_forkjoin::worker_index));
-        refuse_stuck_thread(pool);
-        assert_eq!(caller.join().unwrap(), None);
     });
 }

@@ -35,10 +35,7 @@ impl Parker {
     /// the call may return for no reason, so callers check their condition in a loop.
     pub fn park(&self, deadline: Deadline) {
         let guard = self.lock.lock();
-        // Relaxed: if this sees a notification, the swap below acquires it.
-        let announced =
-            self.state.compare_exchange(AWAKE, PARKED, Ordering::Relaxed, Ordering::Relaxed);
-        if announced.is_ok() {
+        if self.lie_down() {
             match deadline.remaining() {
                 None => drop(self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner)),
                 Some(left) => drop(self.signal.wait_timeout(guard, left)),
@@ -48,12 +45,26 @@ impl Parker {
         self.state.swap(AWAKE, Ordering::Acquire);
     }
 
+    /// Makes the thread count as [asleep](Self::is_asleep) ahead of its [`park`](Self::park).
+    /// Returns false if it has been woken already.
+    pub fn lie_down(&self) -> bool {
+        // Relaxed: if this sees a notification, the swap that ends `park` acquires it.
+        self.state.compare_exchange(AWAKE, PARKED, Ordering::Relaxed, Ordering::Relaxed)
+            != Err(NOTIFIED)
+    }
+
+    /// Whether its thread has lain down, and nobody has woken it since.
+    pub fn is_asleep(&self) -> bool {
+        // Relaxed: the caller's fence orders it.
+        self.state.load(Ordering::Relaxed) == PARKED
+    }
+
     /// Ends the current or the next [`park`](Self::park).
     #[inline]
     pub fn unpark(&self) {
         // Release: pairs with the swap that ends `park`.
         if self.state.swap(NOTIFIED, Ordering::Release) == PARKED {
-            // The sleeper holds the lock from announcing itself until it waits.
+            // The sleeper holds the lock from its last look at the state until it waits.
             drop(self.lock.lock());
             self.signal.notify_one();
         }

@@ -25,15 +25,15 @@ pub(crate) fn on_worker(
         let mut outcome = None;
         // SAFETY: the token was not forgotten, and this is called once.
         let mut wait = || outcome = unsafe { job.wait() };
-        let must_enter = |deadline| scheduler.park_unless_stalled(&job.latch(), deadline);
+        let is_undone_at = |deadline| scheduler.park_unless_stalled(&job.latch(), deadline);
         let mut has_perished = false;
         AbortOnUnwind::run(|| {
-            let mut is_stalled = must_enter(perishable.map_or(Deadline::NEVER, |it| it.1));
-            if let Some((request, _)) = perishable.filter(|it| is_stalled && it.1.has_passed()) {
+            let mut is_undone = is_undone_at(perishable.map_or(Deadline::NEVER, |it| it.1));
+            if let Some((request, _)) = perishable.filter(|it| is_undone && it.1.has_passed()) {
                 has_perished = scheduler.recall(request, job.id());
-                is_stalled = must_enter(Deadline::NEVER);
+                is_undone = is_undone_at(Deadline::NEVER);
             }
-            if is_stalled {
+            if is_undone {
                 scheduler.enter_erased(&mut |_| wait());
             } else {
                 wait();

@@ -160,6 +160,10 @@ impl Awaited for Completion<'_> {
         self.0.frame.id()
     }
 
+    fn pool(&self) -> Option<&Scheduler> {
+        Some(self.0.scheduler)
+    }
+
     fn is_done(&self) -> bool {
         // Acquire: pairs with the subtraction in `release_shared`. An old value cannot give a false zero:
         // it still counts the task that made any fork which it leaves out.

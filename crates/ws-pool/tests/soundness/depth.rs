@@ -3,7 +3,7 @@
 
 use std::hint::black_box;
 
-use ws_pool::join;
+use ws_pool::{join, worker_index};
 use ws_testkit::each_deque;
 
 const LEVELS: usize = 100_000;
@@ -19,6 +19,8 @@ fn through_first_halves(levels: usize) -> usize {
 }
 
 fn through_second_halves(levels: usize) -> usize {
+    // A long chain reaches the cap on spares. The caller's stack is too small for it to stand in.
+    assert!(worker_index().is_some(), "the caller became a guest");
     if levels == 0 {
         return 0;
     }

@@ -143,6 +143,11 @@ impl Turns {
         change();
     }
 
+    /// Waits for an [`if_all_asleep`](Self::if_all_asleep) that has begun.
+    pub(crate) fn let_look_end(&self) {
+        self.wait_if_frozen(self.load().0);
+    }
+
     /// Counts up to `most` sleepers as awake, and returns how many the caller must now wake.
     #[inline]
     pub(crate) fn rouse(&self, most: usize, parallelism: usize) -> usize {

@@ -113,6 +113,12 @@ impl Waiters {
         });
     }
 
+    /// False if one has yet to park, or has been woken: by a call, or by the end of its wait.
+    pub(crate) fn are_all_asleep(&self) -> bool {
+        let is_up = |wait: &Wait| !wait.frame().parker().is_asleep();
+        self.listed.find(|seat| self.slot(seat).wait.lock().as_ref().is_some_and(is_up)).is_none()
+    }
+
     /// How many wait for one of the `stuck` tasks, or for a task that waits for one, and so on.
     pub(crate) fn count_held_up(&self, mut stuck: Vec<TaskId>) -> usize {
         let mut others = Vec::new();

@@ -42,6 +42,11 @@ pub trait Awaited {
         self.is_nested() && Context::with_current(is_its) == Some(true)
     }
 
+    /// The pool that a waiter who is in none should enter, if no thread is left to do the task.
+    fn pool(&self) -> Option<&Scheduler> {
+        None
+    }
+
     /// Whether the wait is over.
     fn is_done(&self) -> bool;
 
@@ -61,11 +66,19 @@ pub fn run_then_wait<R>(body: impl FnOnce() -> R, awaited: &dyn Awaited) -> R {
             }),
             None => {
                 let result = body();
-                park_until(awaited, Deadline::NEVER);
+                wait_outside(awaited);
                 result
             }
         })
     })
+}
+
+#[cold]
+fn wait_outside(awaited: &dyn Awaited) {
+    match awaited.pool().filter(|pool| pool.park_unless_stalled(awaited, Deadline::NEVER)) {
+        Some(pool) => pool.enter_erased(&mut |_| run_then_wait(|| (), awaited)),
+        None => _ = park_until(awaited, Deadline::NEVER),
+    }
 }
 
 /// Waits without running anything. Returns false at the deadline.
@@ -296,7 +309,7 @@ impl Local<'_> {
         awaited.prepare_to_park(parker);
         if !awaited.is_done() {
             self.seat.view.counters.parks.add(1);
-            parker.park(Deadline::NEVER);
+            self.scheduler.park_waiter(parker);
         }
     }
 }

@@ -62,12 +62,6 @@ impl Scheduler {
             || self.has_displaced()
     }
 
-    /// Whether there is work that will not run unless a thread from outside runs it.
-    pub(crate) fn is_stalled(&self) -> bool {
-        let counts = self.turns.load();
-        self.is_short_handed() && counts.awake() + counts.sleepers() == 0 && self.has_queued_work()
-    }
-
     /// Waits for quiescence, running nothing. Returns false at the deadline.
     pub fn await_quiescence(&self, deadline: Deadline) -> bool {
         self.wait_until_settled(deadline, &|| false)
@@ -75,8 +69,9 @@ impl Scheduler {
 
     /// Runs any of the pool's jobs until it is quiescent.
     pub fn help_quiesce(&self) {
-        if !self.config.guests && !Local::is_attached_to(self) && self.ensure_thread().is_ok() {
-            self.await_quiescence(Deadline::NEVER);
+        if self.keeps_caller_outside()
+            && self.wait_until_settled(Deadline::NEVER, &|| self.is_stalled())
+        {
             return;
         }
         self.enter_erased(&mut |local| {

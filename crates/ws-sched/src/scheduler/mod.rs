@@ -7,6 +7,7 @@ mod loans;
 mod review;
 mod sharing;
 mod sleep;
+mod stall;
 
 use std::any::Any;
 use std::fmt;

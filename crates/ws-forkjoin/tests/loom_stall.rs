@@ -1,0 +1,126 @@
+//! Models of a caller that leaves its work to the workers. See `docs/protocols/sleep.md`.
+#![cfg(loom)]
+
+#[path = "../../ws-sched/tests/loom_support/mod.rs"]
+mod loom_support;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use loom_support::{
+    check, config, outsider, refuse_stuck_thread, start_sleepers, with_a_stuck_thread_and_no_guests,
+};
+use ws_forkjoin::{invoke, join, scope_in, worker_index};
+use ws_sched::{Activity, Awaited, Config, TaskId, run_then_wait, suspended};
+use ws_sync::{Mutex, Parker};
+
+/// What a promise is to the scheduler: awaited as a task is, but with no parts to help with.
+#[derive(Default)]
+struct Event(Mutex<(bool, Option<Arc<Parker>>)>);
+
+impl Event {
+    fn set(&self) {
+        let mut state = self.0.lock();
+        state.0 = true;
+        state.1.take().inspect(|waiter| waiter.unpark());
+    }
+}
+
+impl Awaited for Event {
+    fn id(&self) -> TaskId {
+        TaskId::of(self)
+    }
+
+    fn is_done(&self) -> bool {
+        self.0.lock().0
+    }
+
+    fn prepare_to_park(&self, parker: &Arc<Parker>) {
+        self.0.lock().1 = Some(Arc::clone(parker));
+    }
+}
+
+/// A task that ends after its waiter has given its turn back, and before that is asleep.
+#[derive(Default)]
+struct EndsJustInTime(AtomicBool);
+
+impl Awaited for EndsJustInTime {
+    fn id(&self) -> TaskId {
+        TaskId::of(self)
+    }
+
+    fn is_done(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    fn prepare_to_park(&self, _: &Arc<Parker>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+fn one_worker_and_no_guests() -> Config {
+    let mut config = config::<1, 0>();
+    config.guests = false;
+    config
+}
+
+/// Leaves the pool short-handed: the second half is queued while the only worker has no turn.
+fn join_beside_a_wait_that_is_over() -> Option<usize> {
+    join(|| run_then_wait(|| (), &EndsJustInTime::default()), worker_index).1
+}
+
+#[test]
+fn a_waiter_that_is_not_asleep_is_no_stall() {
+    check(3, one_worker_and_no_guests, |pool| {
+        start_sleepers(pool);
+        assert_eq!(invoke(pool, join_beside_a_wait_that_is_over), Some(0));
+    });
+}
+
+/// Nobody is awake at one moment, and a job is queued at another.
+#[test]
+fn a_job_forked_after_a_block_is_no_stall() {
+    check(3, one_worker_and_no_guests, |pool| {
+        start_sleepers(pool);
+        let task = || {
+            join_beside_a_wait_that_is_over();
+            suspended(Activity::Blocked, || ());
+            join(|| (), worker_index).1
+        };
+        assert_eq!(invoke(pool, task), Some(0));
+    });
+}
+
+#[test]
+fn the_last_waiter_to_fall_asleep_lets_the_caller_in() {
+    check(2, one_worker_and_no_guests, |pool| {
+        start_sleepers(pool);
+        let event = Event::default();
+        let (wait, set) = (|| run_then_wait(|| (), &event), || (event.set(), worker_index()).1);
+        assert_eq!(invoke(pool, || join(wait, set)).1, None);
+    });
+}
+
+#[test]
+fn a_caller_becomes_a_guest_when_its_thread_is_refused() {
+    check(3, with_a_stuck_thread_and_no_guests, |pool| {
+        pool.prestart().unwrap();
+        let caller = outsider(pool, |pool| invoke(pool, worker_index));
+        refuse_stuck_thread(pool);
+        assert_eq!(caller.join().unwrap(), None);
+    });
+}
+
+#[test]
+fn so_does_one_that_waits_for_its_scope() {
+    check(2, with_a_stuck_thread_and_no_guests, |pool| {
+        pool.prestart().unwrap();
+        let caller = outsider(pool, |pool| {
+            let mut ran_on = Some(0);
+            scope_in(pool, |scope| drop(scope.fork(|| ran_on = worker_index())));
+            ran_on
+        });
+        refuse_stuck_thread(pool);
+        assert_eq!(caller.join().unwrap(), None);
+    });
+}
