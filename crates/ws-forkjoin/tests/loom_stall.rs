@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use loom_support::{
-    check, config, outsider, refuse_stuck_thread, start_sleepers, with_a_stuck_thread_and_no_guests,
+    Signal, check, config, outsider, refuse_stuck_thread, start_sleepers, take_stuck_thread,
+    with_a_stuck_thread_and_no_guests,
 };
 use ws_forkjoin::{invoke, join, scope_in, worker_index};
 use ws_sched::{Activity, Awaited, Config, TaskId, run_then_wait, suspended};
@@ -92,12 +93,35 @@ fn a_job_forked_after_a_block_is_no_stall() {
 }
 
 #[test]
+fn a_refusal_beside_a_thread_that_is_starting_is_no_stall() {
+    check(2, with_a_stuck_thread_and_no_guests, |pool| {
+        pool.set_parallelism(2).unwrap();
+        pool.prestart().unwrap();
+        outsider(pool, |pool| take_stuck_thread(pool).unwrap().run());
+        assert_eq!(invoke(pool, worker_index), Some(0));
+    });
+}
+
+#[test]
 fn the_last_waiter_to_fall_asleep_lets_the_caller_in() {
     check(2, one_worker_and_no_guests, |pool| {
         start_sleepers(pool);
         let event = Event::default();
         let (wait, set) = (|| run_then_wait(|| (), &event), || (event.set(), worker_index()).1);
         assert_eq!(invoke(pool, || join(wait, set)).1, None);
+    });
+}
+
+/// Such a wait ends with no change to the counts.
+#[test]
+fn so_does_a_waiter_that_goes_back_to_its_block() {
+    check(2, one_worker_and_no_guests, |pool| {
+        start_sleepers(pool);
+        let helped = Signal::default();
+        let wait_twice = || (run_then_wait(|| (), &EndsJustInTime::default()), helped.wait());
+        let (block, help) =
+            (|| suspended(Activity::Blocked, wait_twice), || (helped.set(), worker_index()).1);
+        assert_eq!(invoke(pool, || join(block, help)).1, None);
     });
 }
 

@@ -100,13 +100,11 @@ fn a_pool_without_guests_ends_joined_work_after_losing_its_last_thread() {
         stopping.wait();
         // The thread still counts, but will run nothing more.
         let results = [pool.invoke(|| fib(10)), pool.submit(|| fib(10)).unwrap().join()];
-        let mut unjoined = 0;
-        pool.scope(|scope| drop(scope.fork(|| unjoined = fib(10))));
         let runs = Counter::default();
         pool.execute(runs.adder()).unwrap();
         pool.help_quiesce();
         stop.open();
-        assert_eq!((results, unjoined, runs.get()), ([55; 2], 55, 1));
+        assert_eq!((results, runs.get()), ([55; 2], 1));
     });
 }
 

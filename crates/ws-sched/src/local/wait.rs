@@ -300,7 +300,11 @@ impl Local<'_> {
             // SAFETY: nothing here unwinds, so it is removed below, inside the frame.
             unsafe { waiters.add(seat, frame, task) };
             let result = suspended_as(dozes, Activity::Parked, || wait(frame));
-            (result, waiters.remove(seat).map(Place::numbered))
+            let call = waiters.remove(seat);
+            if self.is_suspended() {
+                self.scheduler.note_waiter_at_rest();
+            }
+            (result, call.map(Place::numbered))
         })
     }
 

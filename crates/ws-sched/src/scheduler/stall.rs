@@ -15,22 +15,37 @@ impl Scheduler {
             let counts = self.turns.load();
             counts.awake() + counts.sleepers() == 0
         };
-        // Whoever gets up during the look shows in the counts, so those come last.
-        let look = || self.waiters.are_all_asleep() && self.has_queued_work() && has_no_hands();
-        self.is_short_handed() && has_no_hands() && self.turns.if_all_asleep(look) == Some(true)
+        let look = || {
+            // Pairs with the fence in `park_waiter`: we see whom it has called, or it sees our look.
+            fence(Ordering::SeqCst);
+            // Whoever gets up during the look shows in the counts, so those come last.
+            self.waiters.are_all_asleep() && self.has_queued_work() && has_no_hands()
+        };
+        self.is_short_handed()
+            && has_no_hands()
+            && !self.crew.lock().is_starting_any()
+            && self.turns.if_all_asleep(look) == Some(true)
     }
 
-    /// Parks a listed waiter, which may be all that has kept the pool from being stalled.
+    /// Parks a listed waiter.
     pub(crate) fn park_waiter(&self, parker: &Parker) {
-        // A look would miss both this waiter and one that it has just called.
+        // Pairs with the fence in `is_stalled`, whose look could otherwise miss both this waiter and
+        // one that it has just called.
+        fence(Ordering::SeqCst);
         self.turns.let_look_end();
         parker.lie_down();
+        self.note_waiter_at_rest();
+        parker.park(Deadline::NEVER);
+    }
+
+    /// Call when a waiter lies down, or leaves the list with no turn. It may be all that has kept
+    /// the pool from being stalled.
+    pub(crate) fn note_waiter_at_rest(&self) {
         // Pairs with the fences in `go_short_handed`, `fill_free_turns` and `WaitList::wait_for`.
         fence(Ordering::SeqCst);
         if self.is_short_handed() && self.turns.load().awake() == 0 {
             self.quiescers.list.wake_all();
             self.outsiders.wake_all();
         }
-        parker.park(Deadline::NEVER);
     }
 }

@@ -78,8 +78,12 @@ pub(crate) fn with_a_stuck_thread_and_no_guests() -> Config {
     config
 }
 
+pub(crate) fn take_stuck_thread(pool: &Scheduler) -> Option<WorkerThread> {
+    pool.extension::<StuckThread>()?.lock().unwrap().take()
+}
+
 pub(crate) fn refuse_stuck_thread(pool: &Scheduler) {
-    drop(pool.extension::<StuckThread>().and_then(|stuck| stuck.lock().unwrap().take()));
+    drop(take_stuck_thread(pool));
 }
 
 /// Runs `model` on a new pool in every schedule with at most this many preemptions. The pool must
