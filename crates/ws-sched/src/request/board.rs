@@ -84,18 +84,14 @@ impl Board {
         self.edit(|lists| lists.remove(lists.first_of(priority)?))
     }
 
-    /// Takes back the job of a request's first task, unless a thread has it.
-    pub(crate) fn withdraw(&self, request: &Request) -> Option<Listing> {
+    /// Takes a request's listing, if it has one and `is_meant` says so under the lock.
+    pub(crate) fn unlist_if(
+        &self,
+        request: &Request,
+        is_meant: fn(&Request) -> bool,
+    ) -> Option<Listing> {
         self.edit(|lists| {
-            let key = (*request.listing.lock()).filter(|_| request.is_queued());
-            lists.remove(key?)
-        })
-    }
-
-    /// For a request that will have no more jobs.
-    pub(crate) fn unlist(&self, request: &Request) -> Option<Listing> {
-        self.edit(|lists| {
-            let key = *request.listing.lock();
+            let key = (*request.listing.lock()).filter(|_| is_meant(request));
             lists.remove(key?)
         })
     }

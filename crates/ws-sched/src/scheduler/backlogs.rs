@@ -78,7 +78,7 @@ impl Scheduler {
     pub fn withdraw(&self, request: &Request) {
         // The flag was set before the task could be claimed, and is never set again.
         if request.is_queued()
-            && let Some(listing) = self.places.board.withdraw(request)
+            && let Some(listing) = self.places.board.unlist_if(request, Request::is_queued)
         {
             self.note_dequeued(request);
             listing.first.into_iter().for_each(|job| job.discard(self));
@@ -91,7 +91,7 @@ impl Scheduler {
     pub fn recall(&self, request: &Request, first: TaskId) -> bool {
         let Some(job) = request.backlog.take_alone(first) else { return false };
         self.requests.count_out(1);
-        self.places.board.unlist(request);
+        self.places.board.unlist_if(request, |_| true);
         job.discard(self);
         self.note_queue_emptied();
         true
