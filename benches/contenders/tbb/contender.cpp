@@ -170,7 +170,8 @@ int main(int argc, char** argv) {
     std::vector<double> factors, product;
     std::function<std::string()> figures = [] { return ""; };
     const std::string way = name.substr(0, name.find('-'));
-    std::optional<Plan> plan = Plan::named(name.substr(name.find('-') + 1), size);
+    const bool is_flow = way == "then" || way == "after" || way == "graph" || way == "rerun";
+    std::optional<Plan> plan = is_flow ? Plan::named(name.substr(way.size() + 1), size) : std::nullopt;
     std::optional<Flow> kept;
     std::optional<Workers> workers;
 
