@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use loom_support::{
-    Signal, check, config, outsider, refuse_stuck_thread, start_sleepers, take_stuck_thread,
-    with_a_stuck_thread_and_no_guests,
+    Signal, check, one_worker_and_no_guests, outsider, refuse_stuck_thread, start_sleepers,
+    take_stuck_thread, with_a_stuck_thread_and_no_guests,
 };
 use ws_forkjoin::{invoke, join, scope_in, worker_index};
-use ws_sched::{Activity, Awaited, Config, TaskId, run_then_wait, suspended};
+use ws_sched::{Activity, Awaited, TaskId, run_then_wait, suspended};
 use ws_sync::{Mutex, Parker};
 
 /// What a promise is to the scheduler: awaited as a task is, but with no parts to help with.
@@ -57,12 +57,6 @@ impl Awaited for EndsJustInTime {
     fn prepare_to_park(&self, _: &Arc<Parker>) {
         self.0.store(true, Relaxed);
     }
-}
-
-fn one_worker_and_no_guests() -> Config {
-    let mut config = config::<1, 0>();
-    config.guests = false;
-    config
 }
 
 /// Leaves the pool short-handed: the second half is queued while the only worker has no turn.

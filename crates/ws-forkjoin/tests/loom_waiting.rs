@@ -5,8 +5,8 @@
 mod loom_support;
 
 use loom_support::{
-    Signal, StartingGun, Tally, check, config, outsider, start_one_thief, start_sleepers, thread,
-    unexplored, with_a_stuck_thread,
+    Signal, StartingGun, Tally, check, config, one_worker_and_no_guests, outsider, start_one_thief,
+    start_sleepers, thread, unexplored, with_a_stuck_thread,
 };
 use ws_deque::Locked;
 use ws_forkjoin::{invoke, join, scope_in, submit};
@@ -39,12 +39,7 @@ fn a_latch_races_its_waiter_parking_and_leaving() {
 /// The caller is outside the pool, and its parker lives no longer than the call.
 #[test]
 fn a_latch_races_a_caller_that_is_no_guest() {
-    let config = || {
-        let mut config = config::<1, 0>();
-        config.guests = false;
-        config
-    };
-    check(3, config, |pool| {
+    check(3, one_worker_and_no_guests, |pool| {
         start_sleepers(pool);
         assert_eq!(invoke(pool, ws_forkjoin::worker_index), Some(0));
     });

@@ -112,7 +112,8 @@ impl PoolBuilder {
     /// Turn it off if tasks need a worker's stack or thread-locals. A [`scope`](crate::scope)'s
     /// body still runs on its caller. So does other work if no thread can be had for it, and each
     /// that the pool has is ending, or waits for something other than its running tasks.
-    /// A caller must then hold no lock across `invoke` that the pool's other tasks want.
+    ///
+    /// With it off, a caller must hold no lock across `invoke` that the pool's other tasks want.
     pub fn guests(mut self, allowed: bool) -> Self {
         self.config.guests = allowed;
         self

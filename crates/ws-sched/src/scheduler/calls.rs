@@ -159,7 +159,7 @@ impl Scheduler {
         }
     }
 
-    fn tell_that_all_sleep(&self) {
+    pub(super) fn tell_that_all_sleep(&self) {
         self.quiescers.list.wake_all();
         if self.is_short_handed() {
             self.outsiders.wake_all();

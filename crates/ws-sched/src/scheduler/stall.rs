@@ -44,8 +44,7 @@ impl Scheduler {
         // Pairs with the fences in `go_short_handed`, `fill_free_turns` and `WaitList::wait_for`.
         fence(Ordering::SeqCst);
         if self.is_short_handed() && self.turns.load().awake() == 0 {
-            self.quiescers.list.wake_all();
-            self.outsiders.wake_all();
+            self.tell_that_all_sleep();
         }
     }
 }

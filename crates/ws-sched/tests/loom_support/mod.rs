@@ -39,6 +39,12 @@ pub(crate) fn config<const PARALLELISM: usize, const SPARES: usize>() -> Config 
     config
 }
 
+pub(crate) fn one_worker_and_no_guests() -> Config {
+    let mut config = config::<1, 0>();
+    config.guests = false;
+    config
+}
+
 /// Has an idle thread listen for a call, for one pause.
 pub(crate) struct ListenOnce;
 
