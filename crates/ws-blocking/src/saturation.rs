@@ -18,6 +18,8 @@ pub enum Saturation {
 }
 
 /// A block that was refused because the pool has no spare left.
+#[derive(thiserror::Error)]
+#[error("cannot block: the pool has used all its spare threads (`max_spares`)")]
 pub struct Saturated<F = ()> {
     /// Never locked: it makes the error `Sync`, so that `?` can box it.
     task: Mutex<F>,
@@ -39,14 +41,6 @@ impl<F> fmt::Debug for Saturated<F> {
         f.debug_struct("Saturated").finish_non_exhaustive()
     }
 }
-
-impl<F> fmt::Display for Saturated<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("cannot block: the pool has used all its spare threads (`max_spares`)")
-    }
-}
-
-impl<F> std::error::Error for Saturated<F> {}
 
 /// If the calling thread blocked now, would its pool fall short? Gives the pool's policy if so.
 ///

@@ -1,6 +1,6 @@
 //! Running a collection of closures.
 
-use std::{fmt, ptr};
+use std::ptr;
 
 use ws_sched::Flag;
 use ws_sync::Mutex;
@@ -64,31 +64,19 @@ where
 }
 
 /// Why [`invoke_any`] has no result.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum InvokeAnyError<E> {
     /// It was given no task.
+    #[error("there was no task to run")]
     Empty,
     /// No task succeeded, and the last to end returned this error.
+    #[error("every task failed, the last with: {0}")]
     Failed(E),
     /// No task succeeded, and the last to end panicked.
+    #[error("every task failed, the last with a panic: {}", .0.message().unwrap_or("no message"))]
     Panicked(Panic),
 }
-
-impl<E: fmt::Display> fmt::Display for InvokeAnyError<E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Empty => f.write_str("there was no task to run"),
-            Self::Failed(error) => write!(f, "every task failed, the last with: {error}"),
-            Self::Panicked(panic) => {
-                let message = panic.message().unwrap_or("no message");
-                write!(f, "every task failed, the last with a panic: {message}")
-            }
-        }
-    }
-}
-
-impl<E: fmt::Debug + fmt::Display> std::error::Error for InvokeAnyError<E> {}
 
 /// Runs the closures until one succeeds, and returns its value. The others are cancelled, and
 /// those that have started are waited for. What the winner has forked goes on.

@@ -10,35 +10,26 @@ use crate::cancel::{Cancelled, NEEDED_CANCELLED, unwind_cancelled};
 use crate::unwinding::{catch, unwind};
 
 /// Why a task has no result.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum JoinError {
     /// The task, or one that it descends from, was cancelled before it finished.
+    #[error("the task was cancelled")]
     Cancelled,
     /// The task panicked.
+    #[error("{0}")]
     Panicked(Panic),
     /// The task was cancelled because its timeout had passed. Its descendants are only `Cancelled`.
+    #[error("the task timed out")]
     TimedOut,
     /// The task was never started. Only `TaskBuilder::invoke` gives this.
+    #[error("the task was refused: {0}")]
     Rejected(RejectReason),
 }
 
 // An `io::Error` is only read here.
 impl std::panic::UnwindSafe for JoinError {}
 impl std::panic::RefUnwindSafe for JoinError {}
-
-impl fmt::Display for JoinError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Cancelled => f.write_str("the task was cancelled"),
-            Self::Panicked(panic) => fmt::Display::fmt(panic, f),
-            Self::TimedOut => f.write_str("the task timed out"),
-            Self::Rejected(reason) => write!(f, "the task was refused: {reason}"),
-        }
-    }
-}
-
-impl std::error::Error for JoinError {}
 
 impl JoinError {
     #[cold]
@@ -62,6 +53,8 @@ pub fn attempt<R>(code: impl FnOnce() -> R) -> Result<R, JoinError> {
 }
 
 /// A task's panic, as an error that threads can share.
+#[derive(thiserror::Error)]
+#[error("the task panicked{}", .message.as_ref().map_or(String::new(), |it| format!(": {it}")))]
 pub struct Panic {
     message: Option<Box<str>>,
     /// Never locked: it makes the payload `Sync`.
@@ -95,17 +88,6 @@ impl fmt::Debug for Panic {
     }
 }
 
-impl fmt::Display for Panic {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.message() {
-            Some(message) => write!(f, "the task panicked: {message}"),
-            None => f.write_str("the task panicked"),
-        }
-    }
-}
-
-impl std::error::Error for Panic {}
-
 /// Passes on a panic that has no joiner. A cancellation is no failure.
 #[cold]
 pub(crate) fn report(payload: Payload, scheduler: Option<&Scheduler>) {
@@ -117,6 +99,8 @@ pub(crate) fn report(payload: Payload, scheduler: Option<&Scheduler>) {
 }
 
 /// A task that a pool did not take, and the reason.
+#[derive(thiserror::Error)]
+#[error("the task was refused: {reason}")]
 pub struct Rejected<F> {
     reason: RejectReason,
     /// Never locked: it makes the error `Sync`, so that `?` can box it.
@@ -145,11 +129,3 @@ impl<F> fmt::Debug for Rejected<F> {
         f.debug_struct("Rejected").field("reason", &self.reason).finish_non_exhaustive()
     }
 }
-
-impl<F> fmt::Display for Rejected<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the task was refused: {}", self.reason)
-    }
-}
-
-impl<F> std::error::Error for Rejected<F> {}

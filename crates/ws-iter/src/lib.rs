@@ -57,7 +57,7 @@ pub use indexed::IndexedParallelIterator;
 pub use names::iter::*;
 pub use not_indexed::NotIndexed;
 pub use ordered::ParallelMapOrdered;
-pub use slices::{ParallelSlice, ParallelSliceMut, ParallelSliceMut as ParallelSort};
+pub use slices::{ParallelSlice, ParallelSliceMut};
 pub use source::Source;
 pub use source::bridge::ParallelBridge;
 pub use source::drain::{ParallelDrainFull, ParallelDrainRange};
@@ -83,6 +83,6 @@ pub mod prelude {
         FromParallelIterator, IndexedParallelIterator, IntoParallelIterator,
         IntoParallelRefIterator, IntoParallelRefMutIterator, NotIndexed as _, ParallelBridge,
         ParallelDrainFull, ParallelDrainRange, ParallelExtend, ParallelIterator,
-        ParallelMapOrdered, ParallelSlice, ParallelSliceMut, ParallelSort, ParallelString,
+        ParallelMapOrdered, ParallelSlice, ParallelSliceMut, ParallelString,
     };
 }

@@ -32,10 +32,11 @@ pub enum Order {
 }
 
 /// Why a setting was refused.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConfigError {
     /// A number is too small or too large.
+    #[error("`{setting}` is {value}, but must be from {min} to {max}")]
     #[non_exhaustive]
     OutOfRange {
         /// The builder method's name.
@@ -48,28 +49,16 @@ pub enum ConfigError {
         max: usize,
     },
     /// A duration is zero.
+    #[error("`{setting}` must be longer than zero")]
     #[non_exhaustive]
     ZeroDuration {
         /// The builder method's name.
         setting: &'static str,
     },
     /// The global pool was built or used earlier.
+    #[error("the global pool exists already")]
     GlobalPoolExists,
 }
-
-impl fmt::Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OutOfRange { setting, value, min, max } => {
-                write!(f, "`{setting}` is {value}, but must be from {min} to {max}")
-            }
-            Self::ZeroDuration { setting } => write!(f, "`{setting}` must be longer than zero"),
-            Self::GlobalPoolExists => f.write_str("the global pool exists already"),
-        }
-    }
-}
-
-impl std::error::Error for ConfigError {}
 
 impl ConfigError {
     pub(crate) fn check_range(

@@ -121,7 +121,8 @@ impl fmt::Display for Rule {
 }
 
 /// A broken [`Rule`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the deque breaks the rule that {rule}: {evidence} (seed {seed})")]
 #[non_exhaustive]
 pub struct Violation {
     /// The rule.
@@ -131,12 +132,3 @@ pub struct Violation {
     /// The [`Kit::seed`] in use.
     pub seed: u64,
 }
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rule, evidence, seed } = self;
-        write!(f, "the deque breaks the rule that {rule}: {evidence} (seed {seed})")
-    }
-}
-
-impl std::error::Error for Violation {}

@@ -1,6 +1,5 @@
 //! Why a run did not succeed.
 
-use std::error::Error;
 use std::fmt::{self, Debug, Display};
 
 use ws_forkjoin::Panic;
@@ -9,7 +8,7 @@ use ws_forkjoin::Panic;
 const MOST_SHOWN: usize = 20;
 
 /// Why [`Graph::run`](super::Graph::run) did not run every node successfully.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum GraphError<E> {
     /// Nodes failed or panicked. There is at least one, and the earliest comes first.
@@ -23,10 +22,11 @@ pub enum GraphError<E> {
 }
 
 /// What went wrong in one node.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure<E> {
     /// It returned an error.
+    #[error("{node:?} failed: {error}")]
     Error {
         /// Its name.
         node: String,
@@ -34,6 +34,7 @@ pub enum Failure<E> {
         error: E,
     },
     /// It panicked. The panic goes nowhere else.
+    #[error("{node:?} failed: {panic}")]
     Panic {
         /// Its name.
         node: String,
@@ -47,16 +48,6 @@ impl<E> Failure<E> {
     pub fn node(&self) -> &str {
         let (Self::Error { node, .. } | Self::Panic { node, .. }) = self;
         node
-    }
-}
-
-impl<E: Display> Display for Failure<E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?} failed: ", self.node())?;
-        match self {
-            Self::Error { error, .. } => error.fmt(f),
-            Self::Panic { panic, .. } => Display::fmt(panic, f),
-        }
     }
 }
 
@@ -90,7 +81,3 @@ fn list<T>(
         more => write!(f, "{separator}{more} more"),
     }
 }
-
-impl<E: Debug + Display> Error for Failure<E> {}
-
-impl<E: Debug + Display> Error for GraphError<E> {}

@@ -4,7 +4,7 @@
 //! closing change one word, and a pool does not terminate until it has taken as many jobs as it
 //! admitted, so no job slips in behind a shutdown.
 
-use std::{fmt, io};
+use std::io;
 
 use crossbeam_utils::CachePadded;
 use ws_sync::atomic::{AtomicU64, Ordering};
@@ -12,39 +12,28 @@ use ws_sync::atomic::{AtomicU64, Ordering};
 const CLOSED: u64 = 1 << 63;
 
 /// Why a pool did not take a task.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum RejectReason {
     /// The pool has been shut down.
+    #[error("the pool has been shut down")]
     ShutDown,
     /// The submission queue is at its capacity.
+    #[error("the submission queue is full")]
     Full,
     /// The pool has no thread, and could not start one.
+    #[error("the pool has no thread, and could not start one: {0}")]
     NoThread(io::Error),
     /// A periodic task was given a period of zero.
+    #[error("the period must be longer than zero")]
     ZeroPeriod,
     /// A task was given a `max_threads` of zero.
+    #[error("`max_threads` must be at least 1")]
     ZeroThreads,
     /// The task's timeout passed while it waited for room.
+    #[error("it timed out waiting for room in the queue")]
     TimedOut,
 }
-
-impl fmt::Display for RejectReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ShutDown => f.write_str("the pool has been shut down"),
-            Self::Full => f.write_str("the submission queue is full"),
-            Self::ZeroPeriod => f.write_str("the period must be longer than zero"),
-            Self::ZeroThreads => f.write_str("`max_threads` must be at least 1"),
-            Self::TimedOut => f.write_str("it timed out waiting for room in the queue"),
-            Self::NoThread(error) => {
-                write!(f, "the pool has no thread, and could not start one: {error}")
-            }
-        }
-    }
-}
-
-impl std::error::Error for RejectReason {}
 
 #[derive(Default)]
 pub(crate) struct Intake {
