@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ws_pool::{JoinError, Pool, Priority};
+use ws_pool::{Cancelled, JoinError, Pool, Priority};
 
 use crate::primes;
 
@@ -43,12 +43,13 @@ impl Service {
     async fn compute<T: Send + 'static>(
         &self,
         priority: Priority,
-        work: impl FnOnce() -> T + Send + 'static,
+        work: impl FnOnce() -> Result<T, Cancelled> + Send + 'static,
     ) -> Result<T, Failure> {
         let request = self.pool.task().priority(priority).timeout(self.deadline);
         let handle = request.try_submit(work).map_err(|it| Failure::Refused(it.to_string()))?;
         // The server drops this future when the client hangs up. A bare handle would leave the work running.
-        handle.cancel_on_drop().await.map_err(|error| match error {
+        let outcome = handle.cancel_on_drop().await;
+        outcome.and_then(|answer| Ok(answer?)).map_err(|error| match error {
             JoinError::TimedOut => Failure::Late(self.deadline),
             error => Failure::Broken(error),
         })

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use ws_forkjoin::{scope_in, uncancellable};
+use ws_forkjoin::scope_in;
 use ws_sched::Scheduler;
 
 use crate::global::with_scheduler;
@@ -52,13 +52,11 @@ pub(crate) fn broadcast_in<R: Send>(
 ) -> Vec<R> {
     let threads = scheduler.parallelism();
     let mut results = Vec::from_iter((0..threads).map(|_| None));
-    uncancellable(|| {
-        scope_in(scheduler, |scope| {
-            for (index, result) in results.iter_mut().enumerate() {
-                let call = move || *result = Some(op(BroadcastContext::new(index, threads)));
-                ws_forkjoin::fork_on(scope, index, call);
-            }
-        });
+    scope_in(scheduler, |scope| {
+        for (index, result) in results.iter_mut().enumerate() {
+            let call = move || *result = Some(op(BroadcastContext::new(index, threads)));
+            ws_forkjoin::fork_on(scope, index, call);
+        }
     });
     results.into_iter().map(|result| result.expect("the scope has run every call")).collect()
 }

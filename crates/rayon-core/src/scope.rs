@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use ws_forkjoin::{scope_in, uncancellable};
+use ws_forkjoin::scope_in;
 use ws_sched::Scheduler;
 
 use crate::BroadcastContext;
@@ -69,15 +69,12 @@ where
 
 impl<'scope> Scope<'scope> {
     pub(crate) fn open<R>(scheduler: &Scheduler, body: impl FnOnce(&Self) -> R) -> R {
-        // rayon runs every task, even for a caller that a native pool has cancelled.
-        uncancellable(|| {
-            scope_in(scheduler, |forks| {
-                // SAFETY: see the module. Tasks borrow for `'scope`, which outlasts this call.
-                let forks = unsafe { &*ptr::from_ref(forks).cast() };
-                // SAFETY: see the module.
-                let scheduler = unsafe { &*ptr::from_ref(scheduler) };
-                body(&Self { forks, scheduler })
-            })
+        scope_in(scheduler, |forks| {
+            // SAFETY: see the module. Tasks borrow for `'scope`, which outlasts this call.
+            let forks = unsafe { &*ptr::from_ref(forks).cast() };
+            // SAFETY: see the module.
+            let scheduler = unsafe { &*ptr::from_ref(scheduler) };
+            body(&Self { forks, scheduler })
         })
     }
 

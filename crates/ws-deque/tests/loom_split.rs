@@ -256,16 +256,3 @@ fn an_absent_owners_quiet_deque_ends_up_drained() {
         assert!(owner.offer(0));
     });
 }
-
-#[test]
-fn undoing_a_push_races_a_steal() {
-    in_both_modes(3, |deque| {
-        let (owner, stealer) = gone_private(deque);
-        let (thief, end) = (thief(&stealer, 1), owner.nested());
-        // SAFETY: `owner` is alive and on this thread.
-        let (mark, _) = unsafe { end.push(0) };
-        // SAFETY: `owner` is alive and on this thread, and that push was its last call.
-        let kept = Vec::from_iter(unsafe { end.undo_push(mark) }.then_some(0));
-        assert_each_once(1, [kept, thief.join().unwrap()]);
-    });
-}

@@ -42,7 +42,7 @@ pub fn all_of<T: Send + 'static>(
 ) -> JoinHandle<Vec<T>> {
     let mut handles = Vec::from_iter(handles);
     after(completions(&handles), Needs::Verdict, move || {
-        let first = |state| handles.iter().position(|handle| handle.state() == state);
+        let first = |state| handles.iter().position(|it| it.is_finished() && it.state() == state);
         match first(TaskState::Panicked).or_else(|| first(TaskState::Cancelled)) {
             Some(failed) => outcome(handles.remove(failed)).map(|_| unreachable!("it has failed")),
             None => handles.into_iter().map(outcome).collect(),

@@ -89,8 +89,6 @@ impl<'env, T: Send + 'env> Completer<'_, 'env, T> {
     /// # Panics
     /// If a task or a hook panics, or a completer is dropped. That cancels the other tasks, and no
     /// more hooks are called. Further panics go to the pool's panic handler.
-    ///
-    /// If the caller is cancelled, it unwinds as a scope does.
     #[track_caller]
     pub fn run(body: impl for<'scope> FnOnce(Completer<'scope, 'env, T>)) -> Vec<T> {
         let root = &Root {
@@ -107,7 +105,9 @@ impl<'env, T: Send + 'env> Completer<'_, 'env, T> {
                 first.resume()
             }
             (Some(panic), _) | (None, Err(JoinError::Panicked(panic))) => panic.resume(),
-            _ => cancellation_point(),
+            // A task that has unwound at a `cancellation_point` leaves no result.
+            _ if result.is_none() => cancellation_point(),
+            _ => {}
         }
         result.expect("a completer was dropped without being completed")
     }

@@ -3,18 +3,21 @@
 //! A resumable task already has the states that the async-task crate would bring, and unlike that
 //! crate's, its handle can be joined, helped and depended on.
 
-use std::sync::Arc;
-use std::task::{Context, Wake, Waker};
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Wake, Waker};
 
 use ws_forkjoin::{
-    JoinHandle, Rejected, Resume, Resumer, resumable, submit_resumable, with_current_scheduler,
+    JoinError, JoinHandle, Rejected, Resume, Resumer, resumable, submit_resumable, with_budget,
+    with_current_scheduler,
 };
 use ws_sched::Scheduler;
+use ws_sync::Mutex;
 
 /// Forks a task that polls `future`, and holds no thread between polls.
 ///
-/// It is cancelled and joined as a `fork` is. A cancellation drops the future, between two polls. So
-/// does the pool's termination, which does not wait for a wake-up from outside.
+/// It descends from the calling task, as a `fork` does. Cancelling its own handle drops the future, between
+/// two polls. So does the pool's termination, which does not wait for a wake-up from outside.
 ///
 /// The pool does no I/O. Spawn a future that needs a runtime such as tokio there, and await its
 /// handle here.
@@ -32,7 +35,8 @@ pub fn fork_async<F>(future: F) -> JoinHandle<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    let (resumer, handle) = with_current_scheduler(|pool| resumable(pool, true, poller(future)));
+    let (resumer, handle) =
+        with_current_scheduler(|pool| resumable(pool, true, Poller::new(future)));
     resumer.wake();
     handle
 }
@@ -42,33 +46,90 @@ pub fn submit_future<F>(pool: &Scheduler, future: F) -> Result<JoinHandle<F::Out
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    submit_resumable(pool, future, poller)
+    submit_resumable(pool, future, Poller::new)
 }
 
-fn poller<F>(future: F) -> impl Resume<F::Output>
-where
-    F: Future<Output: Send> + Send + 'static,
-{
-    let (mut future, mut waker) = (Box::pin(future), None);
-    move |resumer: &dyn Fn() -> Resumer| {
-        let is_first = waker.is_none();
-        let waker = waker.get_or_insert_with(|| Waker::from(Arc::new(TaskWaker(resumer()))));
-        let poll = future.as_mut().poll(&mut Context::from_waker(waker));
+struct Poller<F> {
+    future: Pin<Box<F>>,
+    /// Made at the first poll. Weak, so that its drop shows that nothing can wake the future any more.
+    waker: Option<Weak<TaskWaker>>,
+}
+
+impl<F> Poller<F> {
+    fn new(future: F) -> Self {
+        Self { future: Box::pin(future), waker: None }
+    }
+}
+
+impl<F: Future + Send + 'static> Resume<F::Output> for Poller<F> {
+    fn resume(&mut self, resumer: &dyn Fn() -> Resumer) -> Poll<Result<F::Output, JoinError>> {
+        let is_first = self.waker.is_none();
+        let own = match &self.waker {
+            None => Arc::new(TaskWaker { resumer: resumer(), state: Mutex::new(State::Asleep) }),
+            Some(weak) => match weak.upgrade() {
+                Some(own) => own,
+                // The last poll came after this wake, and left no waker.
+                None => return Poll::Pending,
+            },
+        };
+        self.waker.get_or_insert_with(|| Arc::downgrade(&own));
+        own.set_state(State::Asleep);
+        let waker = Waker::from(own);
+        let poll =
+            with_budget(&waker, || self.future.as_mut().poll(&mut Context::from_waker(&waker)));
         if is_first && poll.is_pending() {
             resumer().list();
         }
         poll.map(Ok)
     }
+
+    fn disarm(&mut self) -> bool {
+        std::mem::needs_drop::<F>()
+    }
 }
 
-struct TaskWaker(Resumer);
+impl<F> Drop for Poller<F> {
+    fn drop(&mut self) {
+        self.waker.as_ref().and_then(Weak::upgrade).inspect(|own| own.set_state(State::Ended));
+    }
+}
+
+struct TaskWaker {
+    resumer: Resumer,
+    state: Mutex<State>,
+}
+
+enum State {
+    Asleep,
+    /// A wake may use up the last waker, so this one keeps itself alive until the poll.
+    Woken {
+        _itself: Arc<TaskWaker>,
+    },
+    Ended,
+}
+
+impl TaskWaker {
+    /// The caller has a reference, so the one that this drops is not the last.
+    fn set_state(&self, state: State) {
+        *self.state.lock() = state;
+    }
+}
 
 impl Wake for TaskWaker {
     fn wake(self: Arc<Self>) {
-        self.0.wake();
+        self.wake_by_ref();
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        self.0.wake();
+        if let state @ State::Asleep = &mut *self.state.lock() {
+            *state = State::Woken { _itself: Arc::clone(self) };
+        }
+        self.resumer.wake();
+    }
+}
+
+impl Drop for TaskWaker {
+    fn drop(&mut self) {
+        self.resumer.retire();
     }
 }

@@ -6,8 +6,8 @@ use ws_forkjoin::{Fulfiller, JoinHandle, promised};
 
 /// Makes a handle that has no task, and the right to give it its value.
 ///
-/// The handle belongs to the current pool, else to the global one. It is cancelled by that pool's
-/// `shutdown_now`, but not with the calling task.
+/// The handle belongs to the current pool, else to the global one. That pool's `shutdown_now` cancels it,
+/// unless the task that made it is still running. Cancelling that task does not.
 ///
 /// ```
 /// # use ws_flow as ws_pool;

@@ -3,7 +3,7 @@
 use std::task::Poll;
 use std::time::Duration;
 
-use ws_forkjoin::{JoinError, JoinHandle, Rejected, Resumer, resumable};
+use ws_forkjoin::{JoinError, JoinHandle, Rejected, Resume, Resumer, resumable};
 use ws_sched::{RejectReason, Scheduler, SchedulerRef, Timer, TimerKey};
 use ws_sync::clock::now;
 
@@ -39,12 +39,12 @@ where
         Ok(timer) => timer,
         Err(reason) => return Err(Rejected::new(task, reason)),
     };
-    let mut unfired = Some((Entry::of(pool, &timer), task));
-    let (resumer, handle) = resumable(pool, false, move |_: &dyn Fn() -> Resumer| {
-        let (entry, task) = unfired.take().expect("it is called once");
-        entry.has_fired();
-        Poll::Ready(Ok(task()))
-    });
+    let mut task = Some(task);
+    let call = move |entry: &mut Entry, _: &dyn Fn() -> Resumer| {
+        entry.key = None;
+        Poll::Ready(Ok(task.take().expect("it is called once")()))
+    };
+    let (resumer, handle) = resumable(pool, false, Timed(Entry::of(pool, &timer), call));
     timer.set(Box::new(resumer));
     Ok(handle)
 }
@@ -65,9 +65,7 @@ pub fn schedule_repeatedly<F: FnMut() + Send + 'static>(
         Ok(timer) => timer,
         Err(reason) => return Err(Rejected::new(task, reason)),
     };
-    let mut entry = Entry::of(pool, &timer);
-    let (resumer, handle) = resumable(pool, false, move |resumer: &dyn Fn() -> Resumer| {
-        let Entry { pool, key } = &mut entry;
+    let call = move |Entry { pool, key }: &mut Entry, resumer: &dyn Fn() -> Resumer| {
         if pool.is_shut_down() {
             return Poll::Ready(Err(JoinError::Cancelled));
         }
@@ -79,12 +77,30 @@ pub fn schedule_repeatedly<F: FnMut() + Send + 'static>(
         *key = Some(timer.key());
         timer.set(Box::new(resumer()));
         Poll::Pending
-    });
+    };
+    let (resumer, handle) = resumable(pool, false, Timed(Entry::of(pool, &timer), call));
     timer.set(Box::new(resumer));
     Ok(handle)
 }
 
-/// A task's timer. The closure holds it, so a cancellation removes the timer at once.
+/// A task's closure, with the timer that calls it.
+struct Timed<F>(Entry, F);
+
+impl<T, F> Resume<T> for Timed<F>
+where
+    F: FnMut(&mut Entry, &dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> + Send + 'static,
+{
+    fn resume(&mut self, resumer: &dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> {
+        self.1(&mut self.0, resumer)
+    }
+
+    fn disarm(&mut self) -> bool {
+        self.0.remove();
+        std::mem::needs_drop::<F>()
+    }
+}
+
+/// A task's timer, which dropping this removes.
 struct Entry {
     pool: SchedulerRef,
     key: Option<TimerKey>,
@@ -95,14 +111,14 @@ impl Entry {
         Self { pool: SchedulerRef::new(pool), key: Some(timer.key()) }
     }
 
-    fn has_fired(mut self) {
-        self.key = None;
+    fn remove(&mut self) {
+        self.key.take().inspect(|&key| self.pool.remove_timer(key));
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.key.inspect(|&key| self.pool.remove_timer(key));
+        self.remove();
     }
 }
 

@@ -1,20 +1,18 @@
 //! Running a collection of closures.
 
+use std::panic::resume_unwind;
 use std::ptr;
 
-use ws_sched::Flag;
 use ws_sync::Mutex;
 
-use crate::cancel::{Cancelled, screen_here, uncancellable};
-use crate::error::report;
+use crate::cancel::Cancelled;
+use crate::error::{catch, report};
 use crate::switch::Switch;
-use crate::unwinding::{catch, unwind};
 use crate::{
     JoinError, Panic, ScopedJoinHandle, in_current_pool, join, scope, with_current_scheduler,
 };
 
-/// Runs every closure, and returns their results in order. As with [`join`], all run even in a
-/// cancelled task.
+/// Runs every closure, and returns their results in order.
 ///
 /// ```
 /// # use ws_forkjoin as ws_pool;
@@ -46,7 +44,7 @@ fn halve<T: Send>(items: &mut [T], visit: &(impl Fn(&mut T) + Sync)) {
 }
 
 /// Runs the closures as tasks of a [`scope`], and returns their outcomes in order. One's panic does
-/// not stop the rest, and a cancellation skips those that have not started.
+/// not stop the rest.
 #[must_use = "the outcomes hold the panics"]
 pub fn invoke_all_settled<T, F>(tasks: impl IntoIterator<Item = F>) -> Vec<Result<T, JoinError>>
 where
@@ -97,9 +95,6 @@ where
     T: Send,
     E: Send,
 {
-    if screen_here().is_some() {
-        return uncancellable(|| invoke_any(tasks));
-    }
     let last_failure = Mutex::new(InvokeAnyError::Empty);
     let supersede = |failure| {
         let earlier = std::mem::replace(&mut *last_failure.lock(), failure);
@@ -124,14 +119,14 @@ where
         Err(payload) if !payload.is::<Cancelled>() => {
             supersede(InvokeAnyError::Panicked(Panic::new(payload)))
         }
-        Err(_) if switch.is_raised() => {}
-        Err(payload) => unwind(payload),
+        Err(_) if switch.is_on() => {}
+        Err(payload) => resume_unwind(payload),
     };
     let outcome = catch(|| {
         scope(|scope| {
             // The caller runs the newest first.
             for (task, switch) in tasks.into_iter().zip(&switches).rev() {
-                scope.fork(|| (!switch.is_raised()).then(|| attempt(task, switch)));
+                scope.fork(|| (!switch.is_on()).then(|| attempt(task, switch)));
             }
         });
     });
@@ -140,7 +135,7 @@ where
         (Err(payload), winner) if winner.is_none() || !payload.is::<Cancelled>() => {
             let drop_the_rest = || (supersede(InvokeAnyError::Empty), drop(winner));
             with_current_scheduler(|scheduler| scheduler.contain(drop_the_rest));
-            unwind(payload)
+            resume_unwind(payload)
         }
         (_, Some(value)) => {
             supersede(InvokeAnyError::Empty);

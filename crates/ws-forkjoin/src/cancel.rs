@@ -1,128 +1,131 @@
-//! Cooperative cancellation, as a task sees it. `ws_sched::Context` carries it.
+//! Cancellation as a running task sees it. Nothing here happens unless the task's own code asks.
 
-use std::panic::panic_any;
+use std::panic::{panic_any, resume_unwind};
+use std::thread;
+use std::time::Instant;
 
-use ws_sched::{Cancellation, Context, FastLane, Local, Screen, publish_cancellation};
-
-use crate::unwinding::{begin_unwinding, catch, is_unwinding, unwind};
+use ws_sched::{Context, Local, cancellation_epoch, publish_cancellation};
 
 pub(crate) const NEEDED_CANCELLED: &str = "needed the result of a task that was cancelled";
 
-/// The payload with which a cancelled task unwinds. It runs no panic hook and reaches no handler.
+/// The error of code that has asked, and stopped because its task is cancelled.
 ///
-/// Code that catches panics inside a task should resume this one.
-#[derive(Debug)]
-#[non_exhaustive]
+/// It is also the payload with which [`cancellation_point`] unwinds. That runs no panic hook and reaches
+/// no handler, and code that catches panics inside a task should resume it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[error("the task was cancelled")]
 pub struct Cancelled;
-
-#[inline]
-fn cancellation() -> Cancellation {
-    let found =
-        Context::with_current(|context| context.map_or(Cancellation::None, Context::cancellation));
-    if found != Cancellation::None {
-        ws_sync::unlikely();
-        FastLane::set_wary(true);
-    }
-    found
-}
 
 /// Whether the enclosing task, or one that it descends from, has been cancelled.
 ///
-/// The result of a cancelled task is dropped, so it may return anything. Where panics abort, that
-/// holds only if its own handle was cancelled.
+/// If you stop early for this, say so in the result. [`check_cancelled`] does that for you.
 #[inline]
-#[must_use = "to stop here, call `cancellation_point`"]
+#[must_use = "to stop here, call `check_cancelled`"]
 pub fn is_cancelled() -> bool {
-    cancellation() != Cancellation::None
+    Context::with_current(|context| context.is_some_and(|it| it.token().is_cancelled()))
 }
 
-/// Unwinds out of the enclosing task if it [is cancelled](is_cancelled).
-///
-/// It does nothing in a destructor during an unwinding, inside a stream that is `until_cancelled`,
-/// or where panics abort. Like a panic, the unwinding poisons a `std::sync::Mutex` that is held.
+/// Gives an error if the enclosing task [is cancelled](is_cancelled), so that `?` stops the work.
 ///
 /// In a task from `Pool::task`, the thread may also pause here for more urgent work, as at a join.
+///
+/// ```
+/// # use ws_forkjoin as ws_pool;
+/// fn collatz_steps(mut n: u64) -> Result<u32, ws_pool::Cancelled> {
+///     let mut steps = 0;
+///     while n > 1 {
+///         ws_pool::check_cancelled()?;
+///         n = if n % 2 == 0 { n / 2 } else { 3 * n + 1 };
+///         steps += 1;
+///     }
+///     Ok(steps)
+/// }
+/// assert_eq!(ws_pool::fork(|| collatz_steps(27)).join(), Ok(111));
+/// ```
 #[inline]
-pub fn cancellation_point() {
+pub fn check_cancelled() -> Result<(), Cancelled> {
     if Context::with_current(|context| context.is_some_and(|it| it.request().is_some())) {
         Local::with_current(|local| local.map(Local::give_way));
     }
-    if cfg!(panic = "unwind") && cancellation() == Cancellation::Binding && !is_unwinding() {
-        unwind(Box::new(Cancelled));
+    if is_cancelled() { Err(Cancelled) } else { Ok(()) }
+}
+
+/// As [`check_cancelled`], but it unwinds out of the enclosing task, without a message.
+///
+/// The unwinding does what a panic's would: it poisons a lock that is held, and it aborts if it leaves
+/// a C callback or a destructor that another unwinding runs. So use it only where you know every caller.
+/// It does nothing on a thread that is unwinding already, or where panics abort.
+#[inline]
+pub fn cancellation_point() {
+    if check_cancelled().is_err() && cfg!(panic = "unwind") && !thread::panicking() {
+        resume_unwind(Box::new(Cancelled));
     }
 }
 
-/// Runs `code` out of reach of the caller's cancellation, including the `shutdown_now` of each pool that
-/// the caller is inside.
+/// When the enclosing task's time is up: the earliest deadline of the requests that it is part of.
+///
+/// Pass it on to a call that has a timeout of its own. It is `None` inside [`uncancellable`].
+pub fn deadline() -> Option<Instant> {
+    Context::with_current(|context| context?.token().deadline().instant())
+}
+
+/// Hides the caller's cancellation from `code`, including the `shutdown_now` of each pool that the caller
+/// is inside.
 ///
 /// The same goes for all the work that `code` starts, on any thread, but not for tasks forked earlier.
-/// What it cancels itself, through
-/// a handle or a [`try_scope`](crate::try_scope), is cancelled as usual. Afterwards the caller is as
-/// cancelled as it was.
+/// What it cancels itself, through a handle or a [`try_scope`](crate::try_scope), is cancelled as usual.
 ///
 /// ```
 /// # use ws_forkjoin as ws_pool;
 /// let outcome: Result<(), _> = ws_pool::try_scope(|scope| {
 ///     _ = scope.fork(|| Err::<(), _>("failed")).try_join();
 ///     assert!(ws_pool::is_cancelled());
-///     assert_eq!(ws_pool::uncancellable(|| ws_pool::fork(|| "saved").join()), "saved");
+///     assert!(!ws_pool::uncancellable(|| ws_pool::fork(ws_pool::is_cancelled).join()));
 ///     Ok(())
 /// });
 /// assert_eq!(outcome, Err("failed"));
 /// ```
 #[doc(alias = "shield")]
 pub fn uncancellable<R>(code: impl FnOnce() -> R) -> R {
-    behind(Screen::Shield, is_unwinding(), code)
+    Context::with_current(|outer| Context::within(outer, true, None).enter(code))
 }
 
-/// Runs `code` so that it can see the caller's cancellation, and nothing in it unwinds for that.
-pub fn without_unwinding<R>(code: impl FnOnce() -> R) -> R {
-    behind(screen_here().unwrap_or(Screen::Soft), is_unwinding(), code)
+/// [`is_cancelled`] for a loop that asks after each item, at the cost of one load.
+#[derive(Debug, Default)]
+pub struct CancellationWatch {
+    /// The epoch of the last no.
+    clean_at: u64,
 }
 
-/// Drops what a cancellation or a panic has made useless, with the shield that an unwinding would give.
+impl CancellationWatch {
+    /// Call it from one task only.
+    #[inline(always)]
+    pub fn is_cancelled(&mut self) -> bool {
+        let epoch = cancellation_epoch();
+        if epoch == self.clean_at {
+            return false;
+        }
+        let is_cancelled = ask_out_of_line();
+        self.clean_at = if is_cancelled { 0 } else { epoch };
+        is_cancelled
+    }
+}
+
 #[cold]
-pub(crate) fn discard(drop_it: &mut dyn FnMut()) -> std::thread::Result<()> {
-    catch(|| behind(Screen::Shield, true, drop_it))
-}
-
-/// As [`discard`], for a value.
-#[cold]
-pub(crate) fn discard_value<T>(value: T) -> std::thread::Result<()> {
-    let mut value = Some(value);
-    discard(&mut || drop(value.take()))
-}
-
-/// A destructor cannot unwind for the `shutdown_now` of any pool that it calls.
-fn behind<R>(screen: Screen, is_destructor: bool, code: impl FnOnce() -> R) -> R {
-    let code = || {
-        // `catch` restores it.
-        FastLane::set_wary(std::thread::panicking());
-        code()
-    };
-    Context::with_current(|outer| {
-        Context::within(outer, screen, None).deaf_if(is_destructor).enter(|| catch(code))
-    })
-    .unwrap_or_else(|payload| unwind(payload))
-}
-
-/// A destructor must be able to finish its work, and it would abort if that unwound. So each call
-/// that starts work asks this, and begins again behind a shield if there is one.
-#[inline]
-pub(crate) fn screen_here() -> Option<Screen> {
-    is_unwinding().then_some(Screen::Shield)
+#[inline(never)]
+fn ask_out_of_line() -> bool {
+    is_cancelled()
 }
 
 /// For a caller that needs a cancelled task's result: quiet if it is cancelled too.
 #[cold]
 #[track_caller]
 pub(crate) fn unwind_cancelled(message: &'static str) -> ! {
-    // The canceller may not have published yet.
+    // A `shutdown_now` may have dropped the task before it has published.
     publish_cancellation();
-    if cfg!(panic = "unwind") && is_cancelled() && !is_unwinding() {
-        unwind(Box::new(Cancelled));
+    if cfg!(panic = "unwind") && is_cancelled() {
+        resume_unwind(Box::new(Cancelled));
     }
-    begin_unwinding();
     panic_any(message)
 }
 
@@ -130,5 +133,9 @@ pub(crate) fn unwind_cancelled(message: &'static str) -> ! {
 /// was cancelled, nobody further out expects a silent one.
 #[cold]
 pub(crate) fn resume(payload: ws_sched::Payload) -> ! {
-    if payload.is::<Cancelled>() { unwind_cancelled(NEEDED_CANCELLED) } else { unwind(payload) }
+    if payload.is::<Cancelled>() {
+        unwind_cancelled(NEEDED_CANCELLED)
+    } else {
+        resume_unwind(payload)
+    }
 }

@@ -2,8 +2,6 @@
 
 use ws_sched::{Activity, FastLane, Local, Scheduler, suspended};
 
-use crate::cancel::{screen_here, uncancellable};
-
 /// Runs `code` with the pool that free functions use.
 #[inline]
 pub fn with_current_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
@@ -16,7 +14,6 @@ pub fn with_current_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
 #[inline]
 pub fn in_current_pool<R: Send>(code: impl FnOnce() -> R + Send) -> R {
     Local::with_current(|local| match local {
-        Some(_) if screen_here().is_some() => uncancellable(|| in_current_pool(code)),
         Some(local) => crate::probe::as_task(local.scheduler(), code),
         None => crate::invoke(Scheduler::global(), code),
     })

@@ -8,7 +8,7 @@ use crate::{JoinHandle, Rejected, with_current_scheduler};
 
 /// Queues a task in the current pool, else in the global one.
 ///
-/// It is a descendant of the calling task, and is cancelled with it. It is never refused: during
+/// It is a descendant of the calling task, and can see its cancellation. It is never refused: during
 /// a shutdown the pool waits for it, and if no thread can start, its joiner runs it. Awaiting the
 /// handle runs nothing, so async code that must cope with that uses `Pool::submit`.
 ///

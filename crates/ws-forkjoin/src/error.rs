@@ -2,24 +2,25 @@
 
 use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use ws_sched::{Payload, RejectReason, Scheduler, log_panic, panic_message};
 
 use crate::cancel::{Cancelled, NEEDED_CANCELLED, unwind_cancelled};
-use crate::unwinding::{catch, unwind};
 
 /// Why a task has no result.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum JoinError {
-    /// The task, or one that it descends from, was cancelled before it finished.
+    /// The task was cancelled, or gave up because one that it descends from was. From `join_cancellable`,
+    /// it can also mean that the caller is cancelled.
     #[error("the task was cancelled")]
     Cancelled,
     /// The task panicked.
     #[error("{0}")]
     Panicked(Panic),
-    /// The task was cancelled because its timeout had passed. Its descendants are only `Cancelled`.
+    /// The task's deadline passed before it started, or it was told of that as it ran.
     #[error("the task timed out")]
     TimedOut,
     /// The task was never started. Only `TaskBuilder::invoke` gives this.
@@ -41,6 +42,18 @@ impl JoinError {
             Self::Panicked(panic) => panic.resume(),
         }
     }
+}
+
+impl From<Cancelled> for JoinError {
+    fn from(_: Cancelled) -> Self {
+        Self::Cancelled
+    }
+}
+
+/// Runs users' code, and catches its unwinding.
+#[inline]
+pub(crate) fn catch<R>(code: impl FnOnce() -> R) -> std::thread::Result<R> {
+    catch_unwind(AssertUnwindSafe(code))
 }
 
 /// Runs `code` here as a task would be run, and gives a panic or a cancellation as an error.
@@ -78,7 +91,7 @@ impl Panic {
 
     /// Continues the panic on the calling thread.
     pub fn resume(self) -> ! {
-        unwind(self.into_payload())
+        resume_unwind(self.into_payload())
     }
 }
 

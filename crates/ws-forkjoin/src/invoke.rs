@@ -2,10 +2,10 @@
 
 use ws_sched::{Context, Scheduler};
 
-use crate::cancel::{resume, screen_here, uncancellable};
+use crate::cancel::resume;
+use crate::error::catch;
 use crate::probe::{Probe, Waiting};
 use crate::stack_job::{Perishable, on_worker};
-use crate::unwinding::catch;
 
 /// Runs `code` with `scheduler` as the current pool: as a guest, unless the pool takes none.
 pub fn invoke<R: Send>(scheduler: &Scheduler, code: impl FnOnce() -> R + Send) -> R {
@@ -21,9 +21,6 @@ pub(crate) fn invoke_erased(
     perishable: Option<Perishable<'_>>,
     code: &mut (dyn FnMut() + Send),
 ) {
-    if screen_here().is_some() {
-        return uncancellable(|| invoke_erased(scheduler, perishable, code));
-    }
     let probe = Probe::at_call(scheduler);
     let probe = probe.as_ref();
     let _waiting = Waiting::begin(scheduler, || probe.map_or(0, |probe| probe.ended.get()));

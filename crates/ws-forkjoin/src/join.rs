@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ws_sched::{Local, Scheduler};
 
-use crate::cancel::{screen_here, uncancellable};
 use crate::stack_job::{join_fast_or, join_on_any_deque};
 
 /// Runs two closures, in parallel if a thread is free, and returns both results.
@@ -14,7 +13,7 @@ use crate::stack_job::{join_fast_or, join_on_any_deque};
 /// the caller runs only parts of `b`, so it may hold a lock.
 ///
 /// Both closures always run, even in a cancelled task. To make a recursion stoppable, call
-/// [`cancellation_point`](crate::cancellation_point) in it.
+/// [`check_cancelled`](crate::check_cancelled) in it and use [`try_join`].
 ///
 /// ```
 /// # use ws_forkjoin as ws_pool;
@@ -77,8 +76,7 @@ where
     join_fast_or(a, b, join_off_the_fast_lane)
 }
 
-/// For a thread outside every pool, a deque other than `Split`, an instrumented pool, and a wary
-/// thread.
+/// For a thread outside every pool, a deque other than `Split`, and an instrumented pool.
 #[inline(never)]
 fn join_off_the_fast_lane<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
@@ -88,22 +86,9 @@ where
     RB: Send,
 {
     Local::with_current(|local| match local {
-        Some(_) if screen_here().is_some() => join_behind_shield(a, b),
         Some(_) => join_on_any_deque(a, b),
         None => join_from_outside(a, b),
     })
-}
-
-#[cold]
-#[inline(never)]
-fn join_behind_shield<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
-where
-    A: FnOnce() -> RA + Send,
-    B: FnOnce(bool) -> RB + Send,
-    RA: Send,
-    RB: Send,
-{
-    uncancellable(|| join_off_the_fast_lane(a, b))
 }
 
 #[cold]

@@ -11,6 +11,8 @@ mod stack_job;
 mod task;
 
 #[forbid(unsafe_code)]
+mod budget;
+#[forbid(unsafe_code)]
 mod bulk;
 #[forbid(unsafe_code)]
 mod cancel;
@@ -40,11 +42,11 @@ mod scope;
 mod spans;
 #[forbid(unsafe_code)]
 mod switch;
-#[forbid(unsafe_code)]
-mod unwinding;
 
 pub use bulk::{InvokeAnyError, invoke_all, invoke_all_settled, invoke_any};
-pub use cancel::{Cancelled, cancellation_point, is_cancelled, uncancellable};
+pub use cancel::{
+    Cancelled, cancellation_point, check_cancelled, deadline, is_cancelled, uncancellable,
+};
 pub use current::{current_parallelism, in_pool, should_split, surplus, worker_index};
 pub use deferred::Completion;
 pub use detached::fork;
@@ -57,7 +59,8 @@ pub use scope::{scope, try_scope};
 pub use task::{Scope, TaskState, TryScope};
 
 // The interface to the crates beside this one, which the facade does not export.
-pub use cancel::without_unwinding;
+pub use budget::with_budget;
+pub use cancel::CancellationWatch;
 pub use current::{in_current_pool, waiting_aside, with_current_scheduler};
 pub use deferred::{
     Needs, Resume, Resumer, after, outcome, promised, race, resumable, submit_resumable,

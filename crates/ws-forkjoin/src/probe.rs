@@ -9,6 +9,7 @@ use ws_sched::{Instrumented, Local, Scheduler, is_tracing};
 use ws_sync::Mutex;
 
 use crate::spans::{Carried, Visit};
+use crate::task::Step;
 
 /// An observer's mark for a point in the task graph. Of two, the greater is the later.
 pub type Stamp = u64;
@@ -189,6 +190,28 @@ impl Probe {
     ) -> R {
         let _entered = instruments(scheduler).map(|all| Entered::new(probe, all, has_moved));
         body()
+    }
+
+    /// Runs the body of a task on the heap. One that `may_go_on` keeps its span for the next call.
+    #[inline]
+    pub(crate) fn run_step<T>(
+        probe: Option<&Self>,
+        scheduler: &Scheduler,
+        may_go_on: bool,
+        body: impl FnOnce() -> Step<T>,
+    ) -> Step<T> {
+        let kept = probe.filter(|_| may_go_on).map(|probe| (probe, probe.span.lock().clone()));
+        let step = Self::run(probe, scheduler, true, body);
+        if let (Some((probe, span)), Step::Pending) = (kept, &step) {
+            *probe.span.lock() = span;
+        }
+        step
+    }
+
+    /// For a task that will not be called again.
+    pub(crate) fn close_span(&self) {
+        // Dropped after the lock.
+        let _span = self.span.lock().take();
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use ws_sched::Scheduler;
 
-use crate::cancel::{Cancelled, resume, screen_here, uncancellable};
+use crate::cancel::{Cancelled, resume};
 use crate::switch::FirstError;
 use crate::task::{open_scope, open_try_scope};
 use crate::{Scope, ScopedJoinHandle, TryScope, with_current_scheduler};
@@ -62,9 +62,6 @@ impl fmt::Debug for Scope<'_, '_> {
 /// Once all tasks have ended, if the body or a task that was not joined panicked. The body's
 /// panic comes first, and any others go to the pool's panic handler. One task's panic does not
 /// cancel the rest.
-///
-/// If the caller is cancelled, unstarted tasks are skipped and the scope unwinds as
-/// [`cancellation_point`](crate::cancellation_point) does.
 #[track_caller]
 pub fn scope<'env, F, R>(body: F) -> R
 where
@@ -78,9 +75,6 @@ pub fn scope_in<'env, F, R>(scheduler: &Scheduler, body: F) -> R
 where
     F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 {
-    if screen_here().is_some() {
-        return uncancellable(|| scope_in(scheduler, body));
-    }
     open_scope(scheduler, body).unwrap_or_else(|payload| resume(payload))
 }
 
@@ -92,7 +86,10 @@ impl<'scope, E: Send> TryScope<'scope, '_, E> {
         F: FnOnce() -> Result<T, E> + Send + 'scope,
         T: Send + 'scope,
     {
-        let attempt = || task().map_err(|error| self.failure.record(error)).ok();
+        let attempt = || {
+            let task = Some(task).filter(|_| !self.failure.switch.is_on())?;
+            task().map_err(|error| self.failure.record(error)).ok()
+        };
         ScopedJoinHandle { task: self.scope.start(attempt, Scheduler::fork) }
     }
 }
@@ -104,7 +101,7 @@ impl<E> fmt::Debug for TryScope<'_, '_, E> {
 }
 
 /// [`scope`] for work that can fail. It returns the first error of the body or a task, once the
-/// tasks that had started have ended. A panic takes precedence over an error.
+/// tasks that had started have ended. The others are dropped. A panic takes precedence over an error.
 ///
 /// ```
 /// # use ws_forkjoin as ws_pool;
@@ -119,9 +116,6 @@ where
     F: for<'scope> FnOnce(&'scope TryScope<'scope, 'env, E>) -> Result<R, E>,
     E: Send,
 {
-    if screen_here().is_some() {
-        return uncancellable(|| try_scope(body));
-    }
     let failure = FirstError::new();
     let run = |scheduler: &Scheduler| {
         open_try_scope(scheduler, &failure, |scope| {

@@ -12,6 +12,7 @@ use tracing::{Dispatch, Span};
 const MOST_SPANS_LEFT: usize = 1024;
 
 /// The subscriber goes along, since the forker's may be local to its thread.
+#[derive(Clone)]
 pub(crate) struct Carried {
     /// Taken by the destructor, which is then compiled once and not in each crate that joins.
     parts: ManuallyDrop<Option<(Dispatch, Span)>>,

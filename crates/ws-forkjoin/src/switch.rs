@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use ws_sched::{Context, Flag, Screen, Token, publish_cancellation};
+use ws_sched::{Context, Flag, Token};
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicBool, Ordering};
 
 #[derive(Default)]
 pub(crate) struct Switch {
-    /// Relaxed: the epoch publishes it, and the lock orders it against the making of a token.
+    /// Written under the token's lock.
     is_on: AtomicBool,
     token: Mutex<Option<Arc<Token>>>,
 }
@@ -16,44 +16,40 @@ pub(crate) struct Switch {
 impl Switch {
     /// Runs `code` so that [`cancel`](Self::cancel) reaches it and its descendants.
     pub(crate) fn govern<R>(&self, code: impl FnOnce() -> R) -> R {
-        Context::with_current(|outer| Context::within(outer, Screen::Open, Some(self)).enter(code))
+        Context::with_current(|outer| Context::within(outer, false, Some(self)).enter(code))
     }
 
     pub(crate) fn cancel(&self) {
-        self.is_on.store(true, Ordering::Relaxed);
-        let token = self.settle_token();
-        publish_cancellation();
-        token.inspect(|token| token.release_dormant());
+        let token = self.token.lock();
+        token.as_ref().inspect(|token| token.cancel());
+        // Release: pairs with `is_on`. Whoever joins a task that was skipped for this is cancelled too.
+        self.is_on.store(true, Ordering::Release);
     }
 
-    fn settle_token(&self) -> Option<Arc<Token>> {
-        let slot = self.token.lock();
-        slot.clone().inspect(|token| token.settle(self.is_raised()))
+    #[inline]
+    pub(crate) fn is_on(&self) -> bool {
+        // Acquire: pairs with `cancel`.
+        self.is_on.load(Ordering::Acquire)
     }
 }
 
 impl Flag for Switch {
-    fn is_raised(&self) -> bool {
-        self.is_on.load(Ordering::Relaxed)
-    }
-
-    fn existing_token(&self) -> Option<Arc<Token>> {
+    fn token(&self) -> Option<Arc<Token>> {
         self.token.lock().clone()
     }
 
-    fn token_under(&self, outer: Option<Arc<Token>>) -> Arc<Token> {
+    fn adopt(&self, token: Arc<Token>) -> Arc<Token> {
         let mut slot = self.token.lock();
-        let token = slot.get_or_insert_with(|| Token::new(outer));
-        if self.is_raised() {
-            token.settle(true);
+        if slot.is_none() && self.is_on() {
+            token.cancel();
         }
-        Arc::clone(token)
+        Arc::clone(slot.get_or_insert(token))
     }
 }
 
 impl Drop for Switch {
     fn drop(&mut self) {
-        self.settle_token().inspect(|token| token.release_dormant());
+        self.token.lock().as_ref().inspect(|token| token.retire());
     }
 }
 

@@ -4,18 +4,19 @@
 #[path = "../../ws-sched/tests/loom_support/mod.rs"]
 mod loom_support;
 
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use loom_support::{Signal, Tally, check, outsider, thread, unexplored, without_threads};
+use loom_support::{Signal, Tally, check, config, outsider, thread, unexplored, without_threads};
 use ws_forkjoin::{
-    Fulfiller, JoinError, JoinHandle, Needs, Resumer, TaskState, after, fork, invoke, is_cancelled,
-    promised, race, resumable,
+    Fulfiller, JoinError, JoinHandle, Needs, Resume, Resumer, TaskState, after, execute, fork,
+    invoke, is_cancelled, promised, race, resumable, submit,
 };
 use ws_sched::{RejectReason, Scheduler};
 use ws_sync::atomic::{AtomicBool, Ordering};
 use ws_sync::clock::Deadline;
+use ws_sync::loom;
 
 /// Counts its own drop.
 struct Dropped(Tally);
@@ -52,11 +53,18 @@ fn run_queued(pool: &Scheduler) {
 /// A task that is waiting for its first wake.
 fn sleeper(
     pool: &Scheduler,
-    mut is_ready: impl FnMut() -> bool + Send + 'static,
+    is_ready: impl FnMut() -> bool + Send + 'static,
 ) -> (Resumer, JoinHandle<()>) {
-    let step =
-        move |_: &dyn Fn() -> Resumer| if is_ready() { Poll::Ready(Ok(())) } else { Poll::Pending };
-    prepare(pool, || resumable(pool, true, step))
+    struct Until<F>(F);
+    impl<F: FnMut() -> bool + Send + 'static> Resume<()> for Until<F> {
+        fn resume(&mut self, _: &dyn Fn() -> Resumer) -> Poll<Result<(), JoinError>> {
+            if self.0() { Poll::Ready(Ok(())) } else { Poll::Pending }
+        }
+        fn disarm(&mut self) -> bool {
+            true
+        }
+    }
+    prepare(pool, || resumable(pool, true, Until(is_ready)))
 }
 
 #[test]
@@ -114,6 +122,7 @@ fn completion_races_cancelling_the_dependent() {
         let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
         let was_cancelled = last.cancel();
         runner.join().unwrap();
+        run_queued(pool);
         assert_eq!(last.state() == TaskState::Cancelled, was_cancelled);
         assert_eq!((drops.get(), held.get()), (1, 1));
     });
@@ -260,86 +269,44 @@ fn a_cancellation_races_a_suspension() {
             local.run_any_job();
             assert!(canceller.join().unwrap());
         });
+        run_queued(pool);
         assert_eq!((end.state(), drops.get()), (TaskState::Cancelled, 1));
     });
 }
 
+/// The only worker is in a task that waits for the joiner, as it might for a lock.
 #[test]
-fn an_ancestors_cancellation_races_the_listing_of_a_sleeper() {
-    check(2, without_threads, |pool| {
-        let (sender, own_handle) = mpsc::channel::<JoinHandle<()>>();
-        let (same_pool, (report, children)) = (Arc::clone(pool), mpsc::channel());
-        let parent = move || {
-            let parent = own_handle.recv().unwrap();
-            let never = |_: &dyn Fn() -> Resumer| Poll::<Result<(), _>>::Pending;
-            let (resumer, child) = resumable(&same_pool, true, never);
-            ws_sync::loom::explore();
-            let canceller = outsider(&same_pool, move |_| parent.cancel());
-            resumer.list();
-            assert!(canceller.join().unwrap());
-            ws_sync::loom::stop_exploring();
-            report.send(child).unwrap();
-        };
-        sender.send(prepare(pool, || fork(parent))).unwrap();
-        run_queued(pool);
-        assert_eq!(children.recv().unwrap().state(), TaskState::Cancelled);
-    });
-}
-
-#[test]
-fn an_ancestors_cancellation_races_the_handing_up_of_a_sleeper() {
-    struct Alarm(Tally);
-    impl ws_sched::Dormant for Alarm {
-        fn is_over(&self) -> bool {
-            false
-        }
-        fn wake(&self) {
-            self.0.add();
-        }
-        fn give_up(&self, _: &Scheduler, _: bool) {}
-    }
-    check(3, without_threads, |pool| {
-        let (outer, wakes) = (ws_sched::Token::new(None), [Tally::default(), Tally::default()]);
-        let inner = ws_sched::Token::new(Some(Arc::clone(&outer)));
-        inner.list_dormant(Alarm(wakes[0].clone()));
-        let canceller = outsider(pool, move |_| (outer.settle(true), outer.release_dormant()));
-        inner.list_dormant(Alarm(wakes[1].clone()));
-        inner.settle(false);
-        inner.release_dormant();
-        canceller.join().unwrap();
-        assert_eq!(wakes.map(|it| it.get()), [1, 1]);
-    });
-}
-
-/// The outer token stays live, as a request's does until its deadline.
-#[test]
-fn the_end_of_a_sleeper_races_its_listing_and_handing_up() {
-    struct Sleeper {
-        is_over: Arc<AtomicBool>,
-        _dropped: Dropped,
-    }
-    impl ws_sched::Dormant for Sleeper {
-        fn is_over(&self) -> bool {
-            self.is_over.load(Ordering::Relaxed)
-        }
-        fn wake(&self) {}
-        fn give_up(&self, _: &Scheduler, _: bool) {}
-    }
-    check(3, without_threads, |pool| {
-        let (outer, drops) = (ws_sched::Token::new(None), Tally::default());
-        let inner = ws_sched::Token::new(Some(Arc::clone(&outer)));
-        let is_over = Arc::new(AtomicBool::new(false));
-        let sleeper = Sleeper { is_over: Arc::clone(&is_over), _dropped: Dropped(drops.clone()) };
-        let token = Arc::clone(&inner);
-        let ender = outsider(pool, move |_| {
-            is_over.store(true, Ordering::Relaxed);
-            token.note_dormant_over();
+fn the_joiner_of_a_race_gets_a_spare_for_an_entrant() {
+    check(1, config::<1, 1>, |pool| {
+        let (started, joined) = (Signal::default(), Signal::default());
+        let race = unexplored(|| {
+            let (start, awaited) = (started.setter(), joined.clone());
+            assert!(execute(pool, false, move || (start(), awaited.wait()).0).is_ok());
+            started.wait();
+            race(vec![submit(pool, false, || 7).ok().unwrap()])
         });
-        inner.list_dormant(sleeper);
-        inner.settle(false);
-        inner.release_dormant();
-        ender.join().unwrap();
-        assert_eq!(drops.get(), 1, "a list has kept it");
+        assert_eq!(race.join(), 7);
+        loom::stop_exploring();
+        joined.set();
+        loom::explore();
+    });
+}
+
+/// The second cancellation finds the list's job running, or about to end.
+#[test]
+fn a_cancellation_races_the_sweeping_of_another() {
+    check(2, without_threads, |pool| {
+        let drops = Tally::default();
+        let [first, second] = [(); 2].map(|()| {
+            let held = Dropped(drops.clone());
+            prepare(pool, || fork(|| drop(held)))
+        });
+        unexplored(|| first.cancel());
+        let canceller = outsider(pool, move |_| second.cancel());
+        pool.enter(|local| while local.run_any_job() {});
+        canceller.join().unwrap();
+        run_queued(pool);
+        assert_eq!(drops.get(), 2);
     });
 }
 

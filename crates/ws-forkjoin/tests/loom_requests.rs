@@ -15,8 +15,8 @@ use loom_support::{
     with_a_stuck_thread_and_no_guests, without_threads,
 };
 use ws_forkjoin::{
-    JoinError, JoinHandle, Submission, TaskState, Terms, fork, invoke_request, join, promised,
-    submit, submit_request,
+    JoinError, JoinHandle, Submission, Terms, fork, invoke_request, join, promised, submit,
+    submit_request,
 };
 use ws_sched::{
     Activity, Config, Dormant, PoolState, Priority, RejectReason, Request, Scheduler, suspended,
@@ -324,15 +324,20 @@ fn withdrawing_races_taking_and_frees_one_place() {
 #[test]
 fn withdrawing_races_shutdown_now() {
     check(2, with_a_stuck_thread, |pool| {
-        let handles = unexplored(|| [(); 2].map(|()| try_request(pool).unwrap()));
+        let queue = |()| {
+            let request = Request::new(pool, Priority::Normal, None, None);
+            let job = job_of(Some(&request), || unreachable!("it was withdrawn or dropped"));
+            pool.admit(false).unwrap().push_first(&request, job);
+            request
+        };
+        let requests = unexplored(|| [(); 2].map(queue));
         unexplored(|| refuse_stuck_thread(pool));
         let stopper = outsider(pool, |pool| {
             pool.cancel_all();
             assert!(pool.await_termination(Deadline::NEVER));
         });
-        handles[0].cancel();
+        pool.withdraw(&requests[0]);
         stopper.join().unwrap();
-        assert_eq!(handles.map(|handle| handle.state()), [TaskState::Cancelled; 2]);
     });
 }
 
@@ -347,9 +352,9 @@ fn submit_overdue(pool: &Scheduler) -> JoinHandle<()> {
 #[test]
 fn a_deadline_races_queueing() {
     check(2, with_a_stuck_thread, |pool| {
-        let handle = submit_overdue(pool);
-        assert!(pool.await_quiescence(Deadline::NEVER));
-        assert!(matches!(unexplored(|| handle.try_join()), Err(JoinError::TimedOut)));
+        let outcome = submit_overdue(pool).join_timeout(Duration::MAX);
+        assert!(matches!(outcome, Ok(Err(JoinError::TimedOut))));
+        assert_eq!(unexplored(|| pool.stats().queued_submissions), 0);
     });
 }
 

@@ -4,13 +4,20 @@
 #[path = "../../ws-sched/tests/loom_support/mod.rs"]
 mod loom_support;
 
+use std::cell::Cell;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Waker};
 
-use loom_support::{Signal, Tally, check, outsider, thread, unexplored, without_threads};
-use ws_forkjoin::{JoinError, JoinHandle, TaskState, fork, invoke, is_cancelled, try_scope};
-use ws_sched::Scheduler;
+use loom_support::{
+    Signal, Tally, check, outsider, thread, unexplored, with_a_stuck_thread, without_threads,
+};
+use ws_forkjoin::{
+    JoinError, JoinHandle, TaskState, TryScope, fork, invoke, is_cancelled, promised, submit,
+    try_scope,
+};
+use ws_sched::{Priority, Request, Scheduler, Token, publish_cancellation};
 use ws_sync::clock::Deadline;
 use ws_sync::{Parker, loom};
 
@@ -45,6 +52,18 @@ fn runner(pool: &Arc<Scheduler>) -> thread::JoinHandle<()> {
 #[test]
 fn completion_races_cancel() {
     check(3, without_threads, |pool| {
+        let handle = queue(pool, || 7);
+        let runner = runner(pool);
+        let was_cancelled = handle.cancel();
+        assert_eq!(matches!(handle.try_join(), Err(JoinError::Cancelled)), was_cancelled);
+        runner.join().unwrap();
+    });
+}
+
+/// The job, the joiner and the canceller's errand all compete for the closure.
+#[test]
+fn completion_races_cancelling_a_task_that_has_a_destructor() {
+    check(2, without_threads, |pool| {
         let drops = Tally::default();
         let captured = Dropped(drops.clone());
         let handle = queue(pool, move || captured);
@@ -114,7 +133,7 @@ fn cancellation_reaches_a_detached_child() {
                 awaited.wait();
                 assert!(is_cancelled(), "the child missed it");
             });
-            assert!(matches!(child.try_join(), Err(JoinError::Cancelled)));
+            child.join();
         });
         let runner = runner(pool);
         started.wait();
@@ -125,37 +144,89 @@ fn cancellation_reaches_a_detached_child() {
     });
 }
 
-/// Two children share their parent's token. One caches that it is live just as the other finds it
-/// cancelled, and returns early.
+/// A fork walks the chain and leaves a note in the scope's token, from which the submission hears yes.
 #[test]
-fn a_task_that_saw_a_cancellation_ends_as_cancelled() {
-    check(3, without_threads, |pool| {
-        let (send, own_handle) = mpsc::channel::<JoinHandle<()>>();
-        let same_pool = Arc::clone(pool);
-        let parent = queue(pool, move || {
-            let parent = own_handle.recv().unwrap();
-            let (sibling, unrelated) = (fork(|| ()), fork(|| ()));
-            let (send, canceller) = mpsc::channel();
-            let child = fork(move || {
-                // Makes every cache stale, so that both children walk.
-                assert!(unrelated.cancel());
-                let sibling = outsider(&same_pool, |_| _ = sibling.try_join());
-                send.send(outsider(&same_pool, move |_| parent.cancel())).unwrap();
-                loom::explore();
-                thread::yield_now();
-                let is_cut_short = is_cancelled();
-                sibling.join().unwrap();
-                is_cut_short
-            });
-            let outcome = child.try_join();
-            assert!(!matches!(outcome, Ok(true)), "half a result passed for a whole one");
-            loom::stop_exploring();
-            canceller.recv().unwrap().join().unwrap();
-        });
-        send.send(parent).unwrap();
+fn a_submission_that_was_told_ends_as_cancelled() {
+    check(3, with_a_stuck_thread, |pool| {
+        let (same_pool, (send, asker)) = (Arc::clone(pool), mpsc::channel());
+        let ask = move |_: &TryScope<'_, '_, ()>| {
+            let child = fork(is_cancelled);
+            same_pool.cancel_all();
+            send.send(outsider(&same_pool, |_| child.join())).unwrap();
+            loom::explore();
+            thread::yield_now();
+            Ok(is_cancelled())
+        };
         loom::stop_exploring();
-        pool.enter(|local| assert!(local.run_any_job()));
-        loom::explore();
+        let outcome = submit(pool, false, || try_scope(ask)).ok().unwrap().try_join();
+        assert!(outcome.is_err(), "half a result passed for a whole one");
+        asker.recv().unwrap().join().unwrap();
+    });
+}
+
+/// One asker notes that the chain is clean, just as the other finds the token that is being cancelled.
+#[test]
+fn a_task_that_has_heard_yes_never_hears_no() {
+    check(3, without_threads, |pool| {
+        let request = Request::new(pool, Priority::Normal, None, None);
+        let token = unexplored(|| {
+            let token = Token::of_submission(pool, &request, Deadline::NEVER);
+            // Loom orders the epoch's first use before all others, so get that over with.
+            publish_cancellation();
+            token
+        });
+        let [cancelled, asked] = [(); 2].map(|()| Arc::clone(&token));
+        let canceller = outsider(pool, move |_| cancelled.cancel());
+        let asker = outsider(pool, move |_| asked.is_cancelled());
+        let was_told = token.is_cancelled();
+        asker.join().unwrap();
+        assert!(!was_told || token.was_told() && token.is_cancelled());
+        canceller.join().unwrap();
+    });
+}
+
+#[test]
+fn a_cancellable_join_races_the_callers_cancellation() {
+    for by_shutdown in [false, true] {
+        check(2, without_threads, move |pool| {
+            let ((send, own_handle), same_pool) =
+                (mpsc::channel::<JoinHandle<()>>(), Arc::clone(pool));
+            let waiter = queue(pool, move || {
+                let ((_unkept, never), own) = (promised::<()>(), own_handle.recv().unwrap());
+                let cancel = move |pool: &Scheduler| {
+                    if by_shutdown { pool.cancel_all() } else { _ = own.cancel() }
+                };
+                loom::explore();
+                let canceller = outsider(&same_pool, cancel);
+                assert!(never.join_cancellable().is_err());
+                loom::stop_exploring();
+                canceller.join().unwrap();
+            });
+            send.send(waiter).unwrap();
+            unexplored(|| pool.enter(|local| assert!(local.run_any_job())));
+        });
+    }
+}
+
+/// The runner may drop the closure or the value, or leave that to the pool. The guard's thread never does.
+#[test]
+fn completion_races_dropping_a_guard() {
+    struct NotHere(#[expect(dead_code, reason = "it counts the drop")] Dropped, Arc<AtomicBool>);
+    loom::thread_local! { static IS_CANCELLER: Cell<bool> = Cell::new(false); }
+    impl Drop for NotHere {
+        fn drop(&mut self) {
+            self.1.fetch_or(IS_CANCELLER.with(Cell::get), Ordering::Relaxed);
+        }
+    }
+    check(2, without_threads, |pool| {
+        let (drops, was_misplaced) = (Tally::default(), Arc::<AtomicBool>::default());
+        let captured = NotHere(Dropped(drops.clone()), Arc::clone(&was_misplaced));
+        let guard = queue(pool, move || captured).cancel_on_drop();
+        let dropper = outsider(pool, |_| (IS_CANCELLER.with(|it| it.set(true)), drop(guard)));
+        pool.enter(|local| _ = local.run_any_job());
+        dropper.join().unwrap();
+        unexplored(|| pool.enter(|local| while local.run_any_job() {}));
+        assert_eq!((drops.get(), was_misplaced.load(Ordering::Relaxed)), (1, false));
     });
 }
 
@@ -168,12 +239,12 @@ fn a_failure_reaches_a_fork_that_is_being_made() {
             try_scope(|scope| {
                 let failing = scope.fork(|| Err::<(), _>(7));
                 let runner = runner(pool);
-                let child = fork(|| ());
+                let child = fork(is_cancelled);
                 runner.join().unwrap();
                 loom::stop_exploring();
                 _ = failing.try_join();
                 let has_started = child.state() != TaskState::Queued;
-                assert!(child.try_join().is_err() || has_started, "the child missed it");
+                assert!(child.join() || has_started, "the child missed it");
                 loom::explore();
                 Ok(())
             })

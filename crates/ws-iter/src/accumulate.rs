@@ -53,7 +53,7 @@ where
 pub(crate) fn consume<I: ParallelIterator, K: Sink<I::Item>>(stream: I, sink: &K) -> K::Acc {
     let (plan, mut acc) = (stream.plan(Key), K::Acc::default());
     let run = Run::new(plan);
-    plan.apply(|| stream.drive(sink, &mut acc, run.whole()));
+    stream.drive(sink, &mut acc, run.whole());
     acc
 }
 

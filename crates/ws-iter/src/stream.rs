@@ -14,7 +14,9 @@ use crate::accumulate::{
 use crate::adapt::any::{self, Quota};
 use crate::adapt::flat_map_iter::{FlatMapIter, FlattenIter};
 use crate::adapt::scratch::MapInit;
-use crate::adapt::{Chain, FlatMap, Flatten, Intersperse, Partials, Planned, Staged, stage};
+use crate::adapt::{
+    Cancellable, Chain, FlatMap, Flatten, Intersperse, Partials, Planned, Staged, stage,
+};
 use crate::driver::{Place, Plan, Sink};
 use crate::fallible::{Try, and_then};
 use crate::init::Seed;
@@ -25,9 +27,9 @@ use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect,
 /// A stream of items that are processed in parallel.
 ///
 /// Closures run in any order, but results are combined in the order of the source: operators must
-/// be associative and need not be commutative. A panic in a closure, or cancellation of the
-/// enclosing task, stops the stream and unwinds from the operation that consumed it. That poisons a
-/// `std::sync::Mutex` that is held meanwhile: [`until_cancelled`](Self::until_cancelled) avoids it.
+/// be associative and need not be commutative. A panic in a closure stops the stream, and continues from
+/// the operation that consumed it. Cancelling the enclosing task stops only a stream that is
+/// [`cancellable`](Self::cancellable).
 ///
 /// This trait is sealed. For a stream of your own, implement [`Source`](crate::Source).
 #[must_use = "a stream does nothing until it is consumed"]
@@ -74,14 +76,33 @@ pub trait ParallelIterator: Sized + Send {
         Planned { base: self, plan: Plan { deterministic: true, ..Plan::ADAPTIVE } }
     }
 
-    /// Makes a cancellation of the enclosing task end the stream early, rather than unwind from it. It
-    /// does so where panics abort, too.
+    /// Yields each item in `Ok`, until the enclosing task is cancelled. The stream then stops within a few
+    /// items on each thread, and yields one `Err` for all those that are missing.
     ///
-    /// The result then covers the items that were processed, which need not be the first ones. Ask
-    /// `is_cancelled()` afterwards whether some may be missing. The stream's closures can see the
-    /// cancellation, but nothing that they start unwinds or is skipped for it. A handle from before the stream
-    /// may have no value, so use `try_join` on that. It applies to the whole stream,
-    /// wherever in the chain it stands.
+    /// So `collect`, `sum`, `product` and the `try_` operations give a whole result or an error.
+    ///
+    /// ```
+    /// # mod ws_pool { pub use {ws_forkjoin::*, ws_iter::prelude}; }
+    /// use ws_pool::Cancelled;
+    /// use ws_pool::prelude::*;
+    ///
+    /// let total = |end| (0..end).into_par_iter().map(|n| n % 7).cancellable().sum::<Result<u64, _>>();
+    /// assert_eq!(total(7), Ok(21));
+    /// _ = ws_pool::try_scope(|scope| {
+    ///     _ = scope.fork(|| Err::<(), _>("stop")).try_join();
+    ///     assert_eq!(total(u64::from(u32::MAX)), Err(Cancelled));
+    ///     Ok(())
+    /// });
+    /// ```
+    fn cancellable(self) -> Cancellable<Self> {
+        Cancellable(self)
+    }
+
+    /// Ends the stream early once the enclosing task is cancelled, wherever in the chain this stands.
+    ///
+    /// The result then covers the items that were processed, which need not be the first ones, and nothing
+    /// in it says so. That suits a search for the best so far. For a result that must be whole, use
+    /// [`cancellable`](Self::cancellable).
     ///
     /// ```
     /// # use ws_iter as ws_pool;
@@ -626,10 +647,9 @@ pub trait ParallelIterator: Sized + Send {
     where
         OP: Fn(&Self::Item, &Self::Item) -> Self::Item + Sync + Send,
     {
-        collect::in_two_steps(self, Vec::from_par_iter, |mut items| {
-            scan::in_place(&mut items, op);
-            items
-        })
+        let mut items = Vec::from_par_iter(self);
+        scan::in_place(&mut items, op);
+        items
     }
 }
 

@@ -23,8 +23,8 @@
 //! | Run a future, or run later | [`fork_async`], [`Pool::submit_future`], [`Pool::schedule`] |
 //! | Share a pool in a service | [`Pool::task`], [`Pool::submit_async`], [`JoinHandle::cancel_on_drop`] |
 //! | Block inside a task | [`blocking`], [`managed_block`] |
-//! | Stop work | [`JoinHandle::cancel`], [`is_cancelled`], [`cancellation_point`], [`Pool::shutdown_now`] |
-//! | Finish work all the same | [`uncancellable`], [`until_cancelled`](iter::ParallelIterator::until_cancelled) |
+//! | Cancel work | [`JoinHandle::cancel`], [`TaskBuilder::timeout`], [`Pool::shutdown_now`] |
+//! | Stop when cancelled | [`check_cancelled`], [`cancellable`](iter::ParallelIterator::cancellable), [`JoinHandle::join_cancellable`] |
 //! | Configure or inspect a pool | [`Pool::builder`], [`Pool::stats`], [`deque`], [`policy`] |
 //!
 //! Free functions use the pool that the calling thread is inside, and else the [`global`] one.
@@ -50,9 +50,9 @@ pub use ws_flow::{Promise, all_of, any_of, fork_after, fork_async, promise};
 pub use ws_forkjoin::{
     CancelOnDrop, Cancelled, Completion, InvokeAnyError, JoinError, JoinHandle, Panic,
     RecursiveAction, RecursiveTask, Rejected, Scope, ScopedJoinHandle, SharedHandle, Submission,
-    TaskState, TryScope, cancellation_point, current_parallelism, fork, in_pool, invoke_all,
-    invoke_all_settled, invoke_any, is_cancelled, join, scope, should_split, surplus, try_join,
-    try_scope, uncancellable, worker_index,
+    TaskState, TryScope, cancellation_point, check_cancelled, current_parallelism, deadline, fork,
+    in_pool, invoke_all, invoke_all_settled, invoke_any, is_cancelled, join, scope, should_split,
+    surplus, try_join, try_scope, uncancellable, worker_index,
 };
 #[doc(inline)]
 pub use ws_iter as iter;

@@ -59,10 +59,11 @@ impl Pool {
     /// Calls `task` with this as the current pool, which the free functions inside it then use.
     ///
     /// The calling thread does the work, as a guest that takes one worker's turn. So it ends even
-    /// if no thread can start, or the pool has been shut down.
+    /// if no thread can start, or the pool has been shut down. A [`shutdown_now`](Self::shutdown_now) does not
+    /// take its value away.
     ///
     /// # Panics
-    /// If `task` does, or if [`shutdown_now`](Self::shutdown_now) cancels work that it needs.
+    /// If `task` panics, or unwinds at a [`cancellation_point`](crate::cancellation_point).
     #[doc(alias = "install")]
     pub fn invoke<T: Send>(&self, task: impl FnOnce() -> T + Send) -> T {
         ws_forkjoin::invoke(&self.scheduler, task)
@@ -71,7 +72,7 @@ impl Pool {
     /// Queues a task, first waiting for room if the pool has a
     /// [capacity](PoolBuilder::submission_capacity).
     ///
-    /// Unlike a [`fork`](crate::fork), it is not cancelled with the calling task.
+    /// Unlike a [`fork`](crate::fork), it does not see the calling task's cancellation.
     ///
     /// # Errors
     /// Hands the task back if the pool has been shut down, or has no thread and cannot start one.
@@ -168,8 +169,8 @@ impl Pool {
         self.scheduler.shutdown();
     }
 
-    /// Shuts down and cancels every task. Queued ones are dropped, and running ones can see it
-    /// through [`is_cancelled`](crate::is_cancelled).
+    /// Shuts down and cancels every task. Queued submissions and timers are dropped. Running tasks, and
+    /// what they fork, go on until they [ask](crate::check_cancelled).
     pub fn shutdown_now(&self) {
         self.scheduler.cancel_all();
     }

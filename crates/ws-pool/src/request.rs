@@ -1,6 +1,6 @@
 //! Tasks with a priority, a limit or a deadline, and submitting from async code.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ws_forkjoin::{Terms, invoke_request, submit_request};
 
@@ -55,7 +55,7 @@ impl Pool {
 
 impl TaskBuilder<'_> {
     /// How urgent the task is. It takes the turns of threads that have lower work, which pause at
-    /// their next join, fork, block of a stream or [`cancellation_point`](crate::cancellation_point).
+    /// their next join, fork, block of a stream or [`check_cancelled`](crate::check_cancelled).
     /// Lower work still gets a small share.
     ///
     /// A task that joins a lower one lends it its priority. The default is [`Priority::Normal`], or
@@ -74,14 +74,26 @@ impl TaskBuilder<'_> {
         self
     }
 
-    /// Cancels the task and its descendants this long after the call that starts it, whether they
-    /// are queued or running. Its error is then [`JoinError::TimedOut`].
+    /// Cancels the task this long after the call that starts it.
     ///
-    /// As with any cancellation, running code stops only at a stream's next block, or where it
-    /// [asks](crate::cancellation_point), and a join or an `.await` waits for that.
-    #[doc(alias = "deadline")]
+    /// If it has not started by then, it is dropped, and its error is [`JoinError::TimedOut`]. If it runs, it
+    /// goes on until it or a descendant [asks](crate::check_cancelled), and then gets that error in place of
+    /// its value. If none of them is told, the value stands.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.terms.timeout = Some(timeout);
+        self
+    }
+
+    /// As [`timeout`](Self::timeout), at a given instant. With both, the earlier one counts.
+    ///
+    /// ```
+    /// use std::time::{Duration, Instant};
+    ///
+    /// let (pool, end) = (ws_pool::Pool::new(), Instant::now() + Duration::from_secs(60));
+    /// assert_eq!(pool.task().deadline(end).invoke(ws_pool::deadline).unwrap(), Some(end));
+    /// ```
+    pub fn deadline(mut self, deadline: Instant) -> Self {
+        self.terms.deadline = Some(deadline);
         self
     }
 
@@ -120,7 +132,7 @@ impl TaskBuilder<'_> {
     /// within that one's limit and deadline.
     ///
     /// # Errors
-    /// If the task panics, times out or is cancelled with its caller. It is dropped uncalled if the
+    /// If the task panics, or is told of its deadline or its caller's cancellation. It is dropped uncalled if the
     /// timer thread cannot start, or if `max_threads` is 0.
     pub fn invoke<T: Send>(self, task: impl FnOnce() -> T + Send) -> Result<T, JoinError> {
         invoke_request(&self.pool.scheduler, self.terms, task)

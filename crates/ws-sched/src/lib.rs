@@ -7,7 +7,7 @@
 //! | Make, stop and observe a pool | [`Config`], [`Scheduler`], [`Observer`] |
 //! | Define a kind of work | [`Job`], [`Header`], [`Vtable`], [`Receipt`], [`Frame`] |
 //! | Cancel it | [`Context`], [`Flag`], [`Token`] |
-//! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`] |
+//! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`], [`Scheduler::start_at_once`] |
 //! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
 //! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lending_priority`] |
 //! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`] |
@@ -43,7 +43,7 @@ pub use config::{
     Config, ConfigError, Instrumented, MAX_THREADS, Order, check_duration, is_tracing,
 };
 pub use contain::{AbortOnUnwind, PanicHandler, Payload, log_panic, panic_message, silently};
-pub use context::{Cancellation, Context, Flag, Screen, Token, publish_cancellation};
+pub use context::{Context, Flag, Token, cancellation_epoch, publish_cancellation};
 pub use fork_mode::{FenceReason, ForkMode};
 pub use frame::{Frame, TaskId};
 pub use job::{Header, Job, Receipt, Vtable};

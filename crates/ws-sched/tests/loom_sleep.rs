@@ -283,3 +283,21 @@ fn a_wait_for_room_races_a_take() {
         submit_and_wait(pool);
     });
 }
+
+/// The only turn is taken by a task that waits for the errand. The other worker may be asleep, on its way
+/// there, or not yet started.
+#[test]
+fn an_errand_races_a_worker_going_to_sleep() {
+    check(2, config::<1, 2>, |pool| {
+        let (started, first, second) = (Signal::default(), Signal::default(), Signal::default());
+        unexplored(|| {
+            let (start, awaited) = (started.setter(), second.clone());
+            submit(pool, move || (start(), awaited.wait()).0);
+            started.wait();
+        });
+        for errand in [first, second] {
+            assert!(pool.start_at_once(job(errand.setter())).is_ok());
+            errand.wait();
+        }
+    });
+}

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ws_pool::prelude::*;
-use ws_pool::{cancellation_point, is_cancelled, try_scope, uncancellable};
+use ws_pool::{Cancelled, cancellation_point, is_cancelled, try_scope, uncancellable};
 
 fn main() -> Result<(), &'static str> {
     if cfg!(panic = "unwind") {
@@ -22,6 +22,10 @@ fn main() -> Result<(), &'static str> {
                 let endless = (0..usize::MAX).into_par_iter();
                 assert!(endless.until_cancelled().map(fail_once).count() > 0);
 
+                assert_eq!(
+                    (0..9).into_par_iter().cancellable().sum::<Result<u8, _>>(),
+                    Err(Cancelled)
+                );
                 cancellation_point();
                 assert!(is_cancelled() && !uncancellable(is_cancelled));
                 assert_eq!((0..1000).into_par_iter().count(), 1000);

@@ -202,8 +202,10 @@ fn call_plainly(
     random: &mut Rng,
 ) -> Option<(Node, JoinHandle<Sum>)> {
     let settings = &round.settings;
+    let way = random.u8(..8);
+    let node = if way < 4 { node } else { node.submitted(round) };
     let task = node.closure(round);
-    match random.u8(..8) {
+    match way {
         0..4 => node.catching(|| pool.invoke(task).value),
         4 => {
             let outcome = pool.try_execute(|| drop(task()));

@@ -1,8 +1,9 @@
 //! A monotonic clock whose readings fit in an atomic.
 
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Time since the first reading in this process.
 ///
@@ -10,11 +11,14 @@ use std::time::Duration;
 /// has no clock.
 #[inline]
 pub fn now() -> Duration {
-    if cfg!(any(loom, all(target_family = "wasm", target_os = "unknown"))) {
-        return Duration::ZERO;
-    }
-    static START: std::sync::OnceLock<std::time::Instant> = std::sync::OnceLock::new();
-    START.get_or_init(std::time::Instant::now).elapsed()
+    start().map_or(Duration::ZERO, |start| start.elapsed())
+}
+
+#[inline]
+fn start() -> Option<Instant> {
+    static START: OnceLock<Instant> = OnceLock::new();
+    let stands_still = cfg!(any(loom, all(target_family = "wasm", target_os = "unknown")));
+    (!stands_still).then(|| *START.get_or_init(Instant::now))
 }
 
 /// [`now`] in nanoseconds, which lasts for 584 years.
@@ -70,8 +74,8 @@ impl Gap {
     }
 }
 
-/// The moment at which a wait gives up.
-#[derive(Clone, Copy, Debug)]
+/// The moment at which a wait gives up. The default is never.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Deadline(Option<Duration>);
 
 impl Deadline {
@@ -81,6 +85,27 @@ impl Deadline {
     /// `timeout` from now. One too long to represent never ends.
     pub fn after(timeout: Duration) -> Self {
         Self(now().checked_add(timeout))
+    }
+
+    /// At this instant.
+    pub fn at(instant: Instant) -> Self {
+        Self(start().map(|start| instant.saturating_duration_since(start)))
+    }
+
+    /// The earlier of the two.
+    #[must_use]
+    pub fn min(self, other: Self) -> Self {
+        Self([self.0, other.0].into_iter().flatten().min())
+    }
+
+    /// As a reading of [`now`], or `None` if there is no limit.
+    pub fn reading(self) -> Option<Duration> {
+        self.0
+    }
+
+    /// As an instant, or `None` if there is no limit or no clock.
+    pub fn instant(self) -> Option<Instant> {
+        start()?.checked_add(self.0?)
     }
 
     /// The time left, or `None` if there is no limit.

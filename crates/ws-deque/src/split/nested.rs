@@ -63,19 +63,6 @@ impl<T> NestedOwner<T> {
         unsafe { inner.finish_push() }
     }
 
-    /// In place of [`finish_push`](Self::finish_push), forgets the item as if it had not been pushed.
-    /// If it has been stolen, this does nothing and returns false.
-    ///
-    /// # Safety
-    /// See the type. The last call was the push that gave `mark`.
-    #[cold]
-    pub unsafe fn undo_push(self, mark: Mark) -> bool {
-        // SAFETY: the `SplitOwner` is alive.
-        let inner = unsafe { self.inner() };
-        // SAFETY: the caller is the owner, and this is its newest push.
-        unsafe { inner.undo_push(mark.0) }
-    }
-
     /// Removes and forgets the item at `mark`. After `false`, the next call must be
     /// [`finish_retract`](Self::finish_retract), which decides.
     ///

@@ -213,19 +213,6 @@ impl<T> Inner<T> {
         }
     }
 
-    /// # Safety
-    /// The caller is the owner, and `position` is that of its newest push.
-    pub(super) unsafe fn undo_push(&self, position: i64) -> bool {
-        let ledger = &mut *self.far.ledger.lock();
-        let is_there = position >= self.top();
-        if is_there {
-            self.set_bottom(position);
-            // SAFETY: the caller is the owner.
-            unsafe { self.rebalance(ledger, Step::Share) };
-        }
-        is_there
-    }
-
     /// Returns true if the item is the owner's. Otherwise `finish_pop` must be the next call.
     ///
     /// # Safety

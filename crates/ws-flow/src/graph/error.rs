@@ -17,7 +17,7 @@ pub enum GraphError<E> {
     Cycle(Vec<String>),
     /// The name of a node that was declared and never defined.
     Undefined(String),
-    /// The caller was cancelled where it cannot unwind, or a node unwound as if cancelled.
+    /// The caller was cancelled, or a node unwound as if cancelled.
     Cancelled,
 }
 

@@ -3,8 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ws_forkjoin::{
-    JoinError, Scope, attempt, cancellation_point, in_current_pool, is_cancelled, scope,
-    with_current_scheduler,
+    JoinError, Scope, attempt, in_current_pool, is_cancelled, scope, with_current_scheduler,
 };
 use ws_sync::Mutex;
 
@@ -123,7 +122,6 @@ impl<E> Run<'_, '_, E> {
             if let Err(JoinError::Panicked(panic)) = ended {
                 panic.resume();
             }
-            cancellation_point();
             return Err(GraphError::Cancelled);
         }
         if !failures.is_empty() {

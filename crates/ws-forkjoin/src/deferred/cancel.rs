@@ -1,31 +1,65 @@
-//! How a cancellation reaches a task that is not running, and so cannot ask.
-
-use std::sync::Arc;
+//! Ending a detached task that is not running: for its handle, its deadline or its pool.
 
 use ws_sched::{Dormant, Scheduler};
 
+use super::errands::{Errand, sweep};
 use crate::task::{Node, NodeRef, bit};
 
 impl NodeRef {
-    /// Returns whether the task ends, or has ended, as cancelled.
+    /// Returns whether the task ends, or has ended, as cancelled. It runs none of users' destructors.
     pub(crate) fn cancel(&self) -> bool {
-        let (was_ready, is_cancelled) = (self.is_ready(), self.status.request_cancel());
-        if is_cancelled && let Some(claim) = self.claim() {
-            claim.skip();
-            if was_ready {
-                self.status.drop_spent_tokens(self.pool());
-            }
+        // Races nest to any depth, so their entrants are cancelled in a loop.
+        let mut entrants = Vec::new();
+        let is_cancelled = self.cancel_alone(&mut entrants);
+        while let Some(entrant) = entrants.pop() {
+            entrant.cancel_alone(&mut entrants);
         }
         is_cancelled
     }
 
-    /// Cancels it for its deadline, unless it has ended or been cancelled.
-    pub(crate) fn time_out(&self) {
-        let unless_over =
-            |word| (word & (bit::DONE | bit::CANCEL) == 0).then_some(word | bit::TIMED_OUT);
-        if self.status.steer(unless_over).is_ok() {
-            self.cancel();
+    fn cancel_alone(&self, entrants: &mut Vec<Self>) -> bool {
+        let word = match self.status.request_cancel() {
+            Ok(word) => word,
+            Err(is_cancelled) => return is_cancelled,
+        };
+        if word & bit::NEEDS_ANY != 0 {
+            self.with_edges(|edges| entrants.extend(edges.prerequisites.iter().cloned()));
         }
+        if word & bit::CLAIMED == 0 {
+            self.withdraw(word);
+        }
+        true
+    }
+
+    /// Cancels a request's first task for its deadline, unless it has started or been cancelled.
+    pub(crate) fn time_out(&self) {
+        // With no thread to be had, the task would otherwise end only after some worker's does.
+        if let Some(word) = self.status.time_out()
+            && !self.withdraw(word)
+        {
+            self.skip();
+        }
+    }
+
+    /// For whoever has set `WITHDRAWN` in this word. It frees the task's place at once, and has its
+    /// closure dropped. Returns false if that must wait for a busy worker.
+    fn withdraw(&self, word: u32) -> bool {
+        if word & bit::FIRST != 0 {
+            self.request().inspect(|request| self.pool().withdraw(request));
+        } else if word & bit::WAITING == 0 {
+            self.status.drop_spent_tokens(self.pool());
+        }
+        if self.disarm() {
+            self.tell_joiners();
+            return sweep(self.pool(), Errand::Run(self.clone()));
+        }
+        self.skip();
+        true
+    }
+
+    /// Ends it as cancelled, here and now, unless somebody has claimed it. Returns whether it did.
+    pub(super) fn skip(&self) -> bool {
+        self.claim().map(|claim| claim.skip()).is_some()
     }
 
     /// Has it skipped by whoever runs it next, without waiting for anything.
@@ -36,37 +70,17 @@ impl NodeRef {
         }
     }
 
-    /// Has an ancestor's cancellation end it at once, rather than when it is next ready. That has a
-    /// price, so it is kept for futures, and for tasks that somebody is about to sleep on.
-    pub(crate) fn heed_ancestors(&self) {
-        // Where panics abort, no task is skipped for an ancestor.
-        if cfg!(panic = "unwind")
-            && let Some(token) = &self.shared.token
-            && self.status.load() & (bit::IN_TOKENS | bit::PROMISED | bit::DONE) == 0
-            && self.status.raise(bit::IN_TOKENS) & bit::IN_TOKENS == 0
-        {
-            token.list_dormant(Descendant(self.clone()));
+    /// For a pool that stops. A call that is under way goes on, and may still give its value.
+    pub(super) fn give_up(&self) {
+        if !self.skip() {
+            self.doom();
         }
     }
 
-    /// As [`heed_ancestors`](Self::heed_ancestors), for all that it waits for too. Each task is
-    /// passed once, however many wait.
-    pub(crate) fn heed_all_ancestors(&self) {
-        self.heed_ancestors();
-        let (mut next, mut to_pass) = (Some(self.clone()), Vec::new());
-        while let Some(node) = next {
-            // A future does this itself, for each handle that it polls.
-            if node.status.load() & (bit::HEEDED | bit::RESUMABLE) == 0 {
-                let known = to_pass.len();
-                node.with_edges(|edges| {
-                    to_pass
-                        .extend(edges.prerequisites.iter().filter(|it| it.is_waiting()).cloned());
-                });
-                let strangers = to_pass[known..].iter().filter(|it| it.has_other_ancestors(&node));
-                strangers.for_each(Self::heed_ancestors);
-                node.status.raise(bit::HEEDED);
-            }
-            next = to_pass.pop();
+    /// Call when a future has lost its handle or its last waker. With both gone it can never run again.
+    pub(crate) fn end_if_forgotten(&self) {
+        if self.status.load() & (bit::UNWAKEABLE | bit::HANDLE | bit::DONE) == bit::UNWAKEABLE {
+            self.doom();
         }
     }
 
@@ -79,48 +93,24 @@ impl NodeRef {
 }
 
 impl Node {
-    #[inline]
-    pub(super) fn is_waiting(&self) -> bool {
-        self.status.load() & (bit::WAITING | bit::CLAIMED) == bit::WAITING
-    }
-
-    /// Whether an ancestor could cancel it and spare this dependent.
-    #[inline]
-    pub(super) fn has_other_ancestors(&self, dependent: &Self) -> bool {
-        let theirs = dependent.shared.token.as_ref();
-        self.shared.token.as_ref().is_some_and(|own| !theirs.is_some_and(|it| Arc::ptr_eq(own, it)))
-    }
-
     pub(super) fn address(&self) -> usize {
         std::ptr::from_ref(self).addr()
     }
 
-    /// For a task that has ended with this word.
-    #[cold]
-    pub(super) fn leave_lists(&self, word: u32) {
-        if word & bit::IN_POOL != 0 {
-            self.pool().note_dormant_over(self.address());
+    /// Whether its pool ends it as it stops, or as it runs out of work for good if `is_final`.
+    fn ends_with(&self, pool: &Scheduler, is_final: bool) -> bool {
+        let word = self.status.load();
+        if word & bit::PROMISED == 0 {
+            return is_final || pool.is_cancelled() && word & bit::FORKED == 0;
         }
-        if let Some(token) = self.shared.token.as_ref().filter(|_| word & bit::IN_TOKENS != 0) {
-            token.note_dormant_over();
-        }
-    }
-}
-
-struct Descendant(NodeRef);
-
-impl Dormant for Descendant {
-    fn is_over(&self) -> bool {
-        self.0.status.is_done()
-    }
-
-    fn wake(&self) {
-        self.0.doom();
-    }
-
-    /// Only tokens list it, and they only wake it.
-    fn give_up(&self, _: &Scheduler, _: bool) {
-        self.wake();
+        // A promise needs no thread, so only `shutdown_now` concerns it. That spares one which is part
+        // of the work of a running task.
+        let is_spared = self
+            .shared
+            .token
+            .as_ref()
+            .is_some_and(|token| token.is_shielded() || !is_final && token.has_running_code());
+        pool.is_cancelled() && !is_spared
     }
 }
 
@@ -138,16 +128,9 @@ impl Dormant for Outside {
     }
 
     fn give_up(&self, pool: &Scheduler, is_final: bool) {
-        let is_reached = |node: &NodeRef| {
-            let word = node.status.load();
-            // A promise needs no thread, so only a cancellation concerns it.
-            let is_ended = is_final && word & bit::PROMISED == 0;
-            node.is_in(pool) && (is_ended || pool.is_cancelled() && word & bit::SHIELDED == 0)
-        };
-        let reached = self.0.with_edges(|edges| {
-            let all = std::iter::once(&self.0).chain(edges.dependents.iter());
-            Vec::from_iter(all.filter(|node| is_reached(node)).cloned())
-        });
-        reached.into_iter().for_each(|node| _ = node.cancel());
+        let mut reached = vec![self.0.clone()];
+        self.0.with_edges(|edges| reached.extend(edges.dependents.iter().cloned()));
+        reached.retain(|node| node.is_in(pool) && node.ends_with(pool, is_final));
+        reached.iter().for_each(NodeRef::give_up);
     }
 }

@@ -57,8 +57,8 @@ impl Node {
     /// One dependent that is due and `is_wanted` may be returned, in place of being queued.
     #[inline]
     pub(crate) fn announce_end(&self, word: u32, is_wanted: &dyn Fn(&Node) -> bool) -> Option<Due> {
-        if word & (bit::IN_POOL | bit::IN_TOKENS) != 0 {
-            self.leave_lists(word);
+        if word & bit::IN_POOL != 0 {
+            self.pool().note_dormant_over(self.address());
         }
         // A dependent does not wait in our hand for a waker.
         let is_watched = word & bit::WATCHED != 0;
@@ -68,7 +68,7 @@ impl Node {
                 self.release_dependents(word, if is_watched { &|_| false } else { is_wanted });
         }
         if is_watched {
-            self.status.tell_watchers(word, Some(self.pool()));
+            self.status.tell_watchers(Some(self.pool()));
         }
         successor
     }

@@ -11,7 +11,7 @@ use crate::task::{NodeRef, bit};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Need {
     Sure,
-    /// Its own task may end without it. So it is left to the workers for a while.
+    /// Its own task may end without it. So it is left to another thread.
     Perhaps,
 }
 
@@ -20,13 +20,11 @@ pub(super) struct Visit {
     pub(super) need: Need,
     /// Whether the task has changed, so that an earlier visit does not make up for this one.
     pub(super) is_news: bool,
-    /// The nearest race or future that it was reached through.
-    pub(super) race: Option<NodeRef>,
 }
 
 impl Visit {
     pub(super) fn news(node: NodeRef, need: Need) -> Self {
-        Self { node, need, is_news: true, race: None }
+        Self { node, need, is_news: true }
     }
 }
 

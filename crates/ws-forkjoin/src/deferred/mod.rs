@@ -4,7 +4,7 @@
 //! and [`resumable`]. `docs/protocols/waiting.md` explains them.
 
 mod cancel;
-mod declined;
+mod errands;
 mod few;
 mod helping;
 mod links;
@@ -15,17 +15,17 @@ mod resumable;
 
 use std::fmt;
 
+pub(crate) use errands::{Errand, sweep};
 use few::Few;
 pub(crate) use helping::join;
 pub(crate) use links::{Due, Edges};
 pub use race::race;
 pub(crate) use ready::{discard_job, run_job, run_successors};
-pub(crate) use resumable::note_awaited;
 pub use resumable::{Resume, Resumer, resumable, submit_resumable};
+pub(crate) use resumable::{note_awaited, resume_step};
 use ws_sched::{Local, Scheduler};
 
-use crate::cancel::discard_value;
-use crate::error::report;
+use crate::error::{catch, report};
 use crate::probe::Probe;
 use crate::task::{Closure, Descent, Fulfiller, NodeRef, Step, bit, new_deferred_task};
 use crate::{JoinError, JoinHandle, TaskState, with_current_scheduler};
@@ -160,7 +160,7 @@ pub fn outcome<T>(handle: JoinHandle<T>) -> Result<T, JoinError> {
 /// does not take the place of that failure.
 #[cold]
 pub(crate) fn drop_skipped<T>(useless: T) {
-    discard_value(useless)
+    catch(|| drop(useless))
         .unwrap_or_else(|payload| with_current_scheduler(|pool| report(payload, Some(pool))));
 }
 

@@ -145,12 +145,13 @@ fn in_job<R>(code: impl FnOnce(&Local<'_>) -> R) -> R {
 }
 
 /// A pool discards a job when it stops, and when it has found it spent. If that task is ready again
-/// by now, it has another job.
+/// by now, it has another job. One that is withdrawn is left to its canceller.
 pub(crate) fn discard_job(node: NodeRef, is_by_pool: bool) {
-    if is_by_pool && !node.pool().is_cancelled() {
+    let word = node.status.load();
+    if word & bit::WITHDRAWN != 0 || is_by_pool && !node.pool().is_cancelled() {
         return;
     }
-    if is_by_pool && node.status.load() & bit::SHIELDED != 0 {
+    if is_by_pool && word & bit::FORKED != 0 {
         if node.is_ready() {
             node.queue();
         }

@@ -9,7 +9,7 @@ use ws_sync::Mutex;
 
 use super::few::Few;
 use crate::probe::Probe;
-use crate::task::{Claim, Descent, NodeRef, Resumable, Step, bit, new_deferred_task};
+use crate::task::{Descent, NodeRef, Resumable, Step, bit, new_deferred_task};
 use crate::{JoinError, JoinHandle, Rejected};
 
 ws_sync::const_thread_local! {
@@ -31,11 +31,15 @@ impl Resumer {
         self.0.pool()
     }
 
-    /// Has the task cancelled with its ancestors, and when its pool stops. One with a timer needs none
-    /// of that.
+    /// Has the task cancelled when its pool stops. One with a timer has no need.
     pub fn list(&self) {
-        self.0.heed_ancestors();
         self.0.heed_pool();
+    }
+
+    /// Says that nothing will wake the task again. It is dropped once it has no handle either.
+    pub fn retire(&self) {
+        self.0.status.raise(bit::UNWAKEABLE);
+        self.0.end_if_forgotten();
     }
 }
 
@@ -49,9 +53,8 @@ impl Dormant for Resumer {
         self.0.wake();
     }
 
-    /// Unlike a `cancel`, it spares what earlier runs have forked.
     fn give_up(&self, _: &Scheduler, _: bool) {
-        self.0.claim().map_or_else(|| self.0.doom(), Claim::skip);
+        self.0.give_up();
     }
 }
 
@@ -61,15 +64,23 @@ impl fmt::Debug for Resumer {
     }
 }
 
-/// The closure of a resumable task. It is given a way to make a [`Resumer`], and its calls never overlap.
-pub trait Resume<T>:
-    FnMut(&dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> + Send + 'static
-{
+/// The closure of a resumable task.
+pub trait Resume<T>: Send + 'static {
+    /// Is called once for each wake, with a way to make a [`Resumer`]. The calls never overlap.
+    fn resume(&mut self, resumer: &dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>>;
+
+    /// The task has been cancelled between calls, so this lets go of any timer. It runs no users' code, and
+    /// returns whether dropping the closure may.
+    fn disarm(&mut self) -> bool;
 }
 
-impl<T, F> Resume<T> for F where
-    F: FnMut(&dyn Fn() -> Resumer) -> Poll<Result<T, JoinError>> + Send + 'static
-{
+/// Makes one call of a task's closure.
+pub(crate) fn resume_step<T>(closure: &mut impl Resume<T>, own: &NodeRef) -> Step<T> {
+    let _noting = Noting::begin(own);
+    match closure.resume(&|| Resumer(own.clone())) {
+        Poll::Ready(outcome) => outcome.into(),
+        Poll::Pending => Step::Pending,
+    }
 }
 
 /// A task that waits for its first wake. If it `is_fork`, it descends from the calling task, and
@@ -105,17 +116,10 @@ fn new_resumable<T: Send + 'static>(
     is_fork: bool,
     rules: u32,
     probe: Option<Box<Probe>>,
-    mut step: impl Resume<T>,
+    step: impl Resume<T>,
 ) -> (Resumer, JoinHandle<T>) {
-    let call = move |own: &NodeRef| {
-        let _noting = Noting::begin(own);
-        match step(&|| Resumer(own.clone())) {
-            Poll::Ready(outcome) => outcome.into(),
-            Poll::Pending => Step::Pending,
-        }
-    };
     let descent = if is_fork { Descent::Fork } else { Descent::Submission { from_outside: false } };
-    let body = Resumable(Mutex::new(Some(call)));
+    let body = Resumable(Mutex::new(Some(step)));
     let (own, task) = new_deferred_task(pool, descent, probe, rules | bit::RESUMABLE, 0, body);
     (Resumer(own.into_one()), JoinHandle { task })
 }

@@ -12,9 +12,10 @@ const HELD: &str = "only a method that consumes the guard takes its handle";
 pub struct CancelOnDrop<T>(Option<JoinHandle<T>>);
 
 impl<T> JoinHandle<T> {
-    /// Ties the task to the guard: if that is dropped first, the task and its descendants are
-    /// [cancelled](Self::cancel). The drop does not wait for them, and does nothing once the task
-    /// has finished.
+    /// Ties the task to the guard: if that is dropped first, the task is [cancelled](Self::cancel).
+    ///
+    /// The drop does not wait for the task, and runs none of its destructors. The pool drops its closure,
+    /// or a value that has not been taken.
     ///
     /// ```
     /// # use ws_forkjoin as ws_pool;
@@ -40,6 +41,11 @@ impl<T> CancelOnDrop<T> {
     /// See [`JoinHandle::try_join`].
     pub fn try_join(self) -> Result<T, JoinError> {
         self.into_inner().try_join()
+    }
+
+    /// See [`JoinHandle::join_cancellable`]. If the caller stops waiting, the task is cancelled.
+    pub fn join_cancellable(self) -> Result<T, JoinError> {
+        if self.finish_unless_cancelled() { self.try_join() } else { Err(JoinError::Cancelled) }
     }
 
     /// See [`JoinHandle::join_timeout`].
@@ -71,7 +77,10 @@ impl<T> Future for CancelOnDrop<T> {
 
 impl<T> Drop for CancelOnDrop<T> {
     fn drop(&mut self) {
-        self.0.as_ref().map(JoinHandle::cancel);
+        if let Some(handle) = self.0.take() {
+            handle.cancel();
+            handle.task.drop_elsewhere();
+        }
     }
 }
 

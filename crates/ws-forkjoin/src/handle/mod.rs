@@ -5,15 +5,18 @@ mod shared;
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use cancel_on_drop::CancelOnDrop;
 pub use shared::SharedHandle;
+use ws_sched::Token;
 use ws_sync::clock::Deadline;
 
+use crate::budget::budgeted;
 use crate::deferred::note_awaited;
-use crate::task::{Handle, Shared};
+use crate::task::{HANDLES_KEY, Handle, Shared};
 use crate::{JoinError, TaskState};
 
 const GIVEN_ALREADY: &str = "the handle has given its result already";
@@ -69,11 +72,12 @@ macro_rules! handle_methods {
                 if is_done { Ok(self.into_outcome()) } else { Err(self) }
             }
 
-            /// Cancels the task and its descendants. Returns whether it ends, or has ended, as
+            /// Cancels the task. Returns whether it ends, or has ended, as
             /// [`Cancelled`](TaskState::Cancelled).
             ///
-            /// An unstarted task is dropped at once. A running one can see the request through
-            /// [`is_cancelled`](crate::is_cancelled), and a join still waits for it to return.
+            /// If it has not started, it never does, and the pool drops its closure. A running one and its
+            /// descendants go on until they [ask](crate::check_cancelled), and its result is discarded.
+            /// Either way a join waits for that. This call runs none of the task's destructors.
             pub fn cancel(&self) -> bool {
                 self.task.cancel()
             }
@@ -110,6 +114,25 @@ handle_methods!(JoinHandle);
 handle_methods!(ScopedJoinHandle, '_);
 
 impl<T> JoinHandle<T> {
+    /// As [`try_join`](Self::try_join), but stops waiting when the caller is cancelled, and gives
+    /// [`JoinError::Cancelled`]. The task runs on.
+    ///
+    /// To be free to leave, the caller has another thread run the task, unless the pool has none to give.
+    ///
+    /// ```
+    /// # use ws_forkjoin as ws_pool;
+    /// let (release, released) = std::sync::mpsc::channel::<()>();
+    /// let slow = ws_pool::fork(move || released.recv());
+    /// let outcome = ws_pool::try_scope(|scope| {
+    ///     scope.fork(|| Err::<(), _>("failed"));
+    ///     Ok(slow.join_cancellable())
+    /// });
+    /// assert_eq!(outcome.err(), Some("failed"));
+    /// ```
+    pub fn join_cancellable(self) -> Result<T, JoinError> {
+        if self.finish_unless_cancelled() { self.into_outcome() } else { Err(JoinError::Cancelled) }
+    }
+
     /// A handle that can be cloned, so that many waiters get the same result or failure.
     pub fn shared(self) -> SharedHandle<T> {
         SharedHandle::new(self)
@@ -120,19 +143,46 @@ impl<T> JoinHandle<T> {
     }
 
     fn poll_with_key(&self, key: usize, context: &Context<'_>) -> Poll<()> {
-        let poll = self.task.poll(key, context.waker());
-        if poll.is_pending() {
-            note_awaited(&|| self.task.link());
-        }
-        poll
+        budgeted(context, || {
+            let poll = self.task.poll(key, context.waker());
+            if poll.is_pending() {
+                note_awaited(&|| self.task.link());
+            }
+            poll
+        })
     }
+
+    /// Returns whether the task has ended, rather than the caller having been cancelled.
+    fn finish_unless_cancelled(&self) -> bool {
+        with_callers_token(|caller| match caller {
+            _ if self.is_finished() => {}
+            Some(caller) => self.task.finish_unless_cancelled(caller),
+            None => self.task.finish(),
+        });
+        self.is_finished()
+    }
+}
+
+impl<'scope, T: Send + 'scope> ScopedJoinHandle<'scope, T> {
+    /// See [`JoinHandle::join_cancellable`]. The scope still waits for the task.
+    pub fn join_cancellable(self) -> Result<T, JoinError> {
+        with_callers_token(|caller| {
+            let Some(caller) = caller else { return self.try_join() };
+            let handle = Self { task: self.task.finish_unless_cancelled(caller) };
+            if handle.is_finished() { handle.into_outcome() } else { Err(JoinError::Cancelled) }
+        })
+    }
+}
+
+/// Outside every task there is none, since nothing can cancel the caller.
+fn with_callers_token<R>(code: impl FnOnce(Option<&Arc<Token>>) -> R) -> R {
+    ws_sched::Context::with_current(|context| code(context.map(|context| context.token())))
 }
 
 impl<T> Future for JoinHandle<T> {
     type Output = Result<T, JoinError>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        // Other keys are addresses.
-        self.poll_with_key(0, context).map(|()| self.take())
+        self.poll_with_key(HANDLES_KEY, context).map(|()| self.take())
     }
 }

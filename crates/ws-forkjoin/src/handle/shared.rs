@@ -28,6 +28,12 @@ impl<T> SharedHandle<T> {
         self.outcome()
     }
 
+    /// Waits as [`JoinHandle::join_cancellable`] does. Other waiters are not affected.
+    pub fn join_cancellable(&self) -> Result<&T, &JoinError> {
+        static CANCELLED: JoinError = JoinError::Cancelled;
+        if self.0.handle.finish_unless_cancelled() { self.outcome() } else { Err(&CANCELLED) }
+    }
+
     /// Waits as [`JoinHandle::join_timeout`] does, and gives `None` after `timeout`.
     #[must_use = "the wait may have timed out"]
     pub fn join_timeout(&self, timeout: Duration) -> Option<Result<&T, &JoinError>> {

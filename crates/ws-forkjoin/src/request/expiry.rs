@@ -1,22 +1,31 @@
 //! What happens at a request's deadline.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 use std::task::Waker;
+use std::time::Duration;
 
-use ws_sched::{Dormant, RejectReason, Request, Scheduler, Token, publish_cancellation};
+use ws_sched::{Config, Dormant, RejectReason, Scheduler, Token};
 use ws_sync::Mutex;
-use ws_sync::clock::{self, Deadline};
+use ws_sync::clock::Deadline;
 
-use crate::error::report;
+use crate::error::{catch, report};
 use crate::task::NodeRef;
-use crate::unwinding::catch;
+
+/// Keeps the deadlines of requests whose pool has ended while their descendants run in another. It never
+/// has a task, and has its timer thread only while it has such a deadline.
+static TIMEKEEPER: LazyLock<Arc<Scheduler>> = LazyLock::new(|| {
+    let mut config = Config::default();
+    (config.parallelism, config.barrier, config.keep_alive) =
+        (Some(1), false, Duration::from_nanos(1));
+    Scheduler::new(config).expect("these settings are valid")
+});
 
 /// Whom the deadline concerns, besides the request's token.
 enum Watcher {
     Nobody,
     /// The request waits for room.
     Submitter(Waker),
-    /// Its first task has not ended.
+    /// Its first task has not started.
     Task(NodeRef),
     /// The deadline has passed.
     TooLate,
@@ -25,28 +34,28 @@ enum Watcher {
 pub(super) struct Expiry {
     /// Weak, so that the alarm goes with the request's last task.
     token: Weak<Token>,
+    due: Duration,
     watcher: Mutex<Watcher>,
 }
 
 impl Expiry {
-    /// Has the token settled: at the deadline, or now if there is none.
+    /// Has a request's token cancelled at the deadline, if there is one.
     pub(super) fn arm(
         pool: &Scheduler,
-        request: &Request,
         token: &Arc<Token>,
         deadline: Deadline,
     ) -> Result<Option<Arc<Self>>, RejectReason> {
-        let Some(left) = deadline.remaining() else {
-            token.settle(false);
-            token.release_dormant();
-            return Ok(None);
-        };
-        let expiry =
-            Arc::new(Self { token: Arc::downgrade(token), watcher: Mutex::new(Watcher::Nobody) });
-        let alarm =
-            pool.set_alarm(clock::now().saturating_add(left), Box::new(Bell(Arc::clone(&expiry))));
-        request.keep(alarm.map_err(RejectReason::NoThread)?);
+        let Some(due) = deadline.reading() else { return Ok(None) };
+        let watcher = Mutex::new(Watcher::Nobody);
+        let expiry = Arc::new(Self { token: Arc::downgrade(token), due, watcher });
+        expiry.set_alarm(pool, token).map_err(RejectReason::NoThread)?;
         Ok(Some(expiry))
+    }
+
+    fn set_alarm(self: &Arc<Self>, pool: &Scheduler, token: &Token) -> std::io::Result<()> {
+        let alarm = pool.set_alarm(self.due, Box::new(Bell(Arc::clone(self))))?;
+        token.request().expect("it is a request's token").keep(alarm);
+        Ok(())
     }
 
     /// It does nothing once the deadline [has passed](Self::has_passed).
@@ -75,16 +84,6 @@ impl Expiry {
     pub(super) fn has_passed(&self) -> bool {
         matches!(*self.watcher.lock(), Watcher::TooLate)
     }
-
-    fn settle(&self, has_passed: bool) {
-        if let Some(token) = self.token.upgrade() {
-            token.settle(has_passed);
-            if has_passed {
-                publish_cancellation();
-            }
-            token.release_dormant();
-        }
-    }
 }
 
 /// An expiry as the work of an alarm.
@@ -96,8 +95,8 @@ impl Dormant for Bell {
     }
 
     fn wake(&self) {
+        self.0.token.upgrade().inspect(|token| token.cancel());
         let watcher = std::mem::replace(&mut *self.0.watcher.lock(), Watcher::TooLate);
-        // The task comes first: where panics abort, only its own cancellation drops half a result.
         match watcher {
             Watcher::Task(task) => task.time_out(),
             Watcher::Submitter(waker) => {
@@ -105,10 +104,17 @@ impl Dormant for Bell {
             }
             Watcher::Nobody | Watcher::TooLate => {}
         }
-        self.0.settle(true);
     }
 
     fn give_up(&self, _: &Scheduler, _: bool) {
-        self.0.settle(false);
+        if let Some(token) = self.0.token.upgrade().filter(|token| token.has_left_pool())
+            && let Err(error) = self.0.set_alarm(&TIMEKEEPER, &token)
+        {
+            // Early is better than never for work that runs until its deadline.
+            ws_sched::silently(
+                || tracing::warn!(target: "ws_pool", %error, "a deadline ends early"),
+            );
+            token.cancel();
+        }
     }
 }

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use ws_sched::{Cancellation, Context, Flag, Local, Request, Scheduler, Token};
+use ws_sched::{Context, Local, Request, Scheduler, Token};
 use ws_sync::clock::Deadline;
 
 use super::{Expiry, Terms};
-use crate::cancel::{screen_here, uncancellable};
 use crate::deferred::drop_skipped;
 use crate::{JoinError, attempt, invoke};
 
@@ -30,9 +29,6 @@ pub fn invoke_request<T: Send>(
 type Code<'a> = &'a mut (dyn FnMut() + Send);
 
 fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), JoinError> {
-    if screen_here().is_some() {
-        return uncancellable(|| invoke_erased(pool, terms, code));
-    }
     let deadline = terms.check().map_err(JoinError::Rejected)?;
     Context::with_current(|caller| {
         let entering = Context::entering(pool, caller);
@@ -40,10 +36,9 @@ fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), J
         let calling = outer.and_then(Context::request);
         let priority = terms.priority.or(calling.map(|request| request.priority()));
         let request = Request::new(pool, priority.unwrap_or_default(), terms.max_threads, calling);
-        let token = Token::of_request(&request, outer.and_then(|outer| outer.bequest(pool).1));
-        let context = Context::of_request(outer, &token);
-        let mut outcome = Err(JoinError::TimedOut);
-        let mut run = || outcome = run_inside(&request, &token, deadline, code);
+        let context = Context::of_request(outer, &request, deadline);
+        let (token, mut outcome) = (context.token(), Err(JoinError::TimedOut));
+        let mut run = || outcome = run_inside(&request, token, deadline, code);
         // So a pool that takes no guests queues it with its priority, until the deadline.
         context.enter(|| invoke::invoke_erased(pool, Some(&(&request, deadline)), &mut run));
         outcome
@@ -56,24 +51,18 @@ fn run_inside(
     deadline: Deadline,
     code: Code<'_>,
 ) -> Result<(), JoinError> {
-    let is_cut_short = || {
-        Context::with_current(|it| it.is_some_and(|it| it.cancellation() == Cancellation::Binding))
-    };
     Local::with_current(|local| {
         let local = local.expect("`invoke` has entered the pool");
         // Only now, since a pool that has been shut down keeps no alarm while it is idle.
-        Expiry::arm(local.scheduler(), request, token, deadline).map_err(JoinError::Rejected)?;
+        Expiry::arm(local.scheduler(), token, deadline).map_err(JoinError::Rejected)?;
         if deadline.has_passed() {
             return Err(JoinError::TimedOut);
         }
-        let outcome = match is_cut_short() {
-            true => Err(JoinError::Cancelled),
-            false => local.serve(Some(request), || attempt(code)),
-        };
-        match outcome {
-            // It may have seen the cancellation and returned half a result.
-            Ok(()) | Err(JoinError::Cancelled) if token.is_raised() => Err(JoinError::TimedOut),
-            Ok(()) if is_cut_short() => Err(JoinError::Cancelled),
+        match local.serve(Some(request), || attempt(code)) {
+            // It may have returned half a result.
+            Ok(()) | Err(JoinError::Cancelled) if token.was_told() => {
+                Err(if token.is_raised() { JoinError::TimedOut } else { JoinError::Cancelled })
+            }
             outcome => outcome,
         }
     })

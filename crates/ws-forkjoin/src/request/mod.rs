@@ -5,7 +5,7 @@ mod invoke;
 mod submission;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use expiry::Expiry;
 pub use invoke::invoke_request;
@@ -27,15 +27,18 @@ pub struct Terms {
     pub max_threads: Option<usize>,
     /// How long after the call it is cancelled.
     pub timeout: Option<Duration>,
+    /// When it is cancelled, if that is sooner.
+    pub deadline: Option<Instant>,
 }
 
 impl Terms {
     /// Returns the deadline.
     fn check(self) -> Result<Deadline, RejectReason> {
-        match self.max_threads {
-            Some(0) => Err(RejectReason::ZeroThreads),
-            _ => Ok(self.timeout.map_or(Deadline::NEVER, Deadline::after)),
+        if self.max_threads == Some(0) {
+            return Err(RejectReason::ZeroThreads);
         }
+        let relative = self.timeout.map_or(Deadline::NEVER, Deadline::after);
+        Ok(relative.min(self.deadline.map_or(Deadline::NEVER, Deadline::at)))
     }
 }
 
@@ -55,8 +58,8 @@ impl Opened {
         }
         let request =
             Request::new(pool, terms.priority.unwrap_or_default(), terms.max_threads, None);
-        let token = Token::of_request(&request, None);
-        let expiry = Expiry::arm(pool, &request, &token, deadline)?;
+        let token = Token::of_submission(pool, &request, deadline);
+        let expiry = Expiry::arm(pool, &token, deadline)?;
         Ok(Self { request, token, expiry, deadline })
     }
 

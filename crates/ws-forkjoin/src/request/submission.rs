@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use ws_sched::{RejectReason, Scheduler, Ticket};
 
 use super::{Opened, Terms};
+use crate::budget::budgeted;
 use crate::detached::queue_submission;
 use crate::probe::Probe;
 use crate::{JoinHandle, Rejected};
@@ -64,7 +65,13 @@ where
     type Output = Result<JoinHandle<T>, Rejected<F>>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let Self { line: InLine { pool, ticket }, waiting } = self.get_mut();
+        budgeted(context, || self.get_mut().poll_for_room(context))
+    }
+}
+
+impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Submission<F> {
+    fn poll_for_room(&mut self, context: &Context<'_>) -> Poll<Result<JoinHandle<T>, Rejected<F>>> {
+        let Self { line: InLine { pool, ticket }, waiting } = self;
         let Waiting { task, probe, request } =
             waiting.take().expect("the submission has given its outcome already");
         let opened = match request {

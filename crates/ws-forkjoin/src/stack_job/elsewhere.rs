@@ -4,7 +4,6 @@ use ws_sched::{AbortOnUnwind, Frame, Request, Scheduler};
 use ws_sync::clock::Deadline;
 
 use super::StackJob;
-use crate::unwinding::unwind;
 
 /// A request that is not worth starting after its deadline.
 pub(crate) type Perishable<'a> = &'a (&'a Request, Deadline);
@@ -40,7 +39,7 @@ pub(crate) fn on_worker(
             }
         });
         match outcome {
-            Some(result) => result.unwrap_or_else(|payload| unwind(payload)),
+            Some(result) => result.unwrap_or_else(|payload| std::panic::resume_unwind(payload)),
             None => {
                 // SAFETY: with no result, the token is back.
                 let code = unsafe { job.take_closure() };

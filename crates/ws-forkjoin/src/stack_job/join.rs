@@ -1,15 +1,13 @@
 //! A join's job, from its push until it is taken back or has been run.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
 use ws_sched::{AbortOnUnwind, FastLane, Local, Mark, Payload};
 
 use super::{Draft, StackJob};
-use crate::cancel::discard_value;
-use crate::error::report;
+use crate::error::{catch, report};
 use crate::probe::{Probe, Waiting};
-use crate::unwinding::{catch, unwind};
 use crate::with_current_scheduler;
 
 /// Joins on the fast lane if that can be used, and else calls `otherwise`.
@@ -45,7 +43,7 @@ where
 {
     let Some(lane) = FastLane::current() else { return otherwise(a, b) };
     // SAFETY: the lane is current, and the job is new.
-    unsafe { join_on(lane, a, &StackJob::new(b), otherwise) }
+    unsafe { join_on(lane, a, &StackJob::new(b)) }
 }
 
 /// # Safety
@@ -65,7 +63,7 @@ where
     let job = b.complete();
     match FastLane::current() {
         // SAFETY: the lane is current, and the job is new.
-        Some(lane) => unsafe { join_on(lane, a, job, otherwise) },
+        Some(lane) => unsafe { join_on(lane, a, job) },
         // SAFETY: no token has been made.
         None => otherwise(a, unsafe { job.take_closure() }),
     }
@@ -74,12 +72,7 @@ where
 /// # Safety
 /// The lane is the current one. The job was made under the current frame, and has not been used.
 #[inline(always)]
-unsafe fn join_on<A, B, RA, RB>(
-    lane: FastLane,
-    a: A,
-    job: &StackJob<B, RB>,
-    otherwise: impl FnOnce(A, B) -> (RA, RB),
-) -> (RA, RB)
+unsafe fn join_on<A, B, RA, RB>(lane: FastLane, a: A, job: &StackJob<B, RB>) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce(bool) -> RB + Send,
@@ -89,11 +82,7 @@ where
     // SAFETY: a fast lane implies a frame. Every path below retracts the token or waits.
     let token = unsafe { job.token() };
     // SAFETY: the lane is current, and the joins inside `a` end before ours.
-    let Some(mark) = (unsafe { lane.push(token) }) else {
-        ws_sync::unlikely();
-        // SAFETY: the token has been forgotten.
-        return otherwise(a, unsafe { job.take_closure() });
-    };
+    let mark = unsafe { lane.push(token) };
     let from_a = match contain(a) {
         Ok(from_a) => from_a,
         // SAFETY: this is the push's one retraction.
@@ -186,10 +175,10 @@ fn merge<RA, RB>(from_a: thread::Result<RA>, from_b: thread::Result<RB>) -> (RA,
 /// Disposes of the other result first, since a panic in its drop during the unwinding would abort.
 #[cold]
 fn resume_first<R>(payload: Payload, other: thread::Result<R>) -> ! {
-    if let Err(second) = other.and_then(discard_value) {
+    if let Err(second) = other.and_then(|value| catch(|| drop(value))) {
         with_current_scheduler(|scheduler| report(second, Some(scheduler)));
     }
-    unwind(payload)
+    resume_unwind(payload)
 }
 
 /// The general path, with instruments.

@@ -14,7 +14,7 @@ use ws_sched::{Awaited, Frame, Header, Job, Receipt, Scheduler, TaskId, Vtable, 
 use ws_sync::atomic::Ordering;
 use ws_sync::{Parker, UnsafeCell};
 
-use crate::unwinding::catch;
+use crate::error::catch;
 
 /// The header's origin word doubles as the latch, which spares each join a store. These are its
 /// values once the token has been consumed.

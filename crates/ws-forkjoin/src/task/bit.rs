@@ -14,7 +14,7 @@ pub(crate) const CANCEL: u32 = 1 << 4;
 pub(crate) const VALUE: u32 = 1 << 5;
 /// The outcome is a panic, in the side table.
 pub(crate) const PANIC: u32 = 1 << 6;
-/// The task was cut short by an ancestor's cancellation, which overrides the outcome too.
+/// The task was dropped, gave up, or was told that it should. That overrides the outcome too.
 pub(crate) const SKIPPED: u32 = 1 << 7;
 /// The side table has wakers or a token, which must hear of `DONE` and `CANCEL`.
 pub(crate) const WATCHED: u32 = 1 << 8;
@@ -22,12 +22,12 @@ pub(crate) const WATCHED: u32 = 1 << 8;
 pub(crate) const TAKEN: u32 = 1 << 9;
 /// The token went to the submission queue.
 pub(crate) const SUBMITTED: u32 = 1 << 10;
-/// It was forked behind a shield, which hides its scope's or its pool's cancellation.
+/// It was forked into a scope from behind a shield, which hides that scope's cancellation.
 pub(crate) const SHIELDED: u32 = 1 << 11;
-/// It was forked behind a soft screen inside its scope, or if detached, behind any screen.
-pub(crate) const SOFTENED: u32 = 1 << 12;
+/// It is detached and descends from a task, so `shutdown_now` does not keep it from starting.
+pub(crate) const FORKED: u32 = 1 << 12;
 /// The bits that say nothing of a task's progress.
-pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | SOFTENED | FIRST;
+pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | FORKED | FIRST;
 /// The node may have edges, which must hear of `DONE`.
 pub(crate) const LINKED: u32 = 1 << 13;
 /// The edges have joiners' marks.
@@ -50,19 +50,19 @@ pub(crate) const RESUMABLE: u32 = 1 << 21;
 pub(crate) const STARTED: u32 = 1 << 22;
 /// It was woken while it ran.
 pub(crate) const WOKEN: u32 = 1 << 23;
-/// Its ancestors' tokens list it.
-pub(crate) const IN_TOKENS: u32 = 1 << 24;
+/// It was cancelled while nobody had claimed it, so it never runs again.
+pub(crate) const WITHDRAWN: u32 = 1 << 24;
 /// Its pool lists it.
 pub(crate) const IN_POOL: u32 = 1 << 25;
 /// It is a timer's.
 pub(crate) const TIMED: u32 = 1 << 26;
 /// It was the first to end, of the prerequisites of a task that `NEEDS_ANY`.
 pub(crate) const WON: u32 = 1 << 27;
-/// What it waits for hears of its ancestors' cancellation.
-pub(crate) const HEEDED: u32 = 1 << 28;
+/// It is a future that has no waker left.
+pub(crate) const UNWAKEABLE: u32 = 1 << 28;
 /// Its deadline cancelled it, or the prerequisite whose failure it took over.
 pub(crate) const TIMED_OUT: u32 = 1 << 29;
-/// It is a request's first task, so its token is cancelled only by the deadline.
+/// It is a request's first task, so the token that it inherits is the request's.
 pub(crate) const FIRST: u32 = 1 << 30;
 /// The bits that only say when a task runs and who hears of it. No `unsafe` relies on them.
 pub(crate) const STEERING: u32 = SUBMITTED
@@ -74,9 +74,8 @@ pub(crate) const STEERING: u32 = SUBMITTED
     | PROMISED
     | RESUMABLE
     | WOKEN
-    | IN_TOKENS
     | IN_POOL
     | TIMED
     | WON
-    | HEEDED
+    | UNWAKEABLE
     | TIMED_OUT;

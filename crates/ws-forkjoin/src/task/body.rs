@@ -6,6 +6,7 @@ use ws_sync::{Mutex, UnsafeCell};
 
 use super::NodeRef;
 use crate::Panic;
+use crate::deferred::{Resume, resume_step};
 
 /// What came of calling a task's closure.
 pub(crate) enum Step<T> {
@@ -31,6 +32,10 @@ pub(crate) trait Body<T>: Send {
     /// # Safety
     /// As for `call`, which it ends.
     unsafe fn discard(&self);
+
+    /// For a task that has been cancelled and is not running: lets go of what only the runtime holds.
+    /// Returns whether `discard` may still run users' code.
+    fn disarm(&self) -> bool;
 }
 
 pub(crate) struct Closure<F>(UnsafeCell<ManuallyDrop<F>>);
@@ -64,15 +69,19 @@ impl<T, F: FnOnce() -> Step<T> + Send> Body<T> for Closure<F> {
         // SAFETY: as the caller says.
         drop(unsafe { self.take() });
     }
+
+    fn disarm(&self) -> bool {
+        std::mem::needs_drop::<F>()
+    }
 }
 
 /// A closure that is called until it has an outcome.
-pub(crate) struct Resumable<F>(pub(crate) Mutex<Option<F>>);
+pub(crate) struct Resumable<R>(pub(crate) Mutex<Option<R>>);
 
-impl<T, F: FnMut(&NodeRef) -> Step<T> + Send> Body<T> for Resumable<F> {
+impl<T, R: Resume<T>> Body<T> for Resumable<R> {
     unsafe fn call(&self, own: Option<&NodeRef>) -> Step<T> {
         let Some((mut closure, own)) = self.0.lock().take().zip(own) else { return Step::Skipped };
-        let step = closure(own);
+        let step = resume_step(&mut closure, own);
         if matches!(step, Step::Pending) {
             *self.0.lock() = Some(closure);
         }
@@ -82,5 +91,9 @@ impl<T, F: FnMut(&NodeRef) -> Step<T> + Send> Body<T> for Resumable<F> {
     unsafe fn discard(&self) {
         // Dropped after the lock.
         let _closure = self.0.lock().take();
+    }
+
+    fn disarm(&self) -> bool {
+        self.0.lock().as_mut().is_some_and(R::disarm)
     }
 }

@@ -6,15 +6,20 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use ws_sched::{
-    AbortOnUnwind, Awaited, Frame, Local, Request, Scheduler, TaskId, park_until, run_then_wait,
+    AbortOnUnwind, Awaited, Frame, Local, Request, Scheduler, TaskId, Token, park_until,
+    run_then_wait,
 };
 use ws_sync::Parker;
 use ws_sync::clock::Deadline;
 
-use super::{Body, Kind, Node, NodeRef, Shared, Status, Task, TaskState, bit};
+use super::scoped::fork_in;
+use super::{Body, Kind, Node, NodeRef, Remains, ScopeLatch, Shared, Status, Task, TaskState, bit};
 use crate::JoinError;
-use crate::deferred;
+use crate::deferred::{self, Errand};
 use crate::probe::waiting;
+
+/// The key of the waker that a handle leaves when it is polled. Other keys are addresses.
+pub(crate) const HANDLES_KEY: usize = 0;
 
 pub(crate) struct Handle<'a, T, K: Kind> {
     task: NonNull<Task<T, dyn Body<T> + 'a, K>>,
@@ -34,11 +39,77 @@ impl<T> Handle<'static, T, Shared> {
     /// A reference through which dependents may be added.
     #[inline]
     pub(crate) fn link(&self) -> NodeRef {
-        if self.status().load() & bit::LINKED == 0 {
-            self.status().set(bit::LINKED);
+        self.try_link().expect("it has a node")
+    }
+
+    /// Waits until the task is done or the `caller`'s token is cancelled, running nothing if it can.
+    pub(crate) fn finish_unless_cancelled(&self, caller: &Arc<Token>) {
+        refuse_deadlock(self.id());
+        self.observed(self.scheduler(), || deferred::join(self.link(), Some(caller)));
+    }
+
+    /// Drops the handle, and leaves any value that it has not taken to one of the pool's threads.
+    pub(crate) fn drop_elsewhere(self) {
+        if !std::mem::needs_drop::<T>() || self.status().load() & bit::TAKEN != 0 {
+            return;
         }
-        // SAFETY: the task starts with a node, and our share keeps it alive.
-        unsafe { NodeRef::share(self.task.cast()) }
+        let (node, this) = (self.link(), ManuallyDrop::new(self));
+        this.stop_polling(HANDLES_KEY);
+        // SAFETY: we have this share, and `node` keeps the status alive.
+        let word = unsafe { Status::disown(&node.status, bit::HANDLE) };
+        if word & bit::QUEUED != 0 {
+            return;
+        } else if word & bit::VALUE == 0 {
+            // SAFETY: that was the last share, as in `Task::disown`.
+            return unsafe { Task::free(this.task, word, None) };
+        }
+        // SAFETY: that was the last share, and the two shares had one reference between them.
+        let last = unsafe { NodeRef::from_raw(this.task.cast()) };
+        // SAFETY: a word with an outcome is final, and no other owner is left to dispose of that.
+        deferred::sweep(node.pool(), Errand::Drop(unsafe { Remains::new(last, word) }));
+    }
+}
+
+impl<'scope, T: Send + 'scope> Handle<'scope, T, ()> {
+    /// Waits until the task is done or the `caller`'s token is cancelled, running nothing if it can. The
+    /// handle that it returns has the task's outcome.
+    pub(crate) fn finish_unless_cancelled(self, caller: &Arc<Token>) -> Self {
+        refuse_deadlock(self.id());
+        let handle = if self.status().load() & (bit::CLAIMED | bit::CANCEL) == 0 {
+            self.start_elsewhere()
+        } else {
+            self
+        };
+        let (pool, awaited) = (handle.scheduler(), OrCancelled(&handle, caller));
+        let wait = || {
+            let is_unclaimed = || handle.status().load() & bit::CLAIMED == 0;
+            // A cancelled task has only to be dropped.
+            if handle.status().load() & bit::WITHDRAWN != 0
+                || is_unclaimed() && pool.park_unless_stalled(&awaited, Deadline::NEVER)
+            {
+                pool.enter_erased(&mut |local| handle.run_if_unclaimed(local));
+            }
+            park_until(&awaited, Deadline::NEVER);
+        };
+        handle.observed(pool, || handle.watching(|parker| caller.unparking(parker, wait)));
+        handle
+    }
+
+    /// A scoped task has no node to make an errand of. So another task of its scope joins it.
+    fn start_elsewhere(self) -> Self {
+        // SAFETY: a task with a handle and no node has its scope for an origin, which outlives the handle.
+        let scope = unsafe { &*self.task().origin().cast::<ScopeLatch<'_>>() };
+        let join = move || {
+            self.finish();
+            self.into_outcome().expect("a scoped handle is joined once").into()
+        };
+        let start = |pool: &Scheduler, job| {
+            let job = if pool.keeps_caller_outside() { Err(job) } else { pool.start_at_once(job) };
+            job.unwrap_or_else(|job| pool.fork(job));
+        };
+        // SAFETY: a scoped handle is used only by its scope's body or tasks, for which the scope waits.
+        // The new closure and handle have the lifetime and the value of the old ones.
+        unsafe { fork_in(scope, join, start) }
     }
 }
 
@@ -57,10 +128,18 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
     }
 
     #[inline]
-    fn as_deferred(&self) -> Option<NodeRef> {
-        K::node(self.task()).filter(|node| node.status.load() & bit::DEFERRED != 0)?;
+    fn try_link(&self) -> Option<NodeRef> {
+        if K::node(self.task())?.status.load() & bit::LINKED == 0 {
+            self.status().set(bit::LINKED);
+        }
         // SAFETY: the task starts with a node, and our share keeps it alive.
         Some(unsafe { NodeRef::share(self.task.cast()) })
+    }
+
+    #[inline]
+    fn as_deferred(&self) -> Option<NodeRef> {
+        K::node(self.task()).filter(|node| node.status.load() & bit::DEFERRED != 0)?;
+        self.try_link()
     }
 
     #[inline]
@@ -87,17 +166,20 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
     pub(crate) fn poll(&self, key: usize, waker: &Waker) -> Poll<()> {
         if !self.is_finished() {
             self.status().watch(key, waker.clone());
-            self.heed_ancestors();
         }
         if self.is_finished() { Poll::Ready(()) } else { Poll::Pending }
     }
 
-    fn heed_ancestors(&self) {
-        self.as_deferred().inspect(NodeRef::heed_all_ancestors);
+    pub(crate) fn stop_polling(&self, key: usize) {
+        // A waker's drop is users' code.
+        self.scheduler().contain(|| self.status().unwatch(key));
     }
 
-    pub(crate) fn stop_polling(&self, key: usize) {
-        self.status().unwatch(key);
+    /// For a handle that is dropped before its task has ended. Returns the node of a deferred one.
+    #[cold]
+    fn leave_running(&self) -> Option<NodeRef> {
+        self.stop_polling(HANDLES_KEY);
+        self.as_deferred()
     }
 
     /// Returns once the task is done. Runs it if it has not started, and else helps with it.
@@ -105,7 +187,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let scheduler = self.scheduler();
         self.observed(scheduler, || {
             if let Some(node) = self.as_deferred() {
-                return deferred::join(node);
+                return deferred::join(node, None);
             }
             if !self.is_finished() {
                 scheduler
@@ -145,14 +227,16 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     /// Waits without running anything. Returns false at the deadline.
     pub(crate) fn wait_until(&self, deadline: Deadline) -> bool {
-        self.heed_ancestors();
-        self.observed(self.scheduler(), || {
-            Frame::with_current(|frame| {
-                let park = || park_until(self, deadline);
-                let is_done = self.scheduler().lending_priority(|| self.task().request(), park);
-                self.status().unwatch(Arc::as_ptr(frame.parker()).addr());
-                is_done
-            })
+        self.observed(self.scheduler(), || self.watching(|_| park_until(self, deadline)))
+    }
+
+    /// Runs a wait that may end before the task does, and so must take its waker back.
+    fn watching<R>(&self, wait: impl FnOnce(&Arc<Parker>) -> R) -> R {
+        Frame::with_current(|frame| {
+            let wait = || wait(frame.parker());
+            let result = self.scheduler().lending_priority(|| self.task().request(), wait);
+            self.status().unwatch(Arc::as_ptr(frame.parker()).addr());
+            result
         })
     }
 
@@ -162,12 +246,13 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     /// Returns whether the task ends, or has ended, as cancelled.
     pub(crate) fn cancel(&self) -> bool {
-        if let Some(node) = self.as_deferred() {
+        if let Some(node) = self.try_link() {
             return node.cancel();
         }
         let (task, scheduler) = (self.task(), self.scheduler());
-        let is_cancelled = task.status.request_cancel();
-        if is_cancelled && task.status.claim() {
+        let is_cancelled = task.status.request_cancel().map_or_else(|it| it, |_| true);
+        // A closure that has destructors is left to whoever takes its job, which the scope waits for.
+        if is_cancelled && !task.body.disarm() && task.status.claim() {
             // SAFETY: we have claimed it.
             task.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler), false);
             task.status.drop_spent_tokens(scheduler);
@@ -209,8 +294,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         Some(if word & (bit::CANCEL | bit::SKIPPED) != 0 {
             // SAFETY: as the caller says.
             unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler())) };
-            let has_timed_out = K::node(task).is_some_and(|node| node.has_timed_out(word));
-            Err(if has_timed_out { JoinError::TimedOut } else { JoinError::Cancelled })
+            Err(if word & bit::TIMED_OUT != 0 { JoinError::TimedOut } else { JoinError::Cancelled })
         } else if word & bit::VALUE != 0 {
             // SAFETY: the outcome is a value, and the caller says that this is its one taking.
             Ok(unsafe { task.take_value() })
@@ -246,8 +330,29 @@ pub(crate) fn refuse_deadlock(task: TaskId) {
 impl<T, K: Kind> Drop for Handle<'_, T, K> {
     #[inline]
     fn drop(&mut self) {
+        let word = K::node(self.task()).map_or(bit::DONE, |node| node.status.load());
+        let is_involved = word & bit::DONE == 0 && word & (bit::WATCHED | bit::RESUMABLE) != 0;
+        let node = if is_involved { self.leave_running() } else { None };
         // SAFETY: we have this share, and no borrow of the task is left.
-        unsafe { Task::disown(self.task, bit::HANDLE, None) }
+        unsafe { Task::disown(self.task, bit::HANDLE, None) };
+        node.inspect(NodeRef::end_if_forgotten);
+    }
+}
+
+/// The end of a task, or the cancellation of its waiter.
+struct OrCancelled<'a>(&'a dyn Awaited, &'a Arc<Token>);
+
+impl Awaited for OrCancelled<'_> {
+    fn id(&self) -> TaskId {
+        self.0.id()
+    }
+
+    fn is_done(&self) -> bool {
+        self.0.is_done() || self.1.is_cancelled()
+    }
+
+    fn prepare_to_park(&self, parker: &Arc<Parker>) {
+        self.0.prepare_to_park(parker);
     }
 }
 

@@ -52,6 +52,13 @@ pub(crate) fn new_unowned_task<T: Send + 'static>(
     unsafe { Job::new(task.cast()) }
 }
 
+/// A job of the runtime's own, which `shutdown_now` does not drop and no instrument sees.
+pub(crate) fn new_errand_job(closure: impl FnOnce() + Send + 'static) -> Job {
+    let body = Closure::new(|| Step::Value(closure()));
+    // SAFETY: the `QUEUED` share keeps the task alive, and it borrows nothing.
+    unsafe { Job::new(Task::allocate(bit::FORKED, None, None, None, (), body).cast()) }
+}
+
 impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
     const VTABLE: Vtable = Vtable {
         run: Self::run_job,
@@ -84,7 +91,15 @@ impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
 
     unsafe fn is_spent(header: NonNull<Header>) -> bool {
         // SAFETY: the header starts a task of this type, which the token keeps alive.
-        unsafe { header.cast::<Self>().as_ref() }.status.load() & bit::CLAIMED != 0
+        let task = unsafe { header.cast::<Self>().as_ref() };
+        task.status.load() & (bit::CLAIMED | task.left_to_canceller()) != 0
+    }
+
+    /// Whoever withdraws a task that has a node has its closure dropped, through a reference of its own.
+    /// The job must not do that, since it may be discarded on that very thread.
+    #[inline(always)]
+    fn left_to_canceller(&self) -> u32 {
+        if K::node(self).is_some() { bit::WITHDRAWN } else { 0 }
     }
 
     unsafe fn job_request(header: NonNull<Header>) -> *const Arc<Request> {
@@ -131,7 +146,7 @@ impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
                 unsafe { Task::free(this, outcome, scheduler) };
             } else {
                 let mut successor = None;
-                if task.status.claim() {
+                if task.status.claim_unless(task.left_to_canceller()) {
                     successor = task.complete(finish(task), scheduler, may_go_on);
                 }
                 // SAFETY: we have this share.

@@ -11,10 +11,9 @@ use ws_sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use ws_sync::{Mutex, Parker};
 
 use super::arena::Arena;
-use crate::cancel::{Cancelled, discard_value};
-use crate::error::report;
+use crate::cancel::Cancelled;
+use crate::error::{catch, report};
 use crate::probe::{Latest, Waiting};
-use crate::unwinding::catch;
 
 /// The job tokens that exist number `own + shared`. The scope's thread counts in the first, with
 /// no atomics, and all others in the second.
@@ -117,7 +116,7 @@ impl<'a> ScopeLatch<'a> {
         }
     }
 
-    /// Notes that a task which nobody joins was cancelled from outside the scope.
+    /// Notes that a task which nobody joins has given up, so that its work is missing.
     #[cold]
     pub(super) fn record_skip(&self) {
         self.has_skipped.store(true, Ordering::Relaxed);
@@ -144,7 +143,7 @@ impl<'a> ScopeLatch<'a> {
                 Err(payload)
             }
             (unwanted, Some(payload)) => {
-                discard_value(unwanted)
+                catch(|| drop(unwanted))
                     .unwrap_or_else(|second| report(second, Some(self.scheduler)));
                 Err(payload)
             }

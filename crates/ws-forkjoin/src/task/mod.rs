@@ -17,38 +17,34 @@ mod wakers;
 
 use std::mem::MaybeUninit;
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 pub use arena::DetachedArenas;
 pub(crate) use body::{Body, Closure, Resumable, Step};
 pub(crate) use descent::Descent;
-pub(crate) use handle::{Handle, refuse_deadlock, wait_in};
+pub(crate) use handle::{HANDLES_KEY, Handle, refuse_deadlock, wait_in};
 use job::new_task;
-pub(crate) use job::new_unowned_task;
+pub(crate) use job::{new_errand_job, new_unowned_task};
 use latch::ScopeLatch;
 pub use node::Fulfiller;
 pub(crate) use node::{
-    Claim, Node, NodeRef, References, Shared, new_deferred_task, new_detached_step,
+    Claim, Node, NodeRef, References, Remains, Shared, new_deferred_task, new_detached_step,
     new_detached_task,
 };
 pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
 use status::Status;
 pub use status::TaskState;
-use ws_sched::{
-    Cancellation, Context, Flag, Frame, Header, Payload, Request, Scheduler, Screen, TaskId,
-};
+use ws_sched::{Context, Flag, Frame, Header, Payload, Request, Scheduler, TaskId};
 use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;
 
 use crate::Panic;
-use crate::cancel::{Cancelled, discard, discard_value, is_cancelled, screen_here};
+use crate::cancel::Cancelled;
 use crate::deferred::Due;
-use crate::error::report;
+use crate::error::{catch, report};
 use crate::probe::Probe;
-use crate::unwinding::catch;
 
 /// What a task has besides its status: [`Shared`] if it is detached and has a handle, and else nothing.
 pub(crate) trait Kind: Sized {
@@ -144,42 +140,32 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         own_node: Option<&NodeRef>,
     ) -> u32 {
         let word = self.status.load();
+        let is_root = word & bit::FORKED == 0 && self.origin().is_null();
+        if word & bit::CANCEL != 0 || is_root && scheduler.is_cancelled() {
+            // SAFETY: as the caller says.
+            return unsafe { self.skip(Some(scheduler)) };
+        }
         // With its handle gone, nobody can cancel it by itself.
-        let flag = (word & (bit::HANDLE | bit::CANCEL) != 0).then_some(&self.status as &dyn Flag);
-        let screen = match word & (bit::SHIELDED | bit::SOFTENED) {
-            0 => Screen::Open,
-            bit::SOFTENED => Screen::Soft,
-            _ => Screen::Shield,
-        };
+        let flag = (word & bit::HANDLE != 0).then_some(&self.status as &dyn Flag);
         let own;
         let context = match self.scope() {
-            Some(scope) if flag.is_none() && screen == Screen::Open => scope.context(),
+            Some(scope) if word & (bit::HANDLE | bit::SHIELDED) == 0 => scope.context(),
             Some(scope) => {
-                own = Context::within(scope.context(), screen, flag)
-                    .deaf_if(screen == Screen::Shield);
+                own = Context::within(scope.context(), word & bit::SHIELDED != 0, flag);
                 Some(&own)
             }
             None => {
                 let token = K::node(self).and_then(|node| node.shared.token.as_ref());
-                own = Context::detached(scheduler, screen != Screen::Shield, token, flag)
-                    .deaf_if(screen != Screen::Open);
+                own = Context::detached(scheduler, token, flag);
                 Some(&own)
             }
         };
-        // Where panics abort, an ancestor could not unwind for want of this result.
-        let is_cut_short = || {
-            cfg!(panic = "unwind")
-                && context.is_some_and(|it| it.cancellation() == Cancellation::Binding)
-        };
-        if is_cut_short() {
-            // SAFETY: as the caller says.
-            return unsafe { self.skip(Some(scheduler)) };
-        }
         // SAFETY: the frame is a local, inside `context` and `parent`.
         let frame = unsafe { Frame::new(parent, Some(TaskId::of(self)), context) };
         let probe = self.status.probe();
         // SAFETY: as the caller says.
-        let call = || Probe::run(probe, scheduler, true, || unsafe { self.body.call(own_node) });
+        let call = || unsafe { self.body.call(own_node) };
+        let call = || Probe::run_step(probe, scheduler, word & bit::RESUMABLE != 0, call);
         let result = frame.enter(|| catch(call));
         if let Some((scope, probe)) = self.scope().zip(probe) {
             scope.latest.raise(probe.ended.get());
@@ -188,8 +174,8 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
             Ok(Step::Value(value)) => {
                 // SAFETY: nobody reads the slot before `DONE`.
                 self.value.with_mut(|slot| unsafe { slot.write(MaybeUninit::new(value)) });
-                // It may have seen the cancellation and returned half a result.
-                bit::VALUE | if is_cut_short() { bit::SKIPPED } else { 0 }
+                // It may be half a result. A fork's goes to code that can ask for itself.
+                bit::VALUE | if is_root && self.status.was_told() { self.cut_short() } else { 0 }
             }
             Err(payload) if !payload.is::<Cancelled>() => {
                 self.status.store_panic(Panic::new(payload));
@@ -199,15 +185,26 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
                 self.status.store_panic(*panic);
                 bit::PANIC
             }
-            // SAFETY: as the caller says, and the closure is still there.
-            Ok(Step::Pending) if is_cut_short() => unsafe { self.skip(Some(scheduler)) },
             Ok(Step::Pending) => 0,
             Ok(Step::TimedOut) => {
                 self.status.raise(bit::TIMED_OUT);
                 bit::SKIPPED
             }
-            Ok(Step::Skipped) | Err(_) => bit::SKIPPED,
+            Ok(Step::Skipped) => bit::SKIPPED,
+            Err(_) => self.cut_short(),
         }
+    }
+
+    /// The outcome of a task that has stopped for a cancellation.
+    #[cold]
+    fn cut_short(&self) -> u32 {
+        let request = K::node(self).and_then(|node| node.shared.token.as_ref());
+        if self.status.load() & (bit::FIRST | bit::CANCEL) == bit::FIRST
+            && request.is_some_and(|token| token.is_raised())
+        {
+            self.status.raise(bit::TIMED_OUT);
+        }
+        bit::SKIPPED
     }
 
     /// Drops the closure. Returns the outcome's bits.
@@ -217,8 +214,11 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     #[cold]
     unsafe fn skip(&self, scheduler: Option<&Scheduler>) -> u32 {
         // SAFETY: as the caller says.
-        discard(&mut || unsafe { self.body.discard() })
+        catch(|| unsafe { self.body.discard() })
             .unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+        if let Some(probe) = self.status.probe() {
+            catch(|| probe.close_span()).unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+        }
         bit::SKIPPED
     }
 
@@ -248,12 +248,7 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         if word & bit::VALUE != 0 && std::mem::needs_drop::<T>() {
             // SAFETY: as the caller says.
             let value = unsafe { self.take_value() };
-            // Its last owner may be cancelled or unwinding, even if the task was not.
-            let is_exposed = word & (bit::SKIPPED | bit::CANCEL) != 0
-                || is_cancelled()
-                || screen_here().is_some();
-            let outcome = if is_exposed { discard_value(value) } else { catch(|| drop(value)) };
-            outcome.unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+            catch(|| drop(value)).unwrap_or_else(|payload| self.pass_on(payload, scheduler));
         }
         if word & bit::PANIC != 0
             && let Some(panic) = self.status.take_panic()
@@ -284,7 +279,7 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
 
     /// # Safety
     /// The caller is the last owner, and these are the outcome's bits. The closure is gone, unless there
-    /// is no outcome yet and a [`NodeRef`] has claimed it.
+    /// is no outcome yet and a [`NodeRef`] has claimed or withdrawn it.
     #[inline]
     unsafe fn free(this: NonNull<Self>, word: u32, scheduler: Option<&Scheduler>) {
         // SAFETY: the last share keeps it alive.
@@ -301,7 +296,7 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         // SAFETY: it was placed there, and our borrow has ended.
         let free = || unsafe { home.free(this) };
         // Its side table can hold users' wakers and spans.
-        catch_unwind(AssertUnwindSafe(free)).unwrap_or_else(|payload| {
+        catch(free).unwrap_or_else(|payload| {
             // SAFETY: a task's scope outlives both the token and the handle.
             report(payload, unsafe { scope.as_ref() }.map(|scope| scope.scheduler).or(scheduler));
         });

@@ -3,11 +3,10 @@
 use std::marker::PhantomData;
 use std::thread;
 
-use ws_sched::{AbortOnUnwind, Context, Frame, Job, Scheduler, Screen};
+use ws_sched::{AbortOnUnwind, Context, Frame, Job, Scheduler};
 
 use super::latch::ScopeLatch;
 use super::{Closure, Handle, Step, bit, new_task};
-use crate::cancel::screen_here;
 use crate::probe::Probe;
 use crate::switch::FirstError;
 
@@ -69,20 +68,27 @@ impl<'scope> Scope<'scope, '_> {
         task: impl FnOnce() -> Option<T> + Send + 'scope,
         queue: impl FnOnce(&Scheduler, Job),
     ) -> Handle<'scope, T, ()> {
-        let scheduler = self.latch.scheduler;
-        let probe = Probe::at_fork(scheduler);
-        let between =
-            || Context::with_current(|here| Context::screen_between(self.latch.context(), here));
-        let screen = match screen_here().unwrap_or_else(between) {
-            Screen::Open => 0,
-            Screen::Soft => bit::SOFTENED,
-            Screen::Shield => bit::SHIELDED,
-        };
-        let body = Closure::new(|| task().map_or(Step::Skipped, Step::Value));
+        let step = || task().map_or(Step::Skipped, Step::Value);
         // SAFETY: `'scope` ends only after the scope has waited. A handle cannot leave the body and the
         // tasks, since nothing outside them can name `'scope`.
-        let (job, handle) = unsafe { new_task(screen, probe, Some(self.latch), (), body) };
-        AbortOnUnwind::run(|| queue(scheduler, job));
-        handle
+        unsafe { fork_in(self.latch, step, queue) }
     }
+}
+
+/// # Safety
+/// As for [`new_task`].
+#[inline]
+pub(super) unsafe fn fork_in<'scope, T: Send + 'scope>(
+    scope: &ScopeLatch<'_>,
+    step: impl FnOnce() -> Step<T> + Send + 'scope,
+    queue: impl FnOnce(&Scheduler, Job),
+) -> Handle<'scope, T, ()> {
+    let probe = Probe::at_fork(scope.scheduler);
+    let is_shielded =
+        Context::with_current(|here| Context::is_shield_between(scope.context(), here));
+    let bits = if is_shielded { bit::SHIELDED } else { 0 };
+    // SAFETY: as the caller says.
+    let (job, handle) = unsafe { new_task(bits, probe, Some(scope), (), Closure::new(step)) };
+    AbortOnUnwind::run(|| queue(scope.scheduler, job));
+    handle
 }

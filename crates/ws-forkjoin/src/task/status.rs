@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use ws_sched::{Flag, Local, Scheduler, Token, publish_cancellation};
+use ws_sched::{Flag, Local, Scheduler, Token};
 use ws_sync::atomic::{AtomicU32, Ordering};
 use ws_sync::{Mutex, OnceBox};
 
@@ -11,6 +11,7 @@ use super::arena::Home;
 use super::bit;
 use super::wakers::Wakers;
 use crate::Panic;
+use crate::error::{catch, report};
 use crate::probe::Probe;
 
 /// Where a task is in its life.
@@ -26,7 +27,7 @@ pub enum TaskState {
     Succeeded,
     /// It panicked.
     Panicked,
-    /// It was cancelled, and is not running.
+    /// It was cancelled, and is not running. Its closure may be dropped a moment later.
     Cancelled,
 }
 
@@ -122,6 +123,13 @@ impl Status {
         self.set(bit::CLAIMED) & bit::CLAIMED == 0
     }
 
+    /// As [`claim`](Self::claim), but not if one of these bits is set.
+    #[inline]
+    pub(super) fn claim_unless(&self, bits: u32) -> bool {
+        self.update(|word| (word & (bit::CLAIMED | bits) == 0).then_some(word | bit::CLAIMED))
+            .is_ok()
+    }
+
     #[inline]
     pub(crate) fn is_done(&self) -> bool {
         self.load() & bit::DONE != 0
@@ -130,6 +138,7 @@ impl Status {
     pub(crate) fn state(&self) -> TaskState {
         let word = self.load();
         match () {
+            () if word & bit::WITHDRAWN != 0 => TaskState::Cancelled,
             () if word & (bit::CLAIMED | bit::STARTED) == 0 => TaskState::Queued,
             () if word & bit::DONE == 0 => TaskState::Running,
             () if word & (bit::CANCEL | bit::SKIPPED) != 0 => TaskState::Cancelled,
@@ -143,42 +152,49 @@ impl Status {
     pub(super) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
         let word = self.set(bit::DONE | outcome);
         if word & bit::WATCHED != 0 {
-            self.tell_watchers(word, scheduler);
+            self.tell_watchers(scheduler);
         }
     }
 
     #[cold]
-    pub(crate) fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
-        self.settle_token(word & bit::CANCEL != 0).inspect(|token| token.release_dormant());
+    pub(crate) fn tell_watchers(&self, scheduler: Option<&Scheduler>) {
+        self.token().inspect(|token| token.retire());
         let wakers = std::mem::take(&mut *self.extra().wakers.lock());
         for waker in wakers.into_all() {
-            let wake = std::panic::AssertUnwindSafe(|| waker.wake());
-            std::panic::catch_unwind(wake)
-                .unwrap_or_else(|payload| crate::error::report(payload, scheduler));
+            catch(|| waker.wake()).unwrap_or_else(|payload| report(payload, scheduler));
         }
     }
 
-    /// Returns whether the task ends, or has ended, as cancelled.
-    pub(crate) fn request_cancel(&self) -> bool {
-        let unless_done = |word| (word & bit::DONE == 0).then_some(word | bit::CANCEL);
-        match self.word.fetch_update(Ordering::AcqRel, Ordering::Acquire, unless_done) {
-            Ok(word) => {
-                let token = if word & bit::WATCHED == 0 { None } else { self.settle_token(true) };
-                publish_cancellation();
-                token.inspect(|token| token.release_dormant());
-                true
-            }
-            Err(word) => word & (bit::CANCEL | bit::SKIPPED) != 0,
+    /// Returns the word as it was. If the task has ended or been cancelled already, the error says whether
+    /// it counts as cancelled.
+    pub(crate) fn request_cancel(&self) -> Result<u32, bool> {
+        let cancel = |word| match word & (bit::DONE | bit::CANCEL | bit::CLAIMED) {
+            0 => Some(withdrawn(word)),
+            bit::CLAIMED => Some(word | bit::CANCEL),
+            _ => None,
+        };
+        let outcome = self.update(cancel);
+        // A second canceller does this too, so that the task can see it by the time that either returns.
+        if outcome.unwrap_or_else(|word| word) & (bit::WATCHED | bit::DONE) == bit::WATCHED {
+            self.token().inspect(|token| token.cancel());
         }
+        outcome.map_err(|word| word & (bit::CANCEL | bit::SKIPPED) != 0)
+    }
+
+    /// Cancels it for a deadline, unless it has been claimed or cancelled. Returns the word as it was.
+    pub(crate) fn time_out(&self) -> Option<u32> {
+        let is_untouched = |word| word & (bit::CLAIMED | bit::CANCEL) == 0;
+        self.update(|word| is_untouched(word).then_some(withdrawn(word) | bit::TIMED_OUT)).ok()
+    }
+
+    /// Whether code inside the task has heard of a cancellation that reaches the task itself.
+    #[inline]
+    pub(super) fn was_told(&self) -> bool {
+        self.load() & bit::WATCHED != 0 && self.token().is_some_and(|token| token.was_told())
     }
 
     fn extra(&self) -> &Extra {
         self.extra.get_or_init(Extra::default)
-    }
-
-    fn settle_token(&self, is_cancelled: bool) -> Option<Arc<Token>> {
-        let slot = self.extra().token.lock();
-        slot.clone().inspect(|token| token.settle(is_cancelled))
     }
 
     /// Has `waker` woken at completion, in place of any other with this key. The caller looks at
@@ -208,22 +224,23 @@ impl Status {
     }
 }
 
+/// A task that is cancelled while nobody has claimed it is ready at once, to be skipped.
+fn withdrawn(word: u32) -> u32 {
+    word & !bit::WAITING | bit::CANCEL | bit::WITHDRAWN | bit::DOOMED
+}
+
 /// Only code that runs inside the task makes a token.
 impl Flag for Status {
-    fn is_raised(&self) -> bool {
-        self.load() & bit::CANCEL != 0
-    }
-
-    fn existing_token(&self) -> Option<Arc<Token>> {
+    fn token(&self) -> Option<Arc<Token>> {
         self.extra.get()?.token.lock().clone()
     }
 
-    fn token_under(&self, outer: Option<Arc<Token>>) -> Arc<Token> {
+    fn adopt(&self, token: Arc<Token>) -> Arc<Token> {
         let mut slot = self.extra().token.lock();
-        let token = slot.get_or_insert_with(|| Token::new(outer));
-        if self.set(bit::WATCHED) & bit::CANCEL != 0 {
-            token.settle(true);
+        // A canceller that comes after this change finds the token, once the lock is free.
+        if slot.is_none() && self.set(bit::WATCHED) & bit::CANCEL != 0 {
+            token.cancel();
         }
-        Arc::clone(token)
+        Arc::clone(slot.get_or_insert(token))
     }
 }

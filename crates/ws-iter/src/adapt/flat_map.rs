@@ -82,7 +82,7 @@ where
             let plan = stream.plan(Key);
             let run = at.nested(plan);
             let whole = run.whole().with_quick(if plan.is_free() { quick } else { 0 });
-            plan.apply(|| stream.drive(self.sink, acc, whole));
+            stream.drive(self.sink, acc, whole);
             if at.is_skipped() || self.sink.stop(acc).is_some() {
                 break;
             }

@@ -1,7 +1,7 @@
 //! Replacing each item by a sequential iterator, which may be endless.
 
 use super::stage::Stage;
-use crate::driver::{Place, Watch};
+use crate::driver::{Place, Sink, Watch};
 
 /// The stage of `flat_map_iter`.
 #[derive(Clone)]
@@ -11,6 +11,14 @@ opaque_debug!(FlatMapIter<F>);
 
 impl<T, I: IntoIterator<Item: Send>, F: Fn(T) -> I + Send + Sync> Stage<T> for FlatMapIter<F> {
     type Out = I::Item;
+
+    #[inline(always)]
+    fn checked<K: Sink<I::Item>>(
+        items: impl Iterator<Item = I::Item>,
+        at: Place<'_>,
+    ) -> impl Iterator<Item = I::Item> {
+        K::checked(items, at)
+    }
 
     #[inline]
     fn apply(
@@ -28,6 +36,14 @@ pub struct FlattenIter;
 
 impl<I: IntoIterator<Item: Send>> Stage<I> for FlattenIter {
     type Out = I::Item;
+
+    #[inline(always)]
+    fn checked<K: Sink<I::Item>>(
+        items: impl Iterator<Item = I::Item>,
+        at: Place<'_>,
+    ) -> impl Iterator<Item = I::Item> {
+        K::checked(items, at)
+    }
 
     #[inline]
     fn apply(

@@ -3,6 +3,7 @@
 //! not part of the interface.
 
 pub(crate) mod any;
+mod cancellable;
 mod chain;
 pub(crate) mod chunks;
 mod flat_map;
@@ -21,6 +22,7 @@ mod staged;
 mod thread_bound;
 mod zip;
 
+pub use cancellable::Cancellable;
 pub use chain::Chain;
 pub use flat_map::{FlatMap, Flatten};
 pub use interleave::{Interleave, Intersperse};

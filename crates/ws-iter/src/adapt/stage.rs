@@ -1,6 +1,6 @@
 //! The adapters that are a sequential adapter applied to each block.
 
-use crate::driver::{Attendance, Place};
+use crate::driver::{Attendance, Place, Sink};
 use crate::source::Effects;
 
 /// Turns a block's items into others.
@@ -23,6 +23,15 @@ pub trait Stage<T>: Send + Sync {
         items: impl Iterator<Item = T>,
         at: Place<'_>,
     ) -> impl Iterator<Item = Self::Out>;
+
+    /// A stage that makes items of its own passes them through [`Sink::checked`].
+    #[inline(always)]
+    fn checked<K: Sink<Self::Out>>(
+        items: impl Iterator<Item = Self::Out>,
+        _: Place<'_>,
+    ) -> impl Iterator<Item = Self::Out> {
+        items
+    }
 
     /// Notes that the calling thread begins or ends its part in the stream.
     fn attend(&self, _: Attendance) {}

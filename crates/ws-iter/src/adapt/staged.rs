@@ -1,7 +1,7 @@
 //! A stream followed by a [`Stage`].
 
 use super::stage::{OneToOne, Stage};
-use crate::driver::{Attendance, Order, Place, Plan, Sink, accumulator_of, attending};
+use crate::driver::{Attendance, Order, Place, Plan, Sink, accumulator_of, attending, checked_as};
 use crate::sealed::Key;
 use crate::source::Effects;
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
@@ -23,7 +23,7 @@ impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
         let Staged { base, stage } = self;
         let sink = StagedSink { stage: &stage, sink };
         if const { S::GATED } {
-            let gate = at.new_gate();
+            let gate = at.new_gate(false);
             // Lets a stage that wants no items say so, since none may ever come.
             drop(stage.apply(std::iter::empty(), at.before(&gate)));
             base.drive(&sink, acc, at.before(&gate));
@@ -67,12 +67,13 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
     accumulator_of!(K at sink);
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
+    checked_as!(K);
 
     #[inline]
     fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
         if !(S::GATED && at.is_gate_closed()) {
             let onward = if S::GATED { at.past_gate() } else { at };
-            self.sink.feed(acc, self.stage.apply(items, at), onward);
+            self.sink.feed(acc, S::checked::<K>(self.stage.apply(items, at), onward), onward);
         }
     }
 

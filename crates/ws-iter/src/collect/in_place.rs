@@ -3,8 +3,6 @@
 use std::mem::{self, MaybeUninit};
 use std::{ptr, slice};
 
-use ws_forkjoin::uncancellable;
-
 use crate::accumulate::consume;
 use crate::driver::{MISCOUNTED, Place, Sink};
 use crate::sealed::Key;
@@ -203,7 +201,7 @@ fn as_bytes<T>(slots: &mut [MaybeUninit<T>]) -> &mut Bytes {
     unsafe { slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), size_of_val(slots)) }
 }
 
-/// Not generic, so that it is compiled once. A cancellation would leak the items.
+/// Not generic, so that it is compiled once.
 fn copy_all(copies: Vec<(&mut Bytes, &Bytes)>) {
-    uncancellable(|| copies.into_par_iter().for_each(|(to, from)| to.copy_from_slice(from)));
+    copies.into_par_iter().for_each(|(to, from)| to.copy_from_slice(from));
 }

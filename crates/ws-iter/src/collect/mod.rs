@@ -59,18 +59,6 @@ pub trait ParallelExtend<T: Send> {
     }
 }
 
-/// Gathers a stream and then works on the result, unwinding for a cancellation only if the stream may.
-pub(crate) fn in_two_steps<I: ParallelIterator, G, R>(
-    stream: I,
-    gather: impl FnOnce(I) -> G,
-    finish: impl FnOnce(G) -> R,
-) -> R {
-    let (plan, mut result) = (stream.plan(Key), None);
-    let gathered = gather(stream);
-    plan.apply(|| result = Some(finish(gathered)));
-    result.expect("the work has run, or has unwound")
-}
-
 /// Has each thread `push` its adjacent items into a container, and lists those in order.
 fn pieces<I, C>(stream: I, push: impl Fn(&mut C, I::Item) + Sync) -> Vec<C>
 where

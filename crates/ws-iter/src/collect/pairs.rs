@@ -3,7 +3,7 @@
 use either::Either;
 
 use super::same_type::{from_vec, is_vec};
-use super::{FromParallelIterator, ParallelExtend, in_place, in_two_steps, pieces};
+use super::{FromParallelIterator, ParallelExtend, in_place, pieces};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
@@ -79,10 +79,9 @@ where
     FromB: ParallelExtend<B>,
 {
     fn par_extend<I: IntoParallelIterator<Item = (A, B)>>(&mut self, stream: I) {
-        in_two_steps(stream.into_par_iter(), unzip, |(firsts, seconds): (Vec<A>, Vec<B>)| {
-            self.0.extend_with_vec(firsts, Key);
-            self.1.extend_with_vec(seconds, Key);
-        });
+        let (firsts, seconds): (Vec<A>, Vec<B>) = unzip(stream.into_par_iter());
+        self.0.extend_with_vec(firsts, Key);
+        self.1.extend_with_vec(seconds, Key);
     }
 }
 
@@ -92,10 +91,9 @@ where
     B: ParallelExtend<R>,
 {
     fn par_extend<I: IntoParallelIterator<Item = Either<L, R>>>(&mut self, stream: I) {
-        in_two_steps(stream.into_par_iter(), separate, |(lefts, rights)| {
-            self.0.extend_with_vec(lefts, Key);
-            self.1.extend_with_vec(rights, Key);
-        });
+        let (lefts, rights) = separate(stream.into_par_iter());
+        self.0.extend_with_vec(lefts, Key);
+        self.1.extend_with_vec(rights, Key);
     }
 }
 
@@ -115,9 +113,8 @@ where
     FromB: FromParallelIterator<B>,
 {
     fn from_par_iter<I: IntoParallelIterator<Item = (A, B)>>(stream: I) -> Self {
-        in_two_steps(stream.into_par_iter(), unzip, |(firsts, seconds): (Vec<A>, Vec<B>)| {
-            (FromA::from_gathered(firsts, Key), FromB::from_gathered(seconds, Key))
-        })
+        let (firsts, seconds): (Vec<A>, Vec<B>) = unzip(stream.into_par_iter());
+        (FromA::from_gathered(firsts, Key), FromB::from_gathered(seconds, Key))
     }
 }
 
@@ -127,8 +124,7 @@ where
     B: FromParallelIterator<R>,
 {
     fn from_par_iter<I: IntoParallelIterator<Item = Either<L, R>>>(stream: I) -> Self {
-        in_two_steps(stream.into_par_iter(), separate, |(lefts, rights)| {
-            (A::from_gathered(lefts, Key), B::from_gathered(rights, Key))
-        })
+        let (lefts, rights) = separate(stream.into_par_iter());
+        (A::from_gathered(lefts, Key), B::from_gathered(rights, Key))
     }
 }

@@ -22,8 +22,6 @@ use std::marker::PhantomData;
 use std::mem;
 use std::ops::Range;
 
-use ws_forkjoin::cancellation_point;
-
 use crate::Source;
 use crate::sealed::Key;
 use branch::offer;
@@ -34,7 +32,7 @@ pub(crate) use pace::{MAX_BLOCK, Pace};
 pub(crate) use plan::Plan;
 pub(crate) use run::{Place, Run};
 pub(crate) use sink::{
-    Attendance, Order, Sink, Stop, accumulator_of, attending, deliver, in_front_of,
+    Attendance, Order, Sink, Stop, accumulator_of, attending, checked_as, deliver, in_front_of,
 };
 pub(crate) use watch::Watch;
 
@@ -58,7 +56,7 @@ where
     let len = source.len();
     assert!(len <= at.positions().len(), "{MISCOUNTED}");
     match len {
-        0 => cancellation_point(),
+        0 => {}
         _ if len <= at.quick => run_block(source, sink, acc, at.part(0, len)),
         _ => in_current_pool(|| Driver::new(sink, at.part(0, len)).run(source, acc)),
     }
@@ -67,7 +65,6 @@ where
 /// The inner loop. Not inlined, so that the driver's frames stay small.
 #[inline(never)]
 fn run_block<S: Source, K: Sink<S::Item>>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-    cancellation_point();
     deliver(sink, acc, source.into_items(), at);
 }
 

@@ -1,7 +1,5 @@
 //! What a stream's adapters ask of the driver.
 
-use ws_forkjoin::without_unwinding;
-
 /// How a stream is to be split, and how it ends when it is cancelled.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
@@ -32,17 +30,4 @@ impl Plan {
     pub(crate) fn is_free(self) -> bool {
         !self.deterministic && self.min_len == 1 && self.max_len == usize::MAX
     }
-
-    /// Runs a stream's work so that it unwinds for a cancellation only if the plan allows that.
-    #[inline]
-    pub(crate) fn apply(self, work: impl FnOnce()) {
-        let mut work = Some(work);
-        // One trait object for both, so that the work is compiled once.
-        let run: &mut dyn FnMut() = &mut || work.take().map_or((), |work| work());
-        if self.until_cancelled { screened(run) } else { run() }
-    }
-}
-
-fn screened(run: &mut dyn FnMut()) {
-    without_unwinding(run);
 }

@@ -46,7 +46,7 @@ impl Run<'_> {
         self.short_len.load(Relaxed)
     }
 
-    /// Runs `work`, and stops every other thread if it panics or is cancelled.
+    /// Runs `work`, and stops every other thread if it unwinds.
     #[inline]
     pub(crate) fn stop_on_unwind<R>(&self, work: impl FnOnce() -> R) -> R {
         struct Guard<'a>(&'a Run<'a>);
@@ -67,6 +67,8 @@ impl Run<'_> {
 #[derive(Debug)]
 pub(crate) struct Gate<'a> {
     closed: AtomicBool,
+    /// Whether it is that of a `cancellable`.
+    closes_if_cancelled: bool,
     /// The next gate that the items come to.
     downstream: Option<&'a Gate<'a>>,
 }
@@ -151,9 +153,13 @@ impl<'a> Place<'a> {
     }
 
     /// Only this place's own gates count: those of an outer place may lie behind its items.
-    fn is_behind_closed_gate(self) -> bool {
-        std::iter::successors(self.gate, |gate| gate.downstream)
-            .any(|gate| gate.closed.load(Relaxed))
+    pub(crate) fn is_behind_closed_gate(self) -> bool {
+        std::iter::successors(self.gate, |gate| gate.downstream).any(|gate| {
+            if gate.closes_if_cancelled && is_cancelled() {
+                gate.closed.store(true, Relaxed);
+            }
+            gate.closed.load(Relaxed)
+        })
     }
 
     /// A run that stands for this place. It stops with it, and is deterministic if it is.
@@ -168,7 +174,7 @@ impl<'a> Place<'a> {
         }
     }
 
-    /// Runs `work`, and stops every other thread if it panics or is cancelled.
+    /// Runs `work`, and stops every other thread if it unwinds.
     #[inline]
     pub(crate) fn stop_on_unwind<R>(self, work: impl FnOnce() -> R) -> R {
         self.run.stop_on_unwind(work)
@@ -198,8 +204,8 @@ impl<'a> Place<'a> {
 
     /// An open gate, for a stream whose items come to this place.
     #[inline]
-    pub(crate) fn new_gate(self) -> Gate<'a> {
-        Gate { closed: AtomicBool::new(false), downstream: self.gate }
+    pub(crate) fn new_gate(self, closes_if_cancelled: bool) -> Gate<'a> {
+        Gate { closed: AtomicBool::new(false), closes_if_cancelled, downstream: self.gate }
     }
 
     #[inline]

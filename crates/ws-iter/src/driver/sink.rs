@@ -16,6 +16,13 @@ pub trait Sink<T>: Sync {
     /// Whether it keeps state for each thread that [attends](Self::attend).
     const SCRATCH: bool = false;
 
+    /// Wraps items where they are made, so that they end at a cancellation if they lead to a `cancellable`.
+    /// That cannot do so itself: the adapters in between may be slow, and let none through.
+    #[inline(always)]
+    fn checked<I: Iterator>(items: I, _: Place<'_>) -> impl Iterator<Item = I::Item> {
+        items
+    }
+
     /// Adds the block that follows the items of `acc`.
     fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = T>, at: Place<'_>);
 
@@ -36,6 +43,7 @@ macro_rules! in_front_of {
     ($K:ident at $field:tt) => {
         const ORDER: $crate::driver::Order = $K::ORDER;
         const SCRATCH: bool = $K::SCRATCH;
+        $crate::driver::checked_as!($K);
 
         fn attend(&self, attendance: $crate::driver::Attendance) {
             self.$field.attend(attendance);
@@ -58,7 +66,17 @@ macro_rules! accumulator_of {
     };
 }
 
-pub(crate) use {accumulator_of, in_front_of};
+/// [`Sink::checked`] for a sink that stands in front of the sink `$K`.
+macro_rules! checked_as {
+    ($K:ident) => {
+        #[inline(always)]
+        fn checked<It: Iterator>(items: It, at: Place<'_>) -> impl Iterator<Item = It::Item> {
+            $K::checked(items, at)
+        }
+    };
+}
+
+pub(crate) use {accumulator_of, checked_as, in_front_of};
 
 /// Feeds `sink`, and tells the other threads if that has settled the result.
 #[inline]
@@ -68,7 +86,7 @@ pub(crate) fn deliver<T, K: Sink<T>>(
     items: impl Iterator<Item = T>,
     at: Place<'_>,
 ) {
-    sink.feed(acc, items, at);
+    sink.feed(acc, K::checked(items, at), at);
     if let Some(stop) = sink.stop(acc) {
         at.stop(stop);
     }

@@ -1,7 +1,5 @@
 //! Stopping inside a block whose length the driver cannot know.
 
-use ws_forkjoin::cancellation_point;
-
 use super::{MAX_BLOCK, Pace, Place};
 
 /// Counts the items of a long inner loop, and looks for a stop as often as the driver would.
@@ -25,7 +23,7 @@ impl<'a> Watch<'a> {
         self.allowed
     }
 
-    /// Notes that `items` have been run, and says whether more are wanted. Unwinds for a cancellation.
+    /// Notes that `items` have been run, and says whether more are wanted.
     #[inline]
     pub(crate) fn goes_on_after(&mut self, items: usize) -> bool {
         self.done += items;
@@ -34,7 +32,6 @@ impl<'a> Watch<'a> {
 
     #[inline(never)]
     fn look(&mut self) -> bool {
-        cancellation_point();
         let done = std::mem::take(&mut self.done);
         match &mut self.pace {
             Some(pace) => pace.record(done),

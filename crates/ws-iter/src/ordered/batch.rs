@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, thread, vec};
 
-use ws_forkjoin::{JoinError, JoinHandle, ScopedJoinHandle, TaskState, cancellation_point};
+use ws_forkjoin::{Cancelled, JoinError, JoinHandle, ScopedJoinHandle, TaskState};
 use ws_sync::{Mutex, clock, spin_loop};
 
 /// The clock costs as much as a cheap item, so a task reads it once for this many.
@@ -56,8 +56,6 @@ impl<T, R> Tray<T, R> {
         let mut next = self.0.lock().items.next();
         while let Some(item) = next {
             let result = f(item);
-            // A closure that was cancelled may have returned anything.
-            cancellation_point();
             items += 1;
             let mut contents = self.0.lock();
             contents.results.push(result);
@@ -157,22 +155,19 @@ impl<T, R, H: Task> Batch<T, R, H> {
 
 impl<T, R, H: Task> Drop for Batch<T, R, H> {
     fn drop(&mut self) {
-        if let Some(task) = &self.task {
+        // A task that starts now finds no items. One that has started may ask whether to go on.
+        drop(self.take_items());
+        if let Some(task) = self.task.as_ref().filter(|task| task.state() == TaskState::Running) {
             task.cancel();
-            // Where panics abort, a cancellation does not end the task.
-            drop(self.take_items());
         }
     }
 }
 
-/// What `join` would have unwound with. If the consumer is cancelled too, it unwinds at once.
+/// What `join` would have unwound with. Only a `cancellation_point` in the closure cancels the task.
 fn payload(error: JoinError) -> Box<dyn Any + Send> {
     match error {
         JoinError::Panicked(panic) => panic.into_payload(),
-        error => {
-            cancellation_point();
-            panic!("needed the result of an ordered map, but {error}")
-        }
+        _ => Box::new(Cancelled),
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, vec};
 
-use ws_forkjoin::{cancellation_point, current_parallelism, surplus};
+use ws_forkjoin::{current_parallelism, surplus};
 use ws_sync::clock;
 
 use super::batch::{Batch, Task, Timing, Tray};
@@ -51,7 +51,6 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
 
     #[inline]
     pub(super) fn next(&mut self, source: &mut impl Iterator<Item = T>) -> Option<R> {
-        cancellation_point();
         if let Some(left @ 1..) = &mut self.lap {
             *left -= 1;
             return self.read_solo(source).map(&self.map);

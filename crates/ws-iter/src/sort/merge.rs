@@ -6,7 +6,7 @@ use std::hint::select_unpredictable;
 use std::mem::MaybeUninit;
 use std::slice;
 
-use ws_forkjoin::{cancellation_point, join};
+use ws_forkjoin::join;
 
 use super::piece_len;
 use super::sides::{Sides, copy};
@@ -64,7 +64,6 @@ impl<T: Send> Merge<'_, T> {
     /// Cuts this into independent merges of at most `piece` items, and runs those in parallel.
     fn run_in_pieces(self, piece: usize, is_less: &(impl Fn(&T, &T) -> bool + Sync)) {
         if self.out.len() <= piece {
-            cancellation_point();
             return self.run(is_less);
         }
         let Merge { left, right, out } = self;

@@ -15,7 +15,7 @@ mod unstable;
 
 use std::cmp::Ordering;
 
-use ws_forkjoin::{cancellation_point, current_parallelism, in_current_pool};
+use ws_forkjoin::{current_parallelism, in_current_pool};
 
 /// Below this many items, a leaf is too quick to be worth another thread.
 const MIN_LEAF: usize = 2048;
@@ -23,7 +23,6 @@ const MIN_LEAF: usize = 2048;
 const PIECES_PER_THREAD: usize = 8;
 
 pub(crate) fn stable_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
-    cancellation_point();
     if is_one_leaf(items) {
         return items.sort_by(compare);
     }
@@ -31,7 +30,6 @@ pub(crate) fn stable_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Or
 }
 
 pub(crate) fn unstable_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> Ordering + Sync) {
-    cancellation_point();
     if is_one_leaf(items) {
         return items.sort_unstable_by(compare);
     }
@@ -39,7 +37,6 @@ pub(crate) fn unstable_by<T: Send>(items: &mut [T], compare: impl Fn(&T, &T) -> 
 }
 
 pub(crate) fn by_cached_key<T: Send, K: Ord + Send>(items: &mut [T], key: impl Fn(&T) -> K + Sync) {
-    cancellation_point();
     // Even a few keys may be worth making in parallel.
     if items.len() >= 2 && size_of::<T>() > 0 {
         in_current_pool(|| cached::sort(items, &key));

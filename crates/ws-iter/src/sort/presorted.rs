@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ws_forkjoin::{cancellation_point, current_parallelism, join};
+use ws_forkjoin::{current_parallelism, join};
 
 use super::merge::overlap;
 use super::{is_one_leaf, piece_len};
@@ -66,7 +66,6 @@ impl<F> Search<'_, F> {
     where
         F: Fn(&T, &T) -> bool + Sync,
     {
-        cancellation_point();
         if self.count.load(Relaxed) > self.most {
             return None;
         }
@@ -125,7 +124,6 @@ fn merge_in_place<T: Send>(
     seam: usize,
     is_less: &(impl Fn(&T, &T) -> bool + Sync),
 ) {
-    cancellation_point();
     let (start, end) = overlap(&items[..seam], &items[seam..], is_less);
     let (items, seam) = (&mut items[start..seam + end], seam - start);
     let (left, right) = items.split_at(seam);

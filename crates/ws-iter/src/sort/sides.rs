@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 use std::{ptr, slice};
 
-use ws_forkjoin::{cancellation_point, join};
+use ws_forkjoin::join;
 
 use super::piece_len;
 
@@ -100,7 +100,6 @@ fn gather<T: Send>(
         );
         return;
     }
-    cancellation_point();
     let items = &*items.0;
     for (offset, slot) in slots.iter_mut().enumerate() {
         copy(&items[origin(start + offset)], slot);

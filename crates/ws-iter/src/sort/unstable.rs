@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ws_forkjoin::{cancellation_point, current_parallelism, join};
+use ws_forkjoin::{current_parallelism, join};
 
 use super::partition::{Ties, partition};
 use super::piece_len;
@@ -56,7 +56,6 @@ impl<F> Quicksort<'_, F> {
             return;
         }
         let mut guard = SetOnDrop(Some(&self.has_unwound));
-        cancellation_point();
         if items.len() <= self.leaf || levels == 0 {
             items.sort_unstable_by(self.compare);
         } else if !has_no_descent(items, &|a, b| (self.compare)(b, a).is_lt()) {

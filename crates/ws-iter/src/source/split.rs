@@ -2,7 +2,7 @@
 
 use std::{fmt, iter};
 
-use ws_forkjoin::{cancellation_point, current_parallelism};
+use ws_forkjoin::current_parallelism;
 
 use super::tree::{DEEPEST_OFFER, DETERMINISTIC_DEPTH};
 use crate::ParallelIterator;
@@ -75,7 +75,6 @@ fn divide<D: Send, K: Sink<D>>(
         if at.is_skipped() {
             return;
         }
-        cancellation_point();
         let (near, far) = splitter(data);
         let Some(far) = far else {
             data = near;
@@ -94,7 +93,6 @@ fn divide<D: Send, K: Sink<D>>(
         data = rest;
     }
     if !at.is_skipped() {
-        cancellation_point();
         deliver(sink, acc, iter::once(data), at);
     }
 }

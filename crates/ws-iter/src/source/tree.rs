@@ -2,7 +2,7 @@
 
 use std::{fmt, iter};
 
-use ws_forkjoin::{cancellation_point, should_split};
+use ws_forkjoin::should_split;
 
 use crate::ParallelIterator;
 use crate::driver::{MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order};
@@ -145,7 +145,6 @@ impl<B: Sync, K> Walk<'_, B, K> {
                 steps = rest.unwrap_or_default();
                 continue;
             }
-            cancellation_point();
             let block = if shares { 1 } else { pace.block() };
             let mut left = block;
             let nodes =

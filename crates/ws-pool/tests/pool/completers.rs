@@ -161,8 +161,9 @@ fn a_hooks_panic_reaches_the_caller_and_cancels_running_tasks() {
 }
 
 #[test]
-fn cancelling_the_caller_ends_an_endless_computation_quietly() {
+fn cancelling_the_caller_ends_an_endless_computation_that_asks_quietly() {
     fn for_ever(completer: Completer<'_, '_, ()>) {
+        ws_pool::cancellation_point();
         completer.fork(for_ever);
         completer.pass();
     }

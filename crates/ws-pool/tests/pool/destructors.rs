@@ -1,234 +1,138 @@
-//! What a destructor does with the pool during an unwinding works as at any other time.
+//! Where a cancelled task's destructors run.
 
-use std::sync::Arc;
+use std::future::pending;
+use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
-use ws_pool::prelude::*;
-use ws_pool::{
-    JoinError, Pool, blocking, cancellation_point, fork, invoke_any, is_cancelled, join, scope,
-    try_scope,
-};
-use ws_testkit::{Gate, each_builder, raise, spin_until};
+use ws_pool::{JoinError, JoinHandle, Pool, TaskState, any_of, fork_after, scope};
+use ws_testkit::{Drops, Gate, each_pool_of, spin_until, watchdog};
 
 use crate::support::*;
 
-struct OnDrop<F: FnMut()>(F);
+/// Notes each thread that drops one.
+#[derive(Clone, Default)]
+struct Droppers(Arc<Mutex<Vec<ThreadId>>>);
 
-impl<F: FnMut()> Drop for OnDrop<F> {
-    fn drop(&mut self) {
-        self.0();
+impl Droppers {
+    fn witness(&self) -> OnDrop<impl FnMut() + Send + Sync + use<>> {
+        let droppers = self.clone();
+        OnDrop(move || droppers.0.lock().unwrap().push(thread::current().id()))
+    }
+
+    /// Does `cancel` with the lock held that the destructor takes, and waits for that to run.
+    fn assert_dropped_elsewhere(&self, cancel: impl FnOnce()) {
+        let held = self.0.lock().unwrap();
+        cancel();
+        drop(held);
+        spin_until(|| self.0.lock().unwrap().len() == 1);
+        assert_ne!(self.0.lock().unwrap().pop(), Some(thread::current().id()));
     }
 }
 
-/// Runs `work` as the half of a join that another thread has taken, even in a pool of one.
-fn stolen(work: impl FnOnce() + Send) {
-    let (taken, owner) = (Gate::new(), std::thread::current().id());
-    let half = || {
-        assert_ne!(std::thread::current().id(), owner);
-        taken.open();
-        work();
-    };
-    join(|| blocking(|| taken.wait()), half);
-}
+type Owned = Box<dyn Send + Sync>;
 
-/// Calls `clean_up` while a cancelled task unwinds: for either kind of cancellation, because of it or
-/// of a panic, and directly or in a stolen half.
-fn in_destructors(clean_up: fn(&Pool)) {
-    each_builder(&[1, 3], |builder, _| {
-        let (pool, finished) =
-            (Arc::new(builder.panic_handler(drop).build().unwrap()), Counter::default());
-        let (all_started, unwinds) = (Counter::default(), [cancellation_point, || raise("failed")]);
-        let begin = |unwind: fn()| {
-            let handle = pool.submit(with!(pool, finished, all_started => {
-                let _guard = OnDrop(|| {
-                    assert!(std::thread::panicking() && is_cancelled());
-                    clean_up(&pool);
-                    stolen(|| clean_up(&pool));
-                    finished.add();
-                });
-                all_started.add();
-                blocking(until_cancelled);
-                unwind();
-            }));
-            handle.unwrap()
-        };
-        let [by_handle, by_shutdown] = [(); 2].map(|()| unwinds.map(begin));
-        spin_until(|| all_started.get() == 4);
-        for handle in by_handle {
-            assert!(handle.cancel());
-            assert_cancelled(outcome(handle));
-        }
-        pool.shutdown_now();
-        assert!(by_shutdown.into_iter().all(|handle| outcome(handle).is_err()));
-        assert_eq!(finished.get(), 4);
-    });
-}
+/// The kinds of task that are not running, and own something.
+const UNSTARTED: [fn(&Pool, Owned) -> JoinHandle<()>; 8] = [
+    |pool, owned| pool.submit(|| drop(owned)).unwrap(),
+    |pool, owned| pool.task().timeout(AN_HOUR).submit(|| drop(owned)).unwrap(),
+    |pool, owned| pool.invoke(|| ws_pool::fork(|| drop(owned))),
+    |pool, owned| pool.schedule(AN_HOUR, || drop(owned)).unwrap(),
+    |pool, owned| pool.schedule_at_fixed_rate(AN_HOUR, AN_HOUR, move || _ = &owned).unwrap(),
+    |pool, owned| pool.submit_future(async { drop(owned) }).unwrap(),
+    |pool, owned| fork_after([pool.submit(|| ()).unwrap().completion()], || drop(owned)),
+    |pool, owned| any_of([any_of([pool.submit(|| drop(owned)).unwrap()])]),
+];
 
 #[test]
-fn streams_and_sorts_finish() {
-    in_destructors(|_| {
-        let count = |_| (0..50).into_par_iter().count();
-        assert_eq!((0..20).into_par_iter().map(count).sum::<usize>(), 1000);
-        assert_eq!((0..20).into_par_iter().until_cancelled().count(), 20);
-        assert_eq!((0..20).par_bridge().count(), 20);
-        assert!((0..20).par_map_ordered(4, |n| n).eq(0..20));
-        for sort in [<[u32]>::par_sort, <[u32]>::par_sort_unstable] {
-            let mut values = Vec::from_iter((0..5000).rev());
-            sort(&mut values);
-            assert!(values.is_sorted());
-        }
-    });
-}
-
-#[test]
-fn scopes_forks_and_invokes_finish() {
-    in_destructors(|pool| {
-        let check = || (cancellation_point(), assert!(!is_cancelled())).0;
-        join(check, check);
-        scope(|scope| scope.fork(|| stolen(check)).join());
-        fork(move || fork(check).join()).join();
-        pool.invoke(|| stolen(check));
-        assert_eq!(invoke_any([|| Ok::<_, ()>(is_cancelled())]).ok(), Some(false));
-    });
-}
-
-/// The thread is panicking all along, so it cannot be what decides.
-#[test]
-fn what_a_destructor_cancels_itself_unwinds_and_has_destructors_too() {
-    in_destructors(|_| {
-        let cleaned = Counter::default();
-        let outcome: Result<(), _> = try_scope(|scope| {
-            let _inner = OnDrop(|| stolen(|| _ = (cancellation_point(), cleaned.add())));
-            _ = scope.fork(|| Err::<(), _>("failed")).try_join();
-            join(cancellation_point, || (cancellation_point(), cleaned.add()));
-            Ok(())
-        });
-        assert_eq!((outcome, cleaned.get()), (Err("failed"), 1));
-        let caught = fork(|| raise("inner")).try_join();
-        assert!(matches!(caught, Err::<(), _>(JoinError::Panicked(_))));
-    });
-}
-
-#[test]
-fn a_fork_into_the_cancelled_scope_around_it_runs() {
-    each_builder(&[1, 3], |builder, _| {
-        let ran = Counter::default();
-        let outcome: Result<(), _> = builder.build().unwrap().invoke(|| {
-            try_scope(|scope| {
-                let _guard = OnDrop(|| _ = scope.fork(|| Ok(ran.add())).join());
-                scope.fork(|| Err::<(), _>("failed")).join();
-                Ok(())
-            })
-        });
-        assert_eq!((outcome, ran.get()), (Err("failed"), 1));
-    });
-}
-
-#[test]
-fn a_half_that_was_forked_before_the_unwinding_is_still_cancelled() {
-    each_builder(&[2], |builder, _| {
-        let (pool, taken, ended) = (builder.build().unwrap(), Gate::new(), Gate::new());
-        let task = start(
-            &pool,
-            with!(taken, ended => {
-                let unwinder = || {
-                    let _guard = OnDrop(|| ended.wait());
-                    until_cancelled();
-                    cancellation_point();
-                };
-                let other = || {
-                    let _guard = OnDrop(|| ended.open());
-                    taken.open();
-                    loop {
-                        cancellation_point();
-                    }
-                };
-                join(unwinder, other);
-            }),
-        );
-        taken.wait();
-        task.cancel();
-        assert_cancelled(outcome(task));
-    });
-}
-
-fn count_in_parallel(counter: &Counter) {
-    (0..9).into_par_iter().for_each(|_| _ = counter.add());
-}
-
-#[test]
-fn one_outside_a_stopped_pool_may_still_use_it() {
-    each_builder(&[1, 3], |builder, _| {
-        let (pool, counted) = (builder.build().unwrap(), Counter::default());
-        pool.shutdown_now();
-        ws_testkit::payload_of(|| {
-            let _guard = OnDrop(|| pool.invoke(|| count_in_parallel(&counted)));
-            raise("failed")
-        });
-        assert_eq!(counted.get(), 9);
-    });
-}
-
-#[test]
-fn those_of_skipped_tasks_and_unwanted_results_finish() {
-    each_builder(&[1, 3], |builder, _| {
-        let (pool, counted) = (builder.build().unwrap(), Counter::default());
-        let guard = || OnDrop(|| count_in_parallel(&counted));
-        let outcome: Result<(), _> = pool.invoke(|| {
-            try_scope(|scope| {
-                let finished = scope.fork(|| Ok(guard()));
-                blocking(|| spin_until(|| finished.is_finished()));
-                _ = scope.fork(|| Err::<(), _>("failed")).try_join();
-                drop(finished);
-                let captured = guard();
-                scope.fork(|| Ok(captured));
-                join(cancellation_point, guard);
-                Ok(())
-            })
-        });
-        assert_eq!((outcome, counted.get()), (Err("failed"), 27));
-    });
-}
-
-/// It has never asked whether it is cancelled, so only the push itself can notice.
-#[test]
-fn a_task_that_panics_unaware_of_its_cancellation_may_join_in_one() {
-    each_builder(&[1], |builder, _| {
-        let pool = builder.panic_handler(drop).build().unwrap();
-        let (cancelled, counted) = (Gate::new(), Counter::default());
-        let task = start(
-            &pool,
-            with!(cancelled, counted => {
-                let _guard = OnDrop(|| stolen(|| count_in_parallel(&counted)));
-                cancelled.wait();
-                raise("failed")
-            }),
-        );
-        task.cancel();
-        cancelled.open();
-        assert_cancelled::<()>(outcome(task));
-        assert_eq!(counted.get(), 9);
-    });
-}
-
-/// Its earlier joins have made its deque private.
-#[test]
-fn a_busy_task_that_has_seen_its_cancellation_may_too() {
-    for unwind in [cancellation_point, || raise("failed")] {
-        each_builder(&[1], |builder, _| {
-            let (pool, counted) =
-                (builder.panic_handler(drop).build().unwrap(), Counter::default());
-            let task = start(
-                &pool,
-                with!(counted => {
-                    let _guard = OnDrop(|| stolen(|| count_in_parallel(&counted)));
-                    until_cancelled();
-                    assert_eq!(fib(18), 2584);
-                    unwind();
-                }),
-            );
-            task.cancel();
-            assert_cancelled(outcome(task));
-            assert_eq!(counted.get(), 9);
+fn cancelling_drops_the_closure_on_another_thread_though_every_worker_is_busy() {
+    let cancels: [fn(JoinHandle<()>); 2] = [
+        |handle| assert!(handle.cancel() && handle.state() == TaskState::Cancelled),
+        |handle| drop(handle.cancel_on_drop()),
+    ];
+    for (make, cancel) in UNSTARTED.iter().flat_map(|make| cancels.map(|cancel| (make, cancel))) {
+        watchdog(|| {
+            let (pool, droppers) = (sized(1).build().unwrap(), Droppers::default());
+            let _busy = occupy(&pool);
+            let handle = make(&pool, Box::new(droppers.witness()));
+            droppers.assert_dropped_elsewhere(|| cancel(handle));
         });
     }
+}
+
+#[test]
+fn a_cancelled_task_frees_its_place_at_once_and_is_dropped_before_a_join_returns() {
+    // A race does not wait for its entrants.
+    for (make, spares) in UNSTARTED[..7].iter().flat_map(|make| [(make, 0), (make, 1)]) {
+        watchdog(|| {
+            let (pool, drops) = (sized(1).max_spares(spares).build().unwrap(), Drops::new());
+            let _busy = occupy(&pool);
+            let handle = make(&pool, Box::new(drops.track()));
+            assert!(handle.cancel() && pool.stats().timers == 0);
+            assert_cancelled(handle.try_join());
+            assert_eq!(drops.live(), 0);
+        });
+    }
+    watchdog(|| {
+        let (pool, drops) = (sized(1).submission_capacity(1).build().unwrap(), Drops::new());
+        let _busy = occupy(&pool);
+        for make in UNSTARTED[..2].iter().cycle().take(20) {
+            let handle = make(&pool, Box::new(drops.track()));
+            assert!(handle.cancel() && pool.stats().queued_submissions == 0);
+        }
+    });
+}
+
+#[test]
+fn a_guard_leaves_the_value_of_a_finished_task_to_the_pool() {
+    each_pool_of(&[1], |pool| {
+        let droppers = Droppers::default();
+        let guard = pool.submit(with!(droppers => droppers.witness())).unwrap().cancel_on_drop();
+        assert!(pool.await_quiescence(FOR_EVER));
+        droppers.assert_dropped_elsewhere(|| drop(guard));
+    });
+}
+
+#[test]
+fn a_cancelled_scoped_task_is_dropped_by_the_end_of_its_scope() {
+    each_pool_of(&[1], |pool| {
+        let droppers = Droppers::default();
+        pool.invoke(|| {
+            scope(|scope| {
+                let (witness, _held) = (droppers.witness(), droppers.0.lock().unwrap());
+                let handle =
+                    scope.fork(move || -> () { unreachable!("{}", size_of_val(&witness)) });
+                assert!(handle.cancel() && handle.state() == TaskState::Cancelled);
+            });
+        });
+        assert_eq!(droppers.0.lock().unwrap().len(), 1);
+    });
+}
+
+#[test]
+fn a_destructor_that_blocks_holds_up_no_deadline() {
+    watchdog(|| {
+        let (pool, gate) = (sized(2).build().unwrap(), Gate::new());
+        let busy = occupy(&pool);
+        let blocker = OnDrop(with!(gate => ws_pool::blocking(|| gate.wait())));
+        let queued = pool.task().timeout(BRIEFLY).submit(|| drop(blocker)).unwrap();
+        let running = pool.task().timeout(4 * BRIEFLY).invoke(until_cancelled);
+        drop((gate.open(), busy));
+        assert!(matches!([running, outcome(queued)], [Err(JoinError::TimedOut), Err(_)]));
+    });
+}
+
+#[test]
+fn a_chain_of_guards_is_dropped_in_constant_stack() {
+    watchdog(|| {
+        let (pool, drops) = (sized(2).stack_size(256 << 10).build().unwrap(), Drops::new());
+        let held = drops.track();
+        let mut last = pool.submit_future(async { (pending::<()>().await, drop(held)).0 }).unwrap();
+        for _ in 0..20_000 {
+            let guard = last.cancel_on_drop();
+            last = pool.submit_future(async { _ = guard.await }).unwrap();
+        }
+        assert!(pool.await_quiescence(FOR_EVER) && last.cancel());
+        assert!(pool.await_quiescence(FOR_EVER));
+        assert_eq!(drops.live(), 0);
+    });
 }

@@ -2,6 +2,7 @@
 #![cfg(not(loom))]
 
 #[cfg(target_os = "linux")]
+mod asking;
 mod attributes;
 mod blocking;
 mod bulk;
@@ -26,11 +27,11 @@ mod refused_threads;
 mod requests;
 mod resizing;
 mod saturation;
-mod screens;
 mod shutdown;
 mod stats;
 mod submission;
 mod support;
 mod threads;
+mod unasked;
 mod unjoined_panics;
 mod waiting;

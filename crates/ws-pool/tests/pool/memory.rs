@@ -40,6 +40,9 @@ fn assert_flat_within(slack: usize, mut work: impl FnMut(usize)) {
 fn an_endless_chain_of_forks_stays_flat_and_can_be_cancelled_from_its_root() {
     /// A link whose handle is alive can be cancelled by itself, which takes a record of its own.
     fn link(count: Counter, latest: Latest) {
+        if ws_pool::is_cancelled() {
+            return;
+        }
         count.add();
         let mut slot = latest.lock().unwrap();
         *slot = [slot[1].take(), Some(fork(with!(latest => link(count, latest))))];
@@ -198,6 +201,32 @@ fn a_waiting_task_takes_under_200_bytes() {
 }
 
 #[test]
+fn joining_a_race_or_a_future_from_outside_leaves_nothing_behind() {
+    in_own_process(|| {
+        let pool = sized(2).build().unwrap();
+        let (_unkept, stop) = pool.invoke(ws_pool::promise::<()>);
+        assert_flat(|steps| {
+            for _ in 0..steps / 10 {
+                let stopped = ws_pool::fork_after([stop.completion()], || ());
+                ws_pool::any_of([pool.submit(|| ()).unwrap(), stopped]).join();
+            }
+            assert!(pool.await_quiescence(FOR_EVER));
+        });
+        let awaits = async |count| {
+            for _ in 0..count {
+                fork(|| ()).await.unwrap();
+            }
+            live_bytes()
+        };
+        let growth = pool.submit_future(async move {
+            let before = awaits(STEPS / 10).await;
+            awaits(STEPS).await.saturating_sub(before)
+        });
+        assert!(growth.unwrap().join() < SLACK);
+    });
+}
+
+#[test]
 fn waiting_tasks_that_have_ended_leave_nothing_behind() {
     in_own_process(|| {
         let pool = std::sync::Arc::new(sized(1).build().unwrap());
@@ -209,7 +238,13 @@ fn waiting_tasks_that_have_ended_leave_nothing_behind() {
                 &|| _ = ws_pool::promise().1.then(|()| ()).cancel(),
                 &|| _ = ws_pool::fork_async(std::future::pending::<()>()).cancel(),
             ];
-            steps.iter().for_each(|step| assert_flat(|steps| (0..steps / 10).for_each(|_| step())));
+            for step in steps {
+                assert_flat(|steps| {
+                    (0..steps / 10).for_each(|_| step());
+                    // The pool drops the closures.
+                    assert!(same_pool.await_quiescence(FOR_EVER));
+                });
+            }
             assert_flat(|steps| {
                 let (kept, heads): (Vec<_>, Vec<_>) =
                     (0..steps / 10).map(|_| ws_pool::promise::<()>()).unzip();

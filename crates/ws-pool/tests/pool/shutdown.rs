@@ -91,7 +91,8 @@ fn shutdown_now_drops_queued_tasks_and_tells_running_ones() {
         gate.open();
         running.into_iter().map(outcome).for_each(assert_cancelled);
         assert!(pool.await_termination(FOR_EVER));
-        assert_eq!(runs.get(), 0);
+        // Only the forks of the running tasks have run.
+        assert_eq!(runs.get(), pool.parallelism());
     });
 }
 
@@ -108,9 +109,12 @@ fn shutdown_now_cuts_a_draining_short() {
 }
 
 #[test]
-fn shutdown_now_fails_an_invoke_that_needs_cancelled_work() {
+fn shutdown_now_fails_an_invoke_only_at_a_cancellation_point() {
     each_pool(|pool| {
-        let request = || ws_pool::scope(|scope| (pool.shutdown_now(), scope.fork(|| ())).0);
+        let mut graph = ws_pool::Graph::new();
+        graph.add("stop", (), |()| Ok(pool.shutdown_now()));
+        assert!(matches!(pool.invoke(|| graph.run()), Err(ws_pool::graph::GraphError::Cancelled)));
+        let request = || ws_pool::scope(|scope| drop(scope.fork(ws_pool::cancellation_point)));
         assert!(message(&payload_of(|| pool.invoke(request))).contains("was cancelled"));
         assert!(!ws_pool::is_cancelled());
     });

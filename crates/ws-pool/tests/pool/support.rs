@@ -9,6 +9,15 @@ use ws_testkit::{Gate, Latch, spin_until};
 pub(crate) const FOR_EVER: Duration = Duration::MAX;
 /// For a wait that must time out.
 pub(crate) const BRIEFLY: Duration = Duration::from_millis(5);
+pub(crate) const AN_HOUR: Duration = Duration::from_secs(3600);
+
+pub(crate) struct OnDrop<F: FnMut()>(pub(crate) F);
+
+impl<F: FnMut()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
 
 pub(crate) fn sized(workers: usize) -> PoolBuilder {
     Pool::builder().parallelism(workers)

@@ -60,6 +60,9 @@ fn stop(way: Way, stream: impl ParallelIterator<Item = ()>) {
         (stream.inspect(unwind).map(none_if(way == Way::WhileSome)).while_some())
             .take_any_while(false_if(way == Way::TakeAnyWhile))
             .take_any(if way == Way::TakeAny { 1 } else { usize::MAX })
+            .cancellable()
+            .map(Result::ok)
+            .while_some()
             .try_for_each(none_if(way == Way::TryForEach))
     };
     assert_ends(way, Box::new(run));

@@ -164,7 +164,7 @@ fn a_few_misplaced_items_take_one_pass_which_a_panic_or_a_lie_may_end() {
 }
 
 #[test]
-fn a_cancelled_sort_unwinds_and_loses_nothing() {
+fn the_sort_of_a_cancelled_task_runs_to_its_end() {
     in_pool_of(4, || {
         for sort in SORTS {
             let calls = survives(|_, a, b| a.cmp(&b), sort);
@@ -177,7 +177,7 @@ fn a_cancelled_sort_unwinds_and_loses_nothing() {
                     }
                     a.cmp(&b)
                 };
-                let made = survives(order, |items, compare| {
+                survives(order, |items, compare| {
                     ws_pool::scope(|scope| {
                         let task = scope.fork(|| sort(items, compare));
                         ws_pool::blocking(|| reached.wait());
@@ -185,8 +185,8 @@ fn a_cancelled_sort_unwinds_and_loses_nothing() {
                         cancelled.count_down();
                         assert!(matches!(task.try_join(), Err(ws_pool::JoinError::Cancelled)));
                     });
+                    assert!(items.is_sorted_by(|a, b| compare(a, b).is_le()));
                 });
-                assert!(last > 0 || made < calls / 2);
             }
         }
     });

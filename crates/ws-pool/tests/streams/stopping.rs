@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
+use ws_pool::Cancelled;
 use ws_pool::prelude::*;
-use ws_testkit::Latch;
 
 use crate::support::{Counter, fail, fails, in_each_pool, with_pools};
 
@@ -100,22 +100,109 @@ fn a_failure_on_a_thief_stops_the_caller() {
     });
 }
 
+/// Runs `stream` in a task that it can cancel.
+fn in_cancellable_task<R>(stream: impl FnOnce(&(dyn Fn() + Sync)) -> R) -> R {
+    let mut result = None;
+    _ = ws_pool::try_scope(|scope| {
+        result = Some(stream(&|| _ = scope.fork(|| Err::<(), _>(())).try_join()));
+        Ok(())
+    });
+    result.expect("the body has run")
+}
+
+type Visit<'a> = &'a (dyn Fn(usize) + Sync);
+
+fn total(stream: impl ParallelIterator) -> Result<usize, Cancelled> {
+    stream.map(|_| 1).cancellable().sum()
+}
+
+fn endless() -> impl IndexedParallelIterator<Item = usize> {
+    (0..usize::MAX).into_par_iter()
+}
+
 #[test]
-fn cancellation_ends_an_endless_stream() {
-    let streams: [fn(&Latch); 4] = [
-        |started| (0..u64::MAX).into_par_iter().for_each(|_| started.count_down()),
-        |started| (0..u64::MAX).into_par_iter().deterministic().for_each(|_| started.count_down()),
-        |started| (0_u64..).par_bridge().for_each(|_| started.count_down()),
-        |started| (0_u64..).par_map_ordered(4, |n| n).for_each(|_| started.count_down()),
+fn a_cancellable_stream_stops_within_a_few_items_however_long_its_blocks_have_grown() {
+    let streams: [fn(Visit<'_>) -> Result<usize, Cancelled>; 11] = [
+        |visit| total(endless().map(visit)),
+        |visit| total(endless().deterministic().map(visit)),
+        |visit| total(endless().map(visit).enumerate()),
+        |visit| total(endless().map(visit).filter(|()| false)),
+        |visit| total(endless().fold(|| (), |(), n| visit(n))),
+        |visit| total(endless().map(visit).take_any(usize::MAX).chain(endless().map(visit))),
+        |visit| total((0..9).into_par_iter().flat_map(|_| endless()).map(visit)),
+        |visit| total((0..9).into_par_iter().flat_map_iter(|_| 0..).map(visit)),
+        |visit| total((0..).par_bridge().map(visit)),
+        |visit| total((0..).par_bridge().deterministic().map(visit)),
+        |visit| {
+            let children =
+                |&depth: &usize| (0..2).filter(move |_| depth < 60).map(move |_| depth + 1);
+            total(ws_pool::iter::walk_tree(0, children).map(visit))
+        },
     ];
-    with_pools(&[1, 2, 8], |pool, _| {
-        for stream in streams {
-            let started = Latch::new(1000);
-            let gate = started.clone();
-            let task = pool.submit(move || stream(&gate)).unwrap();
-            started.wait();
-            task.cancel();
-            assert!(matches!(task.try_join(), Err(ws_pool::JoinError::Cancelled)));
+    in_each_pool(|workers| {
+        for (index, stream) in streams.into_iter().enumerate() {
+            let (seen, late) = (Counter::default(), Counter::default());
+            let result = in_cancellable_task(|cancel| {
+                stream(&|_| {
+                    if ws_pool::is_cancelled() {
+                        late.bump();
+                    } else if seen.bump() == 20_000 {
+                        cancel();
+                    }
+                })
+            });
+            assert_eq!(result, Err(Cancelled), "stream {index}");
+            assert!(late.get() <= 2 * workers, "{} late items in stream {index}", late.get());
         }
+    });
+}
+
+#[test]
+fn a_cancellable_stream_gives_a_whole_result_or_an_error() {
+    const LEN: usize = 20_000;
+    type Consumer = fn(Visit<'_>) -> Result<bool, Cancelled>;
+    fn numbers(visit: Visit<'_>) -> impl ParallelIterator<Item = Result<usize, Cancelled>> {
+        (0..LEN).into_par_iter().inspect(|&n| visit(n)).cancellable()
+    }
+    fn is_odd_or_error(item: &Result<usize, Cancelled>) -> bool {
+        item.map_or(true, |n| n % 5000 == 2501)
+    }
+    let consumers: [Consumer; 6] = [
+        |visit| Ok(numbers(visit).sum::<Result<usize, _>>()? == LEN * (LEN - 1) / 2),
+        |visit| Ok(numbers(visit).collect::<Result<Vec<_>, _>>()?.into_iter().eq(0..LEN)),
+        |visit| Ok(numbers(visit).try_reduce(|| 0, |a, b| Ok(a.max(b)))? == LEN - 1),
+        |visit| {
+            let count = Counter::default();
+            numbers(visit).try_for_each(|item| item.map(|_| _ = count.bump()))?;
+            Ok(count.get() == LEN)
+        },
+        |visit| Ok(numbers(visit).find_first(is_odd_or_error).transpose()? == Some(2501)),
+        |visit| Ok(numbers(visit).find_last(is_odd_or_error).transpose()? == Some(17_501)),
+    ];
+    in_each_pool(|_| {
+        for consumer in consumers {
+            assert_eq!(consumer(&|_| ()), Ok(true));
+            assert_eq!(
+                in_cancellable_task(|cancel| (cancel(), consumer(&|_| ())).1),
+                Err(Cancelled)
+            );
+            for moment in (0..LEN).step_by(LEN / 8).chain([LEN - 1]) {
+                let result =
+                    in_cancellable_task(|cancel| consumer(&|n| _ = (n == moment).then(cancel)));
+                assert_ne!(result, Ok(false), "cancelled at {moment}");
+            }
+        }
+    });
+}
+
+#[test]
+fn it_ends_only_the_stream_before_it() {
+    in_each_pool(|_| {
+        let (errors, after) = in_cancellable_task(|cancel| {
+            cancel();
+            let errors = (0..100).into_par_iter().flat_map(|_| endless().cancellable()).count();
+            (errors, endless().cancellable().flatten().chain((0..100).into_par_iter()).count())
+        });
+        assert_eq!((errors, after), (100, 100));
     });
 }

@@ -122,16 +122,20 @@ impl Idlers {
         self.sleepers.remove(seat)
     }
 
-    /// Wakes a sleeper that the caller has counted as awake. The lowest seats come first, so that
-    /// the others can retire.
-    pub(crate) fn wake_sleeper(&self, place: usize) {
-        let bell = loop {
+    /// Picks a sleeper that the caller has counted as awake, and must [`wake`](Self::wake). The lowest
+    /// seats come first, so that the others can retire.
+    pub(crate) fn take_sleeper(&self) -> usize {
+        loop {
             match self.sleepers.take_low() {
-                Some(seat) => break self.bell(seat),
+                Some(seat) => return seat,
                 // It is between the count and the list, and has nothing else to do there.
                 None => thread::yield_now(),
             }
-        };
+        }
+    }
+
+    pub(crate) fn wake(&self, seat: usize, place: usize) {
+        let bell = self.bell(seat);
         // A store would do, but loom does not order one against the swap in `answer`.
         bell.call.swap(place, Ordering::Release);
         bell.parker.unpark();

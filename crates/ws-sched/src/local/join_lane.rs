@@ -1,6 +1,6 @@
 //! Pushing a join's second half, and taking it back.
 
-use std::{mem, thread};
+use std::mem;
 
 use ws_deque::{Mark, NestedOwner};
 
@@ -22,8 +22,8 @@ impl FastLane {
     pub fn current() -> Option<Self> {
         with_here(|here| here.fast_lane.get()).map(Self).or_else(|| {
             ws_sync::unlikely();
-            // Unless the thread is wary, only the carrying of spans has withheld it.
-            Self::offered().filter(|_| !Self::is_wary() && !is_tracing())
+            // Only the carrying of spans withholds a lane that is offered.
+            Self::offered().filter(|_| !is_tracing())
         })
     }
 
@@ -33,43 +33,24 @@ impl FastLane {
         with_here(|here| here.lane.get()).map(Self)
     }
 
-    /// See [`set_wary`](Self::set_wary).
-    #[inline(always)]
-    pub fn is_wary() -> bool {
-        with_here(|here| here.is_wary.get())
-    }
-
-    /// A wary thread has no fast lane, so the layer above can ask at each join whether it is panicking.
-    /// To ask that always would cost each join a tenth more.
-    #[inline]
-    pub fn set_wary(is_wary: bool) {
-        with_here(|here| here.set_wary(is_wary));
-    }
-
-    /// `None` means that the thread has turned out to be panicking, and the job is forgotten again.
-    ///
     /// # Safety
     /// See the type.
     #[inline(always)]
-    pub unsafe fn push(self, job: Job) -> Option<Mark> {
+    pub unsafe fn push(self, job: Job) -> Mark {
         // SAFETY: the lane is this thread's, and its seat outlives the caller.
         let (mark, is_unfinished) = unsafe { self.0.push(job) };
-        // SAFETY: the lane is still current, and its last push gave the mark.
-        (!is_unfinished || unsafe { Self::finish_push(mark) }).then_some(mark)
+        if is_unfinished {
+            // SAFETY: the lane is still current, and its last push asked for this.
+            unsafe { Self::finish_push() };
+        }
+        mark
     }
 
     /// `extern "C"` tells callers that it cannot unwind, so they need no landing pad.
     #[cold]
     #[inline(never)]
-    unsafe extern "C" fn finish_push(mark: Mark) -> bool {
-        let Some(lane) = Self::offered() else { return true };
-        if thread::panicking() {
-            Self::set_wary(true);
-            // SAFETY: the current lane's last push gave the mark, and is unfinished.
-            if unsafe { lane.0.undo_push(mark) } {
-                return false;
-            }
-        }
+    unsafe extern "C" fn finish_push() {
+        let Some(lane) = Self::offered() else { return };
         // SAFETY: the current lane's last push asked for this.
         unsafe { lane.0.finish_push() };
         Local::with_current(|local| {
@@ -79,7 +60,6 @@ impl FastLane {
             local.announce(joins, Place::Joins(local.seat_id().index));
             local.give_way();
         });
-        true
     }
 
     /// Forgets the job at `mark`, if that is quick. Otherwise [`finish_retract`](Self::finish_retract)
@@ -121,7 +101,10 @@ impl Local<'_> {
     pub(super) fn offer_fast_lane(&self) {
         let instrumented = self.scheduler.config.instrumented;
         let lane = self.seat.joins.nested().filter(|_| instrumented != Instrumented::Always);
-        with_here(|here| here.set_lane(lane, instrumented == Instrumented::WhileTracing));
+        with_here(|here| {
+            here.lane.set(lane);
+            here.fast_lane.set(lane.filter(|_| instrumented == Instrumented::No));
+        });
     }
 
     /// Pushes a join's job, whatever the deque.

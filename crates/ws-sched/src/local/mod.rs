@@ -107,21 +107,19 @@ impl<'a> Local<'a> {
     /// Runs `code` with this attachment listed and current.
     fn attach<R>(&self, code: impl FnOnce() -> R) -> R {
         with_here(|here| here.newest.set(ptr::from_ref(self).cast()));
-        if self.older.is_null() {
-            FastLane::set_wary(std::thread::panicking());
-        }
         let _unlist = Defer(|| with_here(|here| here.newest.set(self.older)));
         Frame::with_root(Some(&self.bell.parker), |_| self.as_current(code))
     }
 
     #[inline]
     fn as_current<R>(&self, code: impl FnOnce() -> R) -> R {
-        let (outer, lane, carries_spans) =
-            with_here(|here| (here.current.get(), here.lane.get(), here.carries_spans.get()));
+        let (outer, lane, fast_lane) =
+            with_here(|here| (here.current.get(), here.lane.get(), here.fast_lane.get()));
         let _restore = Defer(|| {
             with_here(|here| {
                 here.current.set(outer);
-                here.set_lane(lane, carries_spans);
+                here.lane.set(lane);
+                here.fast_lane.set(fast_lane);
             });
         });
         with_here(|here| here.current.set(ptr::from_ref(self).cast()));

@@ -12,7 +12,7 @@ use super::{Local, suspended, suspended_as};
 use crate::idle::longest_spin;
 use crate::job::Wanted;
 use crate::places::Place;
-use crate::{AbortOnUnwind, Activity, Context, Frame, Job, Request, Scheduler, TaskId};
+use crate::{AbortOnUnwind, Activity, Context, Frame, Job, PoolState, Request, Scheduler, TaskId};
 
 // In nanoseconds.
 /// A waiter that kept its turn for good could starve the very job that its task is blocked on.
@@ -104,6 +104,10 @@ impl Scheduler {
         // There, the caller may be a worker that has to help its own pool, and other waiters help us.
         if self.config.help_with_anything {
             return false;
+        }
+        // Its other guests run only their own work.
+        if self.life.state() == PoolState::Terminated {
+            return !awaited.is_done();
         }
         Frame::with_current(|frame| {
             awaited.prepare_to_park(frame.parker());

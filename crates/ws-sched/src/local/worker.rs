@@ -47,15 +47,22 @@ impl Local<'_> {
             here.newest.set(ptr::from_ref(local).cast());
             here.current.set(ptr::from_ref(local).cast());
         });
-        scheduler.turns.take(&seat.view.turn);
         local.offer_fast_lane();
         local.set_activity(Activity::Running);
+        scheduler.arrive_awake(&seat.view);
     }
 
     fn work_and_sleep(&self) {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
         self.step_away();
-        scheduler.arrive_asleep(view);
+        if scheduler.places.inboxes.has_any_for(self.worker_index()) {
+            // As a sleeper it could be given a second job, which would have to wait for the first.
+            scheduler.arrive_awake(view);
+            self.tell_policy_of_arrival();
+            self.work(None);
+        } else {
+            scheduler.arrive_asleep(view);
+        }
         loop {
             self.set_activity(Activity::Parked);
             self.set_seeking(true);

@@ -17,43 +17,26 @@ pub trait Dormant: Send {
     /// Whether it needs nothing more from the pool. It runs no users' code.
     fn is_over(&self) -> bool;
 
-    /// Its timer is due, or its token has been cancelled.
+    /// Its timer is due.
     fn wake(&self);
 
     /// The pool is stopping, or will not run it at all if `is_final`. It may be told more than once.
     fn give_up(&self, pool: &Scheduler, is_final: bool);
 }
 
-impl Dormant for Box<dyn Dormant> {
-    fn is_over(&self) -> bool {
-        (**self).is_over()
-    }
-
-    fn wake(&self) {
-        (**self).wake();
-    }
-
-    fn give_up(&self, pool: &Scheduler, is_final: bool) {
-        (**self).give_up(pool, is_final);
-    }
-}
-
 /// A list that sheds work that is over. Each method returns what it has taken out, to be dropped after
 /// any lock.
-pub(crate) struct DormantList<W> {
-    listed: Vec<W>,
+#[derive(Default)]
+struct DormantList {
+    listed: Vec<Work>,
     /// How many are known to be over.
     over: usize,
 }
 
-impl<W> Default for DormantList<W> {
-    fn default() -> Self {
-        Self { listed: Vec::new(), over: 0 }
-    }
-}
+type Work = Box<dyn Dormant>;
 
-impl<W: Dormant> DormantList<W> {
-    pub(crate) fn push(&mut self, work: W) -> Vec<W> {
+impl DormantList {
+    fn push(&mut self, work: Work) -> Vec<Work> {
         // Sifting only before the list grows costs each a constant.
         let over =
             if self.listed.len() == self.listed.capacity() { self.sift() } else { Vec::new() };
@@ -61,17 +44,17 @@ impl<W: Dormant> DormantList<W> {
         over
     }
 
-    pub(crate) fn note_over(&mut self) -> Vec<W> {
+    fn note_over(&mut self) -> Vec<Work> {
         self.over += 1;
         // Sifting only when most are over costs each a constant, and leaves none once all are.
         if self.over > self.listed.len() / 2 { self.sift() } else { Vec::new() }
     }
 
-    pub(crate) fn take_all(&mut self) -> Vec<W> {
+    fn take_all(&mut self) -> Vec<Work> {
         std::mem::take(self).listed
     }
 
-    fn sift(&mut self) -> Vec<W> {
+    fn sift(&mut self) -> Vec<Work> {
         let over = Vec::from_iter(self.listed.extract_if(.., |work| work.is_over()));
         let room = FEW.max(self.listed.len());
         self.listed.shrink_to(self.listed.len() + room);
@@ -81,7 +64,7 @@ impl<W: Dormant> DormantList<W> {
     }
 }
 
-type Shard = CachePadded<Mutex<DormantList<Box<dyn Dormant>>>>;
+type Shard = CachePadded<Mutex<DormantList>>;
 
 pub(crate) struct Dormitory([Shard; SHARDS]);
 
@@ -93,7 +76,7 @@ impl Default for Dormitory {
 
 impl Dormitory {
     /// By shard.
-    pub(super) fn take_all(&self) -> Vec<Vec<Box<dyn Dormant>>> {
+    pub(super) fn take_all(&self) -> Vec<Vec<Work>> {
         self.0.iter().map(|shard| shard.lock().take_all()).collect()
     }
 
@@ -120,7 +103,7 @@ impl Scheduler {
         }
     }
 
-    fn list_in(&self, shard: &Shard, work: Box<dyn Dormant>) {
+    fn list_in(&self, shard: &Shard, work: Work) {
         // `give_up_dormant` takes this lock after each change of state: it finds the work, or we see
         // the change.
         let mut listed = shard.lock();
@@ -142,7 +125,7 @@ impl Scheduler {
     }
 
     /// For what was taken from a pool that had drained. A promise outlasts that, and is listed again.
-    pub(super) fn give_up_for_good(&self, taken: Vec<Vec<Box<dyn Dormant>>>) {
+    pub(super) fn give_up_for_good(&self, taken: Vec<Vec<Work>>) {
         for (shard, listed) in self.dormitory.0.iter().zip(taken) {
             for work in listed {
                 work.give_up(self, true);
@@ -159,7 +142,7 @@ impl Scheduler {
         for shard in &self.dormitory.0 {
             let listed = shard.lock().take_all();
             for work in listed {
-                // What is shielded outlasts a cancellation, but not the pool.
+                // What a task has forked outlasts a cancellation, but not the pool.
                 if is_final { work.give_up(self, true) } else { self.list_in(shard, work) }
             }
         }

@@ -46,11 +46,12 @@ impl Scheduler {
         self.end_if_drained();
     }
 
-    /// Shuts down, cancels every context that heeds the pool, and discards the queued submissions.
+    /// Shuts down, cancels every token that has the pool, and discards the queued submissions.
     /// It does nothing to the global pool.
     pub fn cancel_all(&self) {
         if self.begin_shutdown(PoolState::Stopping) {
             crate::publish_cancellation();
+            self.cancel_watchers.unpark_all();
             self.discard_submissions();
         }
     }

@@ -10,7 +10,7 @@ mod threads;
 mod timers;
 
 pub use dormant::Dormant;
-pub(crate) use dormant::{DormantList, Dormitory};
+pub(crate) use dormant::Dormitory;
 pub(crate) use quiescence::Quiescers;
 pub(crate) use room::Line;
 pub use room::Ticket;

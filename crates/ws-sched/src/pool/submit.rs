@@ -36,10 +36,25 @@ impl Admission<'_> {
         let scheduler = self.scheduler;
         let Some(number) = self.number else { return scheduler.fork(job) };
         if scheduler.request_of(&job).is_some() {
-            return scheduler.push_readmitted(job);
+            return self.post(job);
         }
         scheduler.places.submissions.push(number, job);
         scheduler.announce(Place::Submissions);
+    }
+
+    /// As [`push`](Self::push), but the job takes no place among the submissions. From outside it goes
+    /// to the shared queue or its request's backlog, and the admission lasts only until it is there.
+    #[cold]
+    pub fn post(self, job: Job) {
+        let scheduler = self.scheduler;
+        if self.number.is_none() {
+            return scheduler.fork(job);
+        }
+        scheduler.post_forks([job]);
+        // So that a look for quiescence finds it in one count or the other.
+        scheduler.turns.between_looks(|| scheduler.intake(Priority::Normal).count_taken(1));
+        scheduler.offer_room(Priority::Normal);
+        scheduler.note_queue_emptied();
     }
 
     /// Queues the first job of a request that has the priority of this admission.
@@ -135,16 +150,6 @@ impl Scheduler {
             let _crew = self.crew.lock();
             (self.life.state() != PoolState::Terminated).then(|| intake.admit_regardless())
         })
-    }
-
-    /// A request's job goes to its backlog, so the admission only has to last until it is there.
-    #[cold]
-    fn push_readmitted(&self, job: Job) {
-        self.post_forks([job]);
-        // So that a look for quiescence finds it in one count or the other.
-        self.turns.between_looks(|| self.intake(Priority::Normal).count_taken(1));
-        self.offer_room(Priority::Normal);
-        self.note_queue_emptied();
     }
 
     /// Queues a scoped or detached fork: on the calling thread's lane if it has one in this pool.

@@ -105,14 +105,17 @@ pub fn adopt_current_thread(mut worker: WorkerThread) {
     assert!(crate::Frame::current().is_null(), "the thread is inside a pool already");
     worker.begin();
     let WorkerThread { scheduler, index, .. } = Box::leak(Box::new(worker));
-    scheduler.turns.add_worker();
-    scheduler.crew.lock().arrived();
     Local::adopt(scheduler, *index);
-    scheduler.fill_free_turns();
 }
 
 impl Drop for WorkerThread {
     fn drop(&mut self) {
+        // Before its index is free: it may have been started for a job, which another must now run.
+        if !self.has_run
+            && let Some(job) = self.scheduler.places.inboxes.take(Some(self.index))
+        {
+            self.scheduler.post(job);
+        }
         let mut crew = self.scheduler.crew.lock();
         crew.remove(self.index);
         if self.has_run {

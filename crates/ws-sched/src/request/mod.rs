@@ -11,7 +11,7 @@ mod waits;
 
 use std::fmt;
 use std::iter::successors;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -49,7 +49,7 @@ pub struct Request {
     outer: Option<Arc<Request>>,
     /// Its jobs that are in no lane.
     pub(crate) backlog: SharedQueue,
-    deadline: OnceLock<Alarm>,
+    deadline: Mutex<Option<Alarm>>,
 }
 
 impl Request {
@@ -88,7 +88,7 @@ impl Request {
             team: max_threads.map(Team::new),
             outer: None,
             backlog: SharedQueue::default(),
-            deadline: OnceLock::new(),
+            deadline: Mutex::new(None),
         }
     }
 
@@ -99,7 +99,8 @@ impl Request {
 
     /// Keeps `alarm` set for as long as any of its tasks, or a handle to one, is left.
     pub fn keep(&self, alarm: Alarm) {
-        drop(self.deadline.set(alarm));
+        // Dropped after the lock.
+        let _earlier = self.deadline.lock().replace(alarm);
     }
 
     #[inline]

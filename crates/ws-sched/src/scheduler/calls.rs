@@ -75,7 +75,7 @@ impl Scheduler {
         let (mut woken, mut starts) = (0, 0);
         while woken + starts < width && starts < MOST_STARTS_PER_CALL {
             let roused = self.turns.rouse(width - woken - starts, self.parallelism());
-            (0..roused).for_each(|_| self.idlers.wake_sleeper(place.number()));
+            (0..roused).for_each(|_| self.idlers.wake(self.idlers.take_sleeper(), place.number()));
             woken += roused;
             if roused > 0 {
                 continue;

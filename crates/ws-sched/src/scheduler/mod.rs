@@ -2,6 +2,7 @@
 
 mod backlogs;
 mod calls;
+mod errand;
 mod life;
 mod loans;
 mod review;
@@ -14,13 +15,14 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
-use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use ws_sync::{Mutex, OnceBox};
 
 pub(crate) use life::Life;
 pub use life::PoolState;
 pub(crate) use sleep::Woken;
 
+use crate::context::Watchers;
 use crate::fork_mode::settle_barrier;
 use crate::idle::{Crew, Idlers, Turns, WaitList, Waiters};
 use crate::places::{Place, Places};
@@ -54,6 +56,9 @@ pub struct Scheduler {
     pub(crate) threads: Threads,
     pub(crate) quiescers: Quiescers,
     pub(crate) dormitory: Dormitory,
+    /// Those who sleep until `cancel_all`.
+    pub(crate) cancel_watchers: Watchers,
+    annex: OnceBox<Box<dyn Any + Send + Sync>>,
     pub(crate) timers: CachePadded<Timers>,
     /// Whether it was closed by a thread that could not wait. Relaxed: the shutdown's fence orders it.
     pub(crate) is_forsaken: AtomicBool,
@@ -103,6 +108,8 @@ impl Scheduler {
             threads: Threads::default(),
             quiescers: Quiescers::default(),
             dormitory: Dormitory::default(),
+            cancel_watchers: Watchers::default(),
+            annex: OnceBox::default(),
             timers: CachePadded::default(),
             is_forsaken: AtomicBool::new(false),
             outsiders: CachePadded::default(),
@@ -127,6 +134,14 @@ impl Scheduler {
     /// The entry of this type in [`Config::extensions`].
     pub fn extension<T: Any>(&self) -> Option<&T> {
         self.config.extensions.iter().find_map(|extension| extension.downcast_ref())
+    }
+
+    /// The state that the layer above keeps for each pool, made on first use.
+    ///
+    /// # Panics
+    /// If an earlier call asked for another type.
+    pub fn annex<T: Any + Default + Send + Sync>(&self) -> &T {
+        self.annex.get_or_init(|| Box::<T>::default()).downcast_ref().expect("a pool has one annex")
     }
 
     /// Passes a panic that nobody joins to the pool's handler. It never unwinds.

@@ -31,6 +31,15 @@ impl Scheduler {
         self.idlers.add_sleeper(seat.id.index);
     }
 
+    /// Makes a new worker an awake one, whether or not a turn is free.
+    pub(crate) fn arrive_awake(&self, seat: &SeatView) {
+        self.turns.add_worker();
+        self.crew.lock().arrived();
+        self.turns.take(&seat.turn);
+        // Others have counted on this thread to look for work.
+        self.fill_free_turns();
+    }
+
     /// Makes an awake worker a sleeper. It calls [`sleep`](Self::sleep) next.
     pub(crate) fn lie_down(&self, seat: &SeatView) {
         self.turns.lie_down(&seat.turn);

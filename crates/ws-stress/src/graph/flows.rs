@@ -14,6 +14,9 @@ use crate::watchdog::fail;
 
 /// A node for each part, after some earlier ones. Some are grown, and some return an error.
 pub(super) fn graph(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
+    if !node.may_ask() {
+        return node.join(round, random);
+    }
     let parts = node.parts(random);
     let calls = &Vec::from_iter(parts.iter().map(|_| AtomicU8::new(0)));
     let (keeps_going, has_costs, can_grow) = (random.bool(), random.bool(), random.bool());
@@ -86,9 +89,10 @@ pub(super) fn completers(node: Node, round: &Arc<Round>, random: &mut Rng) -> u6
         }
     }
     let is_search = random.u8(..4) == 0;
-    // A find or a panic cancels the other parts.
+    // A find or an unwinding cancels the other parts.
     let parts =
-        if is_search || round.settings.panics { node.cancellable() } else { node }.parts(random);
+        if is_search || round.settings.panics || node.asks { node.cancellable() } else { node }
+            .parts(random);
     let wanted = is_search.then(|| parts[random.usize(..parts.len())].start);
     let visit = |part: Node| match part.task().run(round) {
         _ if Some(part.start) == wanted => Err(Sum::new(part.seed, node.expected())),

@@ -34,8 +34,13 @@ pub(crate) struct Node {
     seed: u64,
     start: u64,
     end: u64,
-    /// Whether anybody might cancel it. If not, it must run and must see no cancellation.
+    /// Whether anybody might cancel it or an ancestor. If not, it must see no cancellation.
     is_cancellable: bool,
+    /// Whether anybody might cancel this very task. If not, it must run.
+    may_be_dropped: bool,
+    /// Whether it or a descendant may stop for a cancellation. If not, then once it runs it must give its
+    /// whole result, whatever is cancelled around it.
+    asks: bool,
     /// Whether an ancestor holds the round's lock.
     is_under_lock: bool,
     /// Whether an ancestor has entered a pool that has terminated.
@@ -60,7 +65,7 @@ impl Task {
     fn run(self, round: &Arc<Round>) -> Sum {
         let Self(node, ticket) = self;
         ticket.punch();
-        let value = node.compute(round);
+        let value = Node { may_be_dropped: false, ..node }.compute(round);
         node.check(value);
         Sum::new(node.seed, value)
     }
@@ -74,6 +79,8 @@ impl Node {
             start,
             end: start + random.u64(1..=settings.leaves),
             is_cancellable: settings.cancels_everything(),
+            may_be_dropped: false,
+            asks: random.bool(),
             is_under_lock: false,
             has_no_workers: false,
             team: None,
@@ -90,14 +97,29 @@ impl Node {
         }
     }
 
+    /// For a task that has no result because of a cancellation.
     fn check_cancellable(self) {
         if !self.is_cancellable {
             fail("a task that nobody cancelled was cancelled");
+        } else if !(self.may_be_dropped || self.asks) {
+            fail("a task that never asked lost its result to an ancestor's cancellation");
         }
     }
 
+    /// For a task that may be cancelled directly.
     fn cancellable(self) -> Self {
-        Self { is_cancellable: true, ..self }
+        Self { is_cancellable: true, may_be_dropped: true, ..self }
+    }
+
+    /// For a submission or a timer, which `shutdown_now` cancels directly.
+    pub(crate) fn submitted(self, round: &Round) -> Self {
+        let node = self.unlimited();
+        if round.settings.cancels_everything() { node.cancellable() } else { node }
+    }
+
+    /// Whether to ask. Asking is harmless where the answer must be no.
+    fn may_ask(self) -> bool {
+        self.asks || !self.is_cancellable
     }
 
     /// For work that leaves its request, as a submission or a call into another pool does.
@@ -116,7 +138,7 @@ impl Node {
     }
 
     fn task(self) -> Task {
-        Task(self, Ticket::new(self.seed, self.is_cancellable))
+        Task(self, Ticket::new(self.seed, self.may_be_dropped))
     }
 
     pub(crate) fn closure(self, round: &Arc<Round>) -> impl FnOnce() -> Sum + Send + use<> {
@@ -179,7 +201,7 @@ impl Node {
     }
 
     fn leaf(self, round: &Round, random: &mut Rng) {
-        if ws_pool::is_cancelled() {
+        if self.may_ask() && ws_pool::is_cancelled() {
             self.check_cancellable();
             if random.u8(..8) == 0 {
                 ws_pool::cancellation_point();

@@ -2,6 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
@@ -50,7 +51,7 @@ impl Terms {
     fn first_task(self, node: Node, round: &Round) -> Node {
         let team = self.limit.map_or(node.team, |limit| round.teams.add(limit, node.team));
         let may_not_run = self.timeout.is_some() || self.limit == Some(0);
-        Node { team, is_cancellable: node.is_cancellable || may_not_run, ..node }
+        Node { team, ..if may_not_run { node.cancellable() } else { node } }
     }
 
     fn check_timed_out(self) {
@@ -88,6 +89,7 @@ pub(crate) struct Submitted {
     node: Node,
     terms: Terms,
     held: Held,
+    has_started: Arc<AtomicBool>,
 }
 
 impl Submitted {
@@ -101,7 +103,9 @@ impl Submitted {
             (Held::Handle(handle), _) => handle.try_join(),
             (Held::Guard(guard), _) => guard.try_join(),
         };
-        self.terms.settle(self.node, outcome);
+        // Nobody has called `cancel`, so a task that has started keeps its value unless it asks.
+        let may_be_dropped = !self.has_started.load(Relaxed);
+        self.terms.settle(Node { may_be_dropped, ..self.node }, outcome);
     }
 }
 
@@ -118,9 +122,12 @@ pub(crate) fn submit(
 ) -> Option<Submitted> {
     let terms = Terms::draw(round, random);
     let (is_guarded, may_be_dropped) = (random.u8(..4) == 0, random.u8(..8) == 0);
-    let node = terms.first_task(node.unlimited(), round);
+    let node = terms.first_task(node.submitted(round), round);
     let node = if is_guarded || may_be_dropped { node.cancellable() } else { node };
-    let (request, task) = (terms.in_pool(pool), node.closure(round));
+    let (request, work, has_started) =
+        (terms.in_pool(pool), node.closure(round), Arc::<AtomicBool>::default());
+    let start = Arc::clone(&has_started);
+    let task = move || (start.store(true, Relaxed), work()).1;
     let outcome = match random.u8(..4) {
         0 if may_wait => request.submit(task).map_err(Ok),
         0 | 1 => request.try_submit(task).map_err(Ok),
@@ -153,15 +160,19 @@ pub(crate) fn submit(
             return None;
         }
     };
-    Some(Submitted { node, terms, held })
+    Some(Submitted { node, terms, held, has_started })
 }
 
 pub(crate) fn invoke(node: Node, pool: &Pool, round: &Arc<Round>, random: &mut Rng) {
     let terms = Terms::draw(round, random);
     let node = if pool.is_current() { node } else { node.unlimited() };
     let node = terms.first_task(Node { seed: random.u64(..), ..node }, round);
-    let task = node.task();
-    terms.settle(node, terms.in_pool(pool).invoke(|| task.run(round)));
+    let (task, mut has_started) = (node.task(), false);
+    let outcome = terms.in_pool(pool).invoke(|| {
+        has_started = true;
+        task.run(round)
+    });
+    terms.settle(Node { may_be_dropped: !has_started, ..node }, outcome);
 }
 
 /// Mostly the round's own pool, from wherever the task is.

@@ -34,7 +34,9 @@ pub(crate) enum Shape {
     Terminated,
     Destructor,
     Shield,
-    UntilCancelled,
+    Unaware,
+    StoppableStream,
+    StoppableJoin,
     Graph,
     Completers,
     Chain,
@@ -48,7 +50,7 @@ pub(crate) enum Shape {
 }
 
 impl Shape {
-    pub(crate) const ALL: [Self; 29] = [
+    pub(crate) const ALL: [Self; 31] = [
         Self::Scope,
         Self::ScopedHandles,
         Self::TryScope,
@@ -67,7 +69,9 @@ impl Shape {
         Self::Terminated,
         Self::Destructor,
         Self::Shield,
-        Self::UntilCancelled,
+        Self::Unaware,
+        Self::StoppableStream,
+        Self::StoppableJoin,
         Self::Graph,
         Self::Completers,
         Self::Chain,
@@ -100,7 +104,9 @@ impl Shape {
             Self::Terminated => surroundings::terminated,
             Self::Destructor => surroundings::destructor,
             Self::Shield => surroundings::shield,
-            Self::UntilCancelled => surroundings::until_cancelled,
+            Self::Unaware => surroundings::unaware,
+            Self::StoppableStream => surroundings::stoppable_stream,
+            Self::StoppableJoin => surroundings::stoppable_join,
             Self::Graph => flows::graph,
             Self::Completers => flows::completers,
             Self::Chain => waiting::chain,
@@ -143,7 +149,7 @@ fn scoped_handles(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
             Vec::from_iter(node.parts(&mut Rng::with_seed(node.seed)).into_iter().map(fork));
         random.shuffle(&mut handles);
         let finish = |(part, handle): (Node, ws_pool::ScopedJoinHandle<'_, Sum>)| {
-            if !part.is_cancellable {
+            if !part.may_be_dropped {
                 return handle.join().value;
             }
             if random.u8(..4) == 0 {
@@ -262,7 +268,8 @@ fn submit(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
         return node.join(round, random);
     };
     let [submitted, kept] = node.halves(random);
-    let outcome = pool.try_submit(submitted.unlimited().closure(round));
+    let submitted = submitted.submitted(round);
+    let outcome = pool.try_submit(submitted.closure(round));
     drop(pool);
     let first = match outcome {
         Ok(handle) => Ok(handle),

@@ -1,11 +1,14 @@
-//! Work in an unusual place: another pool, a destructor, or behind a screen.
+//! Work in an unusual place: another pool, a destructor, or code that does or does not ask
+//! whether it is cancelled.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use fastrand::Rng;
+use ws_pool::Cancelled;
 use ws_pool::prelude::*;
 
+use super::waiting::may_wait_for_workers;
 use super::{Node, Task};
 use crate::ledger::Ticket;
 use crate::round::Round;
@@ -36,7 +39,7 @@ pub(super) fn terminated(node: Node, round: &Arc<Round>, random: &mut Rng) -> u6
         .invoke(|| Node { has_no_workers: true, ..node.unlimited() }.join(round, random))
 }
 
-/// Does the work while a panic unwinds. It must see no outer cancellation.
+/// Does the work while a panic unwinds.
 pub(super) fn destructor(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     struct OnDrop<F: FnMut()>(F);
     impl<F: FnMut()> Drop for OnDrop<F> {
@@ -44,19 +47,27 @@ pub(super) fn destructor(node: Node, round: &Arc<Round>, random: &mut Rng) -> u6
             self.0();
         }
     }
-    // A second panic on one thread cannot be told from the first, so its work would get no shield.
-    if std::thread::panicking() || random.u8(..16) > 0 {
+    if random.u8(..16) > 0 {
         return node.join(round, random);
     }
     let mut outcome = None;
-    let mut work = || catch_unwind(AssertUnwindSafe(|| shielded(node, round).join(round, random)));
+    let mut work = || catch_unwind(AssertUnwindSafe(|| unaware(node, round, random)));
     let _caught = catch_unwind(AssertUnwindSafe(|| {
         let _guard = OnDrop(|| outcome = Some(work()));
-        // A join catches its first closure's panic, so the pool learns of it. Otherwise a plain join
-        // in the destructor may go unshielded, a limit that docs/pool.md states.
-        ws_pool::join(|| resume_unwind(Box::new(())), || ());
+        resume_unwind(Box::new(()))
     }));
     outcome.expect("the guard was dropped").unwrap_or_else(|payload| resume_unwind(payload))
+}
+
+/// A library that knows nothing of cancellation, which must never make it unwind.
+pub(super) fn unaware(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
+    let work = || Node { asks: false, ..node }.join(round, random);
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        if payload.is::<Cancelled>() {
+            fail("a cancellation unwound out of code that never asked");
+        }
+        resume_unwind(payload)
+    })
 }
 
 pub(super) fn shield(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
@@ -68,12 +79,33 @@ fn shielded(node: Node, round: &Round) -> Node {
     Node { is_cancellable: round.settings.cancels_everything(), ..node }
 }
 
-pub(super) fn until_cancelled(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
+pub(super) fn stoppable_stream(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
+    if !node.may_ask() {
+        return node.join(round, random);
+    }
     let stoppable = |part: Node| Task(part, Ticket::new(part.seed, true));
     let tasks = Vec::from_iter(node.parts(random).into_iter().map(stoppable));
-    let sum: u64 = tasks.into_par_iter().until_cancelled().map(|task| task.run(round).value).sum();
-    if sum != node.expected() && !ws_pool::is_cancelled() {
+    let values = tasks.into_par_iter().map(|task| task.run(round).value);
+    let is_short = match random.bool() {
+        true => values.until_cancelled().sum::<u64>() != node.expected(),
+        false => values.cancellable().sum::<Result<_, _>>().map(|sum| node.check(sum)).is_err(),
+    };
+    if is_short && !ws_pool::is_cancelled() {
         fail("a stream ended early though nobody had cancelled it");
     }
     node.expected()
+}
+
+/// Waits for a fork, scoped or detached, only until the caller is cancelled.
+pub(super) fn stoppable_join(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
+    if !(node.may_ask() && may_wait_for_workers(node, round, random)) {
+        return node.join(round, random);
+    }
+    let [awaited, kept] = node.halves(random);
+    let task = awaited.closure(round);
+    let outcome = match random.bool() {
+        true => ws_pool::fork(task).join_cancellable(),
+        false => ws_pool::scope(|scope| scope.fork(task).join_cancellable()),
+    };
+    awaited.settle(outcome) + kept.task().run(round).value
 }

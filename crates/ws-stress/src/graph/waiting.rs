@@ -17,9 +17,10 @@ fn skippable(part: Node, round: &Arc<Round>) -> impl FnOnce() -> Sum + Send + us
     move || task.run(&round)
 }
 
-/// The joiner of a race or a future first waits for the workers, which may all be stuck at the lock.
-fn may_wait_for_workers(node: Node, random: &mut Rng) -> bool {
-    random.u8(..if node.is_under_lock { 255 } else { 8 }) == 0
+/// The joiner of a race or a future needs another thread. The workers may all be stuck at the lock, so its
+/// holder needs a spare.
+pub(super) fn may_wait_for_workers(node: Node, round: &Round, random: &mut Rng) -> bool {
+    random.u8(..8) == 0 && (!node.is_under_lock || round.settings.has_ample_threads())
 }
 
 /// Each link adds a part. The head is a promise, whose keeping may race the join.
@@ -68,7 +69,7 @@ pub(super) fn dependents(node: Node, round: &Arc<Round>, random: &mut Rng) -> u6
 }
 
 pub(super) fn race(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
-    if !may_wait_for_workers(node, random) {
+    if !may_wait_for_workers(node, round, random) {
         return node.join(round, random);
     }
     let enter = |part: Node| {
@@ -83,7 +84,7 @@ pub(super) fn race(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
 }
 
 pub(super) fn future(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
-    if !may_wait_for_workers(node, random) {
+    if !may_wait_for_workers(node, round, random) {
         return node.join(round, random);
     }
     let cancels = random.u8(..4) == 0;
@@ -111,7 +112,8 @@ pub(super) fn timer(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     let (kept, ticket) = (kept.task(), Ticket::new(node.seed, true));
     let tick = move || _ = &ticket;
     let periodic = pool.schedule_at_fixed_rate(delay / 2, Duration::from_micros(50), tick);
-    let scheduled = pool.schedule(delay, later.unlimited().closure(round));
+    let later = later.submitted(round);
+    let scheduled = pool.schedule(delay, later.closure(round));
     drop(pool);
     let wait = || match scheduled {
         Ok(handle) => later.settle(handle.try_join()),

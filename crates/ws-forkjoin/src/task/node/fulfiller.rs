@@ -25,11 +25,15 @@ impl<T> Body<T> for () {
     }
 
     unsafe fn discard(&self) {}
+
+    fn disarm(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Send + 'static> Fulfiller<T> {
     pub(crate) fn new(pool: &Scheduler) -> (Self, Handle<'static, T, Shared>) {
-        let (node, handle) = new_deferred_task(pool, Descent::Fork, None, bit::PROMISED, 0, ());
+        let (node, handle) = new_deferred_task(pool, Descent::Promise, None, bit::PROMISED, 0, ());
         let node = node.into_one();
         (Self { typed: node.0.cast(), node }, handle)
     }
@@ -38,7 +42,8 @@ impl<T: Send + 'static> Fulfiller<T> {
 impl<T> Fulfiller<T> {
     /// Hands the value back if the task has been cancelled.
     pub fn fulfil(self, value: T) -> Result<(), T> {
-        let Some(claim) = self.node.claim() else { return Err(value) };
+        let claim = (!self.is_cancelled()).then(|| self.node.claim()).flatten();
+        let Some(claim) = claim else { return Err(value) };
         // SAFETY: this is the task's type, and our reference keeps it alive.
         let task = unsafe { self.typed.as_ref() };
         // SAFETY: we are the claimer, and nobody reads the slot before `DONE`.
@@ -49,7 +54,8 @@ impl<T> Fulfiller<T> {
 
     /// Whether the task has been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.node.status.load() & bit::CANCEL != 0
+        // While this exists, only a cancellation claims the task.
+        self.node.status.load() & (bit::CANCEL | bit::CLAIMED) != 0
     }
 }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use claim::Claim;
 pub use fulfiller::Fulfiller;
 use reference::DEFERRED_JOB;
-pub(crate) use reference::{NodeRef, References};
+pub(crate) use reference::{NodeRef, References, Remains};
 use ws_sched::{Frame, Header, Job, Request, Scheduler, SchedulerRef, TaskId, Token};
 use ws_sync::atomic::AtomicU32;
 use ws_sync::{SpinLock, UnsafeCell};
@@ -67,7 +67,7 @@ impl Shared {
         references: u32,
         count: u32,
     ) -> (u32, Self) {
-        let (bits, token) = descent.bequest(pool);
+        let (bits, token) = descent.bequest();
         let widen = |node: NonNull<Node>| node.cast::<Task<T, B, Self>>() as NonNull<dyn Erased>;
         let (references, pool) = (AtomicU32::new(references), SchedulerRef::new(pool));
         let (count, edges) = (AtomicU32::new(count), SpinLock::default());
@@ -142,6 +142,7 @@ trait Erased {
     unsafe fn skip(&self) -> u32;
     unsafe fn abandon(&self, word: u32);
     fn needs_disposal(&self, outcome: u32) -> bool;
+    fn disarm(&self) -> bool;
     fn destroy(self: Box<Self>);
 }
 
@@ -163,6 +164,10 @@ impl<T, B: Body<T>> Erased for Task<T, B, Shared> {
 
     fn needs_disposal(&self, outcome: u32) -> bool {
         Self::needs_disposal(outcome)
+    }
+
+    fn disarm(&self) -> bool {
+        self.body.disarm()
     }
 
     fn destroy(self: Box<Self>) {
@@ -192,15 +197,6 @@ impl Node {
     pub(crate) fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
         self.status.load() & bit::CLAIMED != 0
             && self.request().is_some_and(|it| Arc::ptr_eq(it, request))
-    }
-
-    /// For a task that has ended as cancelled, with this word.
-    pub(super) fn has_timed_out(&self, word: u32) -> bool {
-        // Its closure may have returned just before the deadline.
-        let was_late = || self.shared.token.as_ref().is_some_and(ws_sched::Flag::is_raised);
-        word & bit::TIMED_OUT != 0
-            || word & (bit::FIRST | bit::VALUE | bit::CANCEL) == bit::FIRST | bit::VALUE
-                && was_late()
     }
 
     pub(crate) fn id(&self) -> TaskId {

@@ -31,7 +31,10 @@ pub(super) static DEFERRED_JOB: Vtable = Vtable {
     discard: |header, pool| {
         AbortOnUnwind::run(|| deferred::discard_job(NodeRef(header.cast()), pool.is_some()));
     },
-    is_spent: |header| !ManuallyDrop::new(NodeRef(header.cast())).is_ready(),
+    is_spent: |header| {
+        let word = ManuallyDrop::new(NodeRef(header.cast())).status.load();
+        word & (bit::WAITING | bit::CLAIMED | bit::WITHDRAWN) != 0
+    },
     request: |header| {
         ManuallyDrop::new(NodeRef(header.cast())).request().map_or(ptr::null(), ptr::from_ref)
     },
@@ -66,6 +69,11 @@ impl NodeRef {
         // SAFETY: the job takes over this reference, which is how `DEFERRED_JOB` treats it, and it
         // has no origin.
         unsafe { Job::new(ManuallyDrop::new(self).0.cast()) }
+    }
+
+    /// See [`Body::disarm`](crate::task::Body::disarm).
+    pub(crate) fn disarm(&self) -> bool {
+        self.task().disarm()
     }
 
     #[inline]
@@ -111,6 +119,24 @@ impl Drop for NodeRef {
             // SAFETY: a task with a node is always boxed, and that was its last reference.
             unsafe { Box::from_raw(task.as_ptr()) }.destroy();
         }
+    }
+}
+
+/// An outcome that has lost its last owner. Dropping this disposes of it.
+pub(crate) struct Remains(NodeRef, u32);
+
+impl Remains {
+    /// # Safety
+    /// These are the task's final bits, and nobody else takes or abandons the outcome.
+    pub(in crate::task) unsafe fn new(node: NodeRef, word: u32) -> Self {
+        Self(node, word)
+    }
+}
+
+impl Drop for Remains {
+    fn drop(&mut self) {
+        // SAFETY: `new` requires it.
+        unsafe { self.0.task().abandon(self.1) };
     }
 }
 

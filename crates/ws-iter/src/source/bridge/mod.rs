@@ -5,7 +5,7 @@ mod intake;
 use std::iter;
 use std::time::Duration;
 
-use ws_forkjoin::{cancellation_point, current_parallelism, waiting_aside};
+use ws_forkjoin::{current_parallelism, waiting_aside};
 use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::driver::{Attendance, Place, Sink, accumulator_of, attending, deliver, in_current_pool};
@@ -46,7 +46,7 @@ impl<I: Iterator<Item: Send> + Send> Bridge<I> {
         let read = || {
             let last = at.last();
             while sink.stop(acc).is_none()
-                && is_wanted(last)
+                && !last.is_skipped()
                 && let Some(item) = self.0.next()
             {
                 deliver(sink, acc, iter::once(item), last);
@@ -106,7 +106,7 @@ impl<I: Iterator<Item: Send> + Send, K: Sink<I::Item>> Sink<usize> for Readers<'
         while self.sink.stop(acc).is_none()
             && let Some(item) = reader.next(&mut batches)
         {
-            self.sink.feed(acc, iter::once(item), self.last);
+            self.sink.feed(acc, K::checked(iter::once(item), self.last), self.last);
             batches.used += 1;
         }
     }
@@ -114,13 +114,6 @@ impl<I: Iterator<Item: Send> + Send, K: Sink<I::Item>> Sink<usize> for Readers<'
     fn attend(&self, attendance: Attendance) {
         self.sink.attend(attendance);
     }
-}
-
-/// Unwinds for a cancellation.
-#[inline]
-fn is_wanted(at: Place<'_>) -> bool {
-    cancellation_point();
-    !at.is_skipped()
 }
 
 /// One thread's batch length, fitted to what the items of its last batch cost.
@@ -136,7 +129,7 @@ struct Batches<'a> {
 impl Appetite for Batches<'_> {
     #[inline]
     fn goes_on(&self) -> bool {
-        is_wanted(self.at)
+        !self.at.is_skipped()
     }
 
     #[inline]

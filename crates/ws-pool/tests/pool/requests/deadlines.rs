@@ -1,5 +1,3 @@
-use std::future::pending;
-
 use ws_pool::{PoolState, TaskState};
 use ws_testkit::{Drops, each_pool_of, raise, spin_until, watchdog};
 
@@ -66,26 +64,23 @@ fn a_task_whose_time_is_up_never_starts() {
 }
 
 #[test]
-fn the_deadline_reaches_descendants_that_outlive_the_task_but_not_a_shield() {
+fn the_deadline_reaches_descendants_that_outlive_the_task_and_its_pool_but_not_a_shield() {
     each_pool_of(&[3], |pool| {
         let (sender, handles) = std::sync::mpsc::channel();
-        let work = move || {
-            let (running, asleep) =
-                (ws_pool::fork(until_cancelled), ws_pool::fork_async(pending()));
+        let work = || {
+            let running = ws_pool::fork(until_cancelled);
             let ends = running.completion();
             let is_spared = move || (spin_until(|| ends.is_finished()), !ws_pool::is_cancelled()).1;
-            sender
-                .send((running, asleep, ws_pool::uncancellable(|| ws_pool::fork(is_spared))))
-                .unwrap();
+            sender.send((running, ws_pool::uncancellable(|| ws_pool::fork(is_spared)))).unwrap();
         };
         // It is tried again only if its time was up before it began.
-        let (running, asleep, shielded) = loop {
-            _ = pool.task().timeout(BRIEFLY).invoke(work.clone());
+        let (running, shielded) = loop {
+            _ = sized(1).build().unwrap().task().timeout(4 * BRIEFLY).invoke(|| pool.invoke(work));
             if let Ok(handles) = handles.try_recv() {
                 break handles;
             }
         };
-        [running, asleep].into_iter().for_each(|handle| assert_cancelled(outcome(handle)));
+        outcome(running).unwrap();
         assert!(outcome(shielded).unwrap());
     });
 }

@@ -16,8 +16,6 @@ use ws_testkit::Gate;
 
 use crate::support::*;
 
-const AN_HOUR: Duration = Duration::from_secs(3600);
-
 fn at(pool: &Pool, priority: Priority) -> TaskBuilder<'_> {
     pool.task().priority(priority)
 }
@@ -42,7 +40,7 @@ type Endless = fn(leaf: &(dyn Fn() + Sync));
 const ENDLESS: [Endless; 3] = [stream, recursion, flood];
 
 fn stream(leaf: &(dyn Fn() + Sync)) {
-    (0..usize::MAX).into_par_iter().for_each(|_| leaf());
+    (0..usize::MAX).into_par_iter().map(|_| leaf()).cancellable().for_each(drop);
 }
 
 fn recursion(leaf: &(dyn Fn() + Sync)) {

@@ -1,11 +1,13 @@
 //! Futures that are polled on the pool.
 
 use std::future::{pending, poll_fn};
-use std::sync::mpsc;
-use std::task::Poll;
+use std::pin::Pin;
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Poll, Wake, Waker};
 
+use pollster::block_on;
 use ws_pool::{RejectReason, TaskState, fork, fork_async};
-use ws_testkit::{Drops, Gate, each_pool, each_pool_of, raise};
+use ws_testkit::{Drops, Gate, each_pool, each_pool_of, raise, spin_until};
 
 use super::*;
 use crate::support::*;
@@ -81,7 +83,8 @@ fn a_cancellation_drops_a_sleeping_future_at_once_and_a_running_one_after_its_po
         let (a, b) = (drops.track(), drops.track());
         let asleep = pool.submit_future(async { (pending::<()>().await, drop(a)) }).unwrap();
         assert!(pool.await_quiescence(FOR_EVER) && asleep.cancel());
-        assert_eq!((drops.live(), asleep.state()), (1, TaskState::Cancelled));
+        assert_cancelled(outcome(asleep));
+        assert_eq!(drops.live(), 1);
 
         let began = polling.clone();
         let running = pool.submit_future(async move {
@@ -97,16 +100,99 @@ fn a_cancellation_drops_a_sleeping_future_at_once_and_a_running_one_after_its_po
 }
 
 #[test]
-fn a_cancellation_reaches_the_futures_that_a_future_has_forked() {
+fn the_futures_that_a_cancelled_one_has_forked_go_on_unless_it_guards_them() {
     each_pool(|pool| {
-        let drops = Drops::new();
+        let (drops, (promise, gate), (sender, seen)) =
+            (Drops::new(), promise_in(pool), mpsc::channel());
         let held = drops.track();
-        let grandchild = async { (pending::<()>().await, drop(held)) };
-        let root =
-            pool.submit_future(async { fork_async(async { fork_async(grandchild).await }).await });
+        let guarded = async { (pending::<()>().await, drop(held)) };
+        let unguarded = async move { sender.send((gate.await.ok(), ws_pool::is_cancelled())) };
+        let root = pool.submit_future(async {
+            let _handle = fork_async(unguarded);
+            fork_async(guarded).cancel_on_drop().await
+        });
         assert!(pool.await_quiescence(FOR_EVER) && drops.live() == 1);
         assert!(root.unwrap().cancel() && pool.await_quiescence(FOR_EVER));
-        assert_eq!(drops.live(), 0);
+        promise.complete(7);
+        assert_eq!((drops.live(), seen.recv()), (0, Ok((Some(7), true))));
+    });
+}
+
+#[test]
+fn a_future_is_freed_once_it_has_neither_a_handle_nor_a_waker() {
+    each_pool_of(&[2], |pool| {
+        let drops = Drops::new();
+        for is_handle_last in [false, true] {
+            let (held, (sender, wakers)) = (drops.track(), mpsc::channel());
+            let future = poll_fn(move |context| {
+                sender.send((context.waker().clone(), size_of_val(&held))).unwrap();
+                Poll::<()>::Pending
+            });
+            let handle = Some(pool.submit_future(future).unwrap()).filter(|_| is_handle_last);
+            // A wake that uses up the last waker still gives a poll.
+            wakers.recv().unwrap().0.wake();
+            let waker = wakers.recv().unwrap();
+            assert!(pool.await_quiescence(FOR_EVER) && drops.live() == 1);
+            drop(waker);
+            assert!(pool.await_quiescence(FOR_EVER) && drops.live() == usize::from(is_handle_last));
+            drop(handle);
+            assert!(pool.await_quiescence(FOR_EVER) && drops.live() == 0);
+        }
+    });
+}
+
+#[test]
+fn a_dropped_handle_lets_go_of_its_waker() {
+    struct Task;
+    impl Wake for Task {
+        fn wake(self: Arc<Self>) {}
+    }
+    each_pool_of(&[1], |pool| {
+        let (_busy, (_unkept, promised), task) = (occupy(pool), promise_in(pool), Arc::new(Task));
+        let waker = Waker::from(Arc::clone(&task));
+        for mut handle in [promised, pool.submit(|| ()).unwrap()] {
+            assert!(Pin::new(&mut handle).poll(&mut Context::from_waker(&waker)).is_pending());
+        }
+        assert_eq!(Arc::strong_count(&task), 2);
+    });
+}
+
+#[test]
+fn a_future_whose_awaits_are_always_ready_lets_others_run_and_can_be_cancelled() {
+    each_pool_of(&[1], |pool| {
+        let (ready, laps) = (pool.submit(|| ()).unwrap().shared(), Counter::default());
+        let looping = pool.submit_future({
+            let laps = laps.clone();
+            async move {
+                // An executor inside the poll must not spin once the budget is used up.
+                (0..1000).for_each(|_| {
+                    assert!(ready.try_join().is_ok() && block_on(ready.finished()).is_ok())
+                });
+                while ready.finished().await.is_ok() {
+                    laps.add();
+                }
+            }
+        });
+        spin_until(|| laps.get() > 1000);
+        on_worker(pool, || ());
+        assert!(looping.as_ref().unwrap().cancel());
+        assert_cancelled(outcome(looping.unwrap()));
+    });
+}
+
+/// tokio puts a wake off until the thread's own task yields, once that has used up its budget.
+#[test]
+fn a_future_can_be_joined_on_a_tokio_thread() {
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    let drain = async || {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        (0..200).for_each(|n| sender.send(n).unwrap());
+        drop(sender);
+        while receiver.recv().await.is_some() {}
+    };
+    each_pool_of(&[1], |pool| {
+        let _busy = occupy(pool);
+        runtime.block_on(async { pool.invoke(|| fork_async(drain()).then(drop).join()) });
     });
 }
 
@@ -126,5 +212,5 @@ fn a_refused_future_is_handed_back() {
     pool.shutdown();
     let refused = pool.submit_future(async { 7 }).unwrap_err();
     assert!(matches!(refused.reason(), RejectReason::ShutDown));
-    assert_eq!(pollster::block_on(refused.into_task()), 7);
+    assert_eq!(block_on(refused.into_task()), 7);
 }

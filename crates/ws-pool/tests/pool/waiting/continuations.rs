@@ -1,7 +1,5 @@
 //! What a dependent gets from its prerequisites, and where their failures go.
 
-use std::sync::mpsc;
-
 use ws_pool::{Completion, TaskState, all_of, any_of, fork, fork_after, fork_async, promise};
 use ws_testkit::{Drops, Gate, each_pool, each_pool_of, raise, watchdog};
 
@@ -119,13 +117,14 @@ fn a_promise_and_its_handle_each_hear_when_the_other_gives_up() {
 }
 
 #[test]
-fn a_cancelled_dependent_is_dropped_at_once_and_its_prerequisite_runs_on() {
+fn a_cancelled_dependent_is_dropped_and_its_prerequisite_runs_on() {
     each_pool(|pool| {
         let (drops, (promise, head)) = (Drops::new(), promise_in(pool));
         let held = drops.track();
         let dependent = fork_after([head.completion()], || drop(held));
         assert!(dependent.cancel());
-        assert_eq!((drops.live(), dependent.state()), (0, TaskState::Cancelled));
+        assert_cancelled(outcome(dependent));
+        assert_eq!(drops.live(), 0);
         promise.complete(7);
         assert_eq!(head.join(), 7);
     });
@@ -187,7 +186,7 @@ fn a_dependent_runs_in_the_current_pool_or_else_in_its_prerequisites() {
 }
 
 #[test]
-fn a_waiting_task_ends_with_a_cancelled_ancestor_that_joins_it() {
+fn a_cancelled_task_can_stop_waiting_for_its_dependent() {
     each_pool(|pool| {
         let ((_unkept, never), made) = (promise_in::<usize>(pool), Gate::new());
         let parent = start(
@@ -195,27 +194,11 @@ fn a_waiting_task_ends_with_a_cancelled_ancestor_that_joins_it() {
             with!(made => {
                 let child = chain(never, 2);
                 made.open();
-                child.try_join()
+                child.join_cancellable()
             }),
         );
         made.wait();
         parent.cancel();
         assert_cancelled(outcome(parent));
-    });
-}
-
-#[test]
-fn one_that_nobody_joins_is_skipped_when_it_is_ready() {
-    each_pool(|pool| {
-        let ((promise, head), (sender, children)) = (promise_in(pool), mpsc::channel());
-        let parent = start(pool, move || {
-            sender.send(head.then(|()| unreachable!())).unwrap();
-            until_cancelled();
-        });
-        let child: JoinHandle<()> = children.recv().unwrap();
-        parent.cancel();
-        promise.complete(());
-        assert!(pool.await_quiescence(FOR_EVER));
-        assert_eq!(child.state(), TaskState::Cancelled);
     });
 }

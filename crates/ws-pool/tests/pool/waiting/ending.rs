@@ -132,15 +132,34 @@ fn a_cancelled_race_cancels_its_entrants() {
 }
 
 #[test]
-fn a_wait_ends_when_the_maker_of_a_prerequisite_is_cancelled() {
+fn the_dependents_that_a_cancelled_task_has_made_still_run() {
     each_pool_of(&[1], |pool| {
         for wait in [outcome, JoinHandle::try_join] {
-            let ((_unkept, gate), (sender, made)) = (promise_in(pool), std::sync::mpsc::channel());
+            let ((promise, gate), (sender, made)) = (promise_in(pool), std::sync::mpsc::channel());
             let maker =
                 start(pool, move || (sender.send(chain(gate, 2)).unwrap(), until_cancelled()));
             let last = chain(made.recv().unwrap(), 2);
             maker.cancel();
-            assert_cancelled(wait(last));
+            promise.complete(1);
+            assert_eq!(wait(last).unwrap(), 5);
         }
+    });
+}
+
+#[test]
+fn shutdown_now_spares_the_promise_of_a_running_task_until_nothing_else_is_left() {
+    each_pool_of(&[1], |pool| {
+        let (sender, promises) = std::sync::mpsc::channel();
+        let task = start(pool, move || {
+            let [(kept, first), (unkept, second)] = [(); 2].map(|()| ws_pool::promise::<u8>());
+            sender.send([kept, unkept]).unwrap();
+            (first.join(), second)
+        });
+        let [kept, _unkept] = promises.recv().unwrap();
+        pool.shutdown_now();
+        kept.complete(7);
+        let (value, second) = outcome(task).unwrap();
+        assert_eq!(value, 7);
+        assert_cancelled(outcome(second));
     });
 }

@@ -103,7 +103,7 @@ fn the_only_worker_joins_a_future_that_awaits_other_tasks() {
 }
 
 #[test]
-fn a_joiner_runs_what_it_may_need_when_the_workers_do_not_come() {
+fn what_a_joiner_may_need_is_run_when_the_workers_do_not_come() {
     watchdog(|| {
         let pool = sized(1).build().unwrap();
         let _busy = occupy(&pool);
@@ -138,16 +138,15 @@ fn a_task_that_joins_its_own_dependent_panics() {
     });
 }
 
-/// Longer than a joiner leaves an entrant to the workers.
-const PAST_PATIENCE: Duration = Duration::from_millis(80);
+const A_WHILE: Duration = Duration::from_millis(80);
 
 #[test]
 fn a_timeout_wins_while_the_workers_are_busy() {
     watchdog(|| {
         let pool = sized(1).build().unwrap();
         let _busy = occupy(&pool);
-        let work = pool.submit(|| "work").unwrap();
-        let timeout = pool.schedule(PAST_PATIENCE, || "timeout").unwrap();
+        let work = pool.submit(|| (until_cancelled(), "work").1).unwrap();
+        let timeout = pool.schedule(A_WHILE, || "timeout").unwrap();
         assert_eq!(any_of([work, timeout]).join(), "timeout");
     });
 }
@@ -158,7 +157,7 @@ fn the_joiner_of_a_race_with_a_promise_may_hold_the_losers_lock() {
         let (pool, clock, lock) = (sized(1).build().unwrap(), Pool::new(), Arc::new(Mutex::new(0)));
         let (_busy, _held, (promise, kept)) = (occupy(&pool), lock.lock(), promise_in(&pool));
         let loser = pool.submit(with!(lock => *lock.lock().unwrap())).unwrap();
-        clock.schedule(PAST_PATIENCE, || promise.complete(7)).unwrap();
+        clock.schedule(A_WHILE, || promise.complete(7)).unwrap();
         assert_eq!(any_of([loser, kept]).join(), 7);
     });
 }
@@ -171,8 +170,8 @@ fn a_joiner_runs_no_part_of_an_entrant_that_a_worker_has() {
         let here = || thread::current().id();
         let entrant = with!(gate => ws_pool::join(|| (gate.wait(), here()).1, here));
         let race = any_of([pool.submit(entrant).unwrap()]);
-        clock.schedule(PAST_PATIENCE / 8, || drop(busy)).unwrap();
-        clock.schedule(PAST_PATIENCE, move || gate.open()).unwrap();
+        clock.schedule(A_WHILE / 8, || drop(busy)).unwrap();
+        clock.schedule(A_WHILE, move || gate.open()).unwrap();
         let (entrant, part) = pool.invoke(|| race.join());
         assert!(part != here() || entrant == here());
     });
@@ -190,5 +189,37 @@ fn a_joiner_stops_at_the_first_failure() {
         });
         assert_cancelled(all_of(parts.into_iter().chain([gate])).try_join());
         assert_eq!(runs.get(), 1);
+    });
+}
+
+#[test]
+fn a_joiner_runs_no_entrant_and_adds_one_thread_however_many_there_are() {
+    watchdog(|| {
+        let (pool, gate) = (sized(1).build().unwrap(), ws_testkit::Gate::new());
+        let (_busy, (promise, kept), started) =
+            (occupy(&pool), promise_in(&pool), Counter::default());
+        let loser =
+            || pool.submit(with!(gate, started => (started.add(), gate.wait(), 0).2)).unwrap();
+        let race = any_of(std::iter::repeat_with(loser).take(50).chain([kept]));
+        thread::scope(|threads| {
+            threads.spawn(|| {
+                spin_until(|| started.get() == 1);
+                assert_eq!(pool.stats().threads, 2);
+                promise.complete(7)
+            });
+            assert_eq!(race.join(), 7);
+        });
+        gate.open();
+    });
+}
+
+#[test]
+fn with_no_thread_to_be_had_a_joiner_of_a_race_waits_for_the_busy_workers() {
+    watchdog(|| {
+        let (pool, clock) = (sized(1).max_spares(0).build().unwrap(), Pool::new());
+        let busy = occupy(&pool);
+        let race = any_of([(); 2].map(|()| pool.submit(ws_pool::worker_index).unwrap()));
+        clock.schedule(A_WHILE, || drop(busy)).unwrap();
+        assert_eq!(race.join(), Some(0));
     });
 }

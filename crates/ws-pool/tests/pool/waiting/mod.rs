@@ -12,8 +12,6 @@ use std::time::Duration;
 use ws_pool::{JoinError, JoinHandle, Pool, Promise};
 use ws_testkit::{Panics, each_builder};
 
-const AN_HOUR: Duration = Duration::from_secs(3600);
-
 fn promise_in<T: Send + 'static>(pool: &Pool) -> (Promise<T>, JoinHandle<T>) {
     pool.invoke(ws_pool::promise)
 }

@@ -51,7 +51,8 @@ fn a_cancelled_timer_is_gone_at_once() {
             pool.schedule_at_fixed_rate(NOW, AN_HOUR, move || _ = format!("{b:?}")).unwrap();
         spin_until(|| again.state() == TaskState::Running && pool.is_quiescent());
         assert!(pool.stats().timers == 2 && once.cancel() && again.cancel());
-        assert_eq!((pool.stats().timers, drops.live()), (0, 0));
+        assert_eq!(pool.stats().timers, 0);
+        assert!(pool.await_quiescence(FOR_EVER) && drops.live() == 0);
     });
 }
 

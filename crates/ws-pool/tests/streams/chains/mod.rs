@@ -7,7 +7,6 @@ mod world;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use proptest::prelude::*;
-use ws_pool::Cancelled;
 use ws_testkit::in_own_leaking_process;
 
 use crate::support::check;
@@ -32,7 +31,6 @@ fn run(trial: Trial, seed: u64, trouble: Trouble, moment: usize) -> usize {
             }
             (Ok(()), _) => {}
             (Err(_), Trouble::Lie) if moment != NEVER => {}
-            (Err(payload), Trouble::Cancellation) if payload.is::<Cancelled>() => {}
             (Err(payload), _) if payload.downcast_ref() == Some(&"planted") => {}
             (Err(payload), _) => {
                 eprintln!("{}", world.story());
@@ -82,7 +80,7 @@ fn a_panicking_destructor_reaches_the_caller_and_drops_no_item_twice() {
 }
 
 #[test]
-fn a_cancelled_stream_unwinds_or_is_whole_and_drops_every_item_once() {
+fn the_stream_of_a_cancelled_task_is_whole_and_drops_every_item_once() {
     check(CASES, seeds, |seed| run_all(seed, Trouble::Cancellation));
 }
 
