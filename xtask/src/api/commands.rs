@@ -1,71 +1,53 @@
-//! Compares the released `cargo xtask` with today's, by what their help lists.
+//! Looks in today's help for the `cargo xtask` commands and flags that the released docs show.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::Check;
+use super::Released;
 
-pub(super) fn check(check: &Check<'_>) -> Result<()> {
-    let Check { sh: new, released, .. } = *check;
-    let old = new.clone();
-    old.change_dir(&released.root);
-    // Its programs have the names of today's, and would overwrite them.
-    old.set_var("CARGO_TARGET_DIR", released.repository.join("target/api/xtask"));
-
-    let (mut gone, new_commands) = (Vec::new(), commands(new)?);
-    for command in commands(&old)? {
-        if !new_commands.contains(&command) {
-            gone.push(format!("`{command}`"));
-            continue;
-        }
-        let help = |sh: &Shell| cmd!(sh, "cargo xtask {command} -h").read();
-        let (before, now) = (arguments(&help(&old)?), arguments(&help(new)?));
-        ensure!(!before.is_empty(), "no flag was found in the help of {command}");
-        let lost = before.iter().filter(|argument| !now.contains(argument));
-        gone.extend(lost.map(|argument| format!("`{command} {argument}`")));
+/// Returns how many commands and flags there are.
+pub(super) fn check(sh: &Shell, released: &Released) -> Result<usize> {
+    let is_page =
+        |file: &&String| *file == "README.md" || file.starts_with("docs/") && file.ends_with(".md");
+    let mut pages = String::new();
+    for file in released.files.iter().filter(is_page) {
+        pages += &sh.read_file(released.root.join(file))?;
     }
-    ensure!(gone.is_empty(), "cargo xtask no longer has {}", gone.join(", "));
-    Ok(())
+    let mut count = 0;
+    for (command, flags) in shown(&pages) {
+        let help = cmd!(sh, "cargo xtask {command} --help").read()?;
+        // The lines that declare a flag, since a description may mention one that is gone.
+        let lines = help.lines().map(str::trim).filter(|line| line.starts_with('-'));
+        let offered = Vec::from_iter(lines.flat_map(|line| line.split([' ', ',', '.', '['])));
+        let gone = Vec::from_iter(flags.iter().filter(|flag| !offered.contains(flag)));
+        ensure!(gone.is_empty(), "`cargo xtask {command}` no longer has {gone:?}");
+        count += 1 + flags.len();
+    }
+    Ok(count)
 }
 
-fn commands(sh: &Shell) -> Result<Vec<String>> {
-    let help = cmd!(sh, "cargo xtask -h").read()?;
-    let lines = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names = lines.map_while(|line| line.split_whitespace().next());
-    let commands = Vec::from_iter(names.filter(|&name| name != "help").map(String::from));
-    ensure!(!commands.is_empty(), "no command was found in the help");
-    Ok(commands)
-}
-
-/// The flags in clap's short help, and the values that flags and positional arguments offer.
-fn arguments(help: &str) -> Vec<String> {
-    let mut arguments = Vec::new();
-    // Outlives its line, since a long description starts on the next.
-    let mut flag = String::new();
-    for line in help.lines().map(str::trim) {
-        for word in line.split_whitespace().take_while(|word| word.starts_with('-')) {
-            flag = word.trim_end_matches([',', '.']).to_owned();
-            arguments.push(flag.clone());
-        }
-        if let Some((_, values)) = line.split_once("[possible values: ") {
-            let values = values.split(']').take(1).flat_map(|values| values.split(", "));
-            arguments.extend(values.map(|value| format!("{flag} {value}").trim().to_owned()));
+/// Each command, with the flags that follow it anywhere in `pages`.
+fn shown(pages: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let mut commands = BTreeMap::<_, BTreeSet<_>>::new();
+    for rest in pages.split("cargo xtask ").skip(1) {
+        let line = rest.split(['`', '#', '\n']).next().unwrap_or_default();
+        let mut words = line.split_whitespace().take_while(|&word| word != "--");
+        // A word in capitals is a placeholder.
+        if let Some(command) = words.next().filter(|word| word.starts_with(char::is_lowercase)) {
+            commands.entry(command).or_default().extend(words.filter(|word| word.starts_with('-')));
         }
     }
-    arguments
+    commands
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
-    fn flags_and_values_are_found_and_prose_is_not() {
-        let help = "Arguments:
-              [STEP]  Unlike --other [possible values: git, msrv]
-            Options:
-                  --barrier <BARRIER>
-                      Its state [possible values: real] [default: real]
-              -h, --help  Print help";
-        let expected = ["git", "msrv", "--barrier", "--barrier real", "-h", "--help"];
-        assert_eq!(super::arguments(help), expected);
+    fn flags_are_found_and_prose_is_not() {
+        let pages = "`cargo xtask COMMAND --help`, `cargo xtask a --b` --no
+            cargo xtask a row --c 2 -- --no\ncargo xtask d # --no";
+        assert_eq!(format!("{:?}", super::shown(pages)), r#"{"a": {"--b", "--c"}, "d": {}}"#);
     }
 }

@@ -1,32 +1,30 @@
-//! `cargo xtask api`: checks that everything released keeps working.
+//! `cargo xtask api`: checks that a program that follows the released docs keeps working.
 
 mod commands;
-mod exports;
+mod names;
+mod programs;
 mod released;
-mod semver;
-mod suite;
 mod weaken;
 
-use std::fmt;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
-use xshell::{Cmd, Shell};
+use xshell::Shell;
 
 use released::Released;
 
-/// The last release. Each release moves it.
-const RELEASED_COMMIT: &str = "f0f33095bcc1a8c7fe696cd7d8d15991332d3733";
+/// The last release. Each release moves it, and empties xtask/breaks.toml.
+const RELEASED_COMMIT: &str = "a72c12ae9801e992db04365a4c3fddaa4b2162a4";
 
-/// Check that what the last release promised still holds.
+/// Check that the programs in the last release's docs still work.
 #[derive(clap::Args)]
 pub(crate) struct Api {
     /// The step to run. By default all run, even after one has failed.
     step: Option<Step>,
-    /// Run only `types`, which is quick enough for continuous integration.
-    #[arg(long, conflicts_with = "step")]
+    /// Changes nothing. It is accepted because the released docs show it.
+    #[arg(long)]
     quick: bool,
     /// Apply each change in xtask/breakages.toml to a copy of the code, and require that its step
     /// fails.
@@ -34,78 +32,59 @@ pub(crate) struct Api {
     weaken: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 enum Step {
-    /// The released tests and examples type-check, and the facade exports each released name.
-    Types,
-    /// cargo-semver-checks finds no breaking change.
-    Semver,
-    /// The released xtask commands, flags and values still exist.
+    /// Each released name can be imported.
+    Names,
+    /// The Rust in the released README, guides and reference passes.
+    Docs,
+    /// The released examples pass their tests.
+    Examples,
+    /// The xtask commands and flags in the released README and guides exist.
     Commands,
-    /// The released tests and examples pass.
-    Tests,
 }
 
 impl Api {
     pub(crate) fn run(self, sh: &Shell) -> Result<()> {
-        let only = if self.quick { Some(Step::Types) } else { self.step };
-        let steps = only.as_ref().map_or(Step::value_variants(), std::slice::from_ref);
-        let released = Released::check_out(sh, RELEASED_COMMIT)?;
+        let steps = self.step.as_ref().map_or(Step::value_variants(), std::slice::from_ref);
         if self.weaken {
-            return weaken::run(sh, &released, steps);
+            return weaken::run(sh, steps);
         }
-        let check = Check { sh, released: &released, is_captured: false };
-        let mut summary = String::new();
-        let mut passed = true;
+        let released = Released::prepare(sh)?;
+        let mut failed = Vec::new();
         for &step in steps {
             let start = Instant::now();
-            let outcome = check.step(step, &[]);
-            passed &= outcome.is_ok();
-            let verdict =
-                outcome.map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into());
-            summary += &format!("\n{step:8} {:>4} s  {verdict}", start.elapsed().as_secs());
-        }
-        println!("{summary}");
-        ensure!(passed, "the check against the release, {RELEASED_COMMIT:.7}, failed");
-        Ok(())
-    }
-}
-
-/// Compares the workspace that the shell is in with the release.
-struct Check<'a> {
-    sh: &'a Shell,
-    released: &'a Released,
-    /// Whether a program's output goes into its error, and not to the terminal.
-    is_captured: bool,
-}
-
-impl Check<'_> {
-    /// `selection` is arguments for `cargo test`, which narrow [`Step::Tests`].
-    fn step(&self, step: Step, selection: &[String]) -> Result<()> {
-        match step {
-            Step::Types => self.run(suite::cargo(self, "check")?.arg("--all-targets")),
-            Step::Semver => semver::check(self),
-            Step::Commands => commands::check(self),
-            Step::Tests => {
-                self.run(suite::cargo(self, "test")?.arg("--no-fail-fast").args(selection))
+            match step.check(sh, &released) {
+                Ok(count) => println!("{step:?}: {count} passed in {:.0?}", start.elapsed()),
+                Err(error) => {
+                    println!("{step:?}: FAILED\n{error:#}");
+                    failed.push(step);
+                }
             }
         }
-    }
-
-    fn run(&self, command: Cmd<'_>) -> Result<()> {
-        if !self.is_captured {
-            return Ok(command.run()?);
-        }
-        let output = command.ignore_status().output()?;
-        let report = [output.stdout, output.stderr].concat();
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&report));
+        ensure!(
+            failed.is_empty(),
+            "{failed:?} of the release, {RELEASED_COMMIT:.7}, failed. If the break is meant, give \
+             its upgrade in CHANGELOG.md and xtask/breaks.toml"
+        );
         Ok(())
     }
 }
 
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.to_possible_value().expect("no step is hidden").get_name())
+impl Step {
+    /// Checks the workspace that the shell is in, and returns how many things passed.
+    fn check(self, sh: &Shell, released: &Released) -> Result<usize> {
+        let count = match self {
+            Self::Names => {
+                programs::test(sh, released, &["--test", "names"])?;
+                sh.read_file(released.root.join(names::PROGRAM))?.matches("use ").count()
+            }
+            Self::Docs => programs::test(sh, released, &["--doc"])?,
+            Self::Examples => programs::run_examples(sh, released)?,
+            Self::Commands => commands::check(sh, released)?,
+        };
+        ensure!(count > 0, "nothing was found to check");
+        Ok(count)
     }
 }
