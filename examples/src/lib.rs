@@ -116,6 +116,8 @@ mod guides {
     mod readme {}
     #[doc = include_str!("../../docs/pool.md")]
     mod pool {}
+    #[doc = include_str!("../../docs/cancellation.md")]
+    mod cancellation {}
     #[doc = include_str!("../../docs/hosting.md")]
     mod hosting {}
     #[doc = include_str!("../../docs/services.md")]

@@ -23,9 +23,6 @@ const RELEASED_COMMIT: &str = "a72c12ae9801e992db04365a4c3fddaa4b2162a4";
 pub(crate) struct Api {
     /// The step to run. By default all run, even after one has failed.
     step: Option<Step>,
-    /// Changes nothing. It is accepted because the released docs show it.
-    #[arg(long)]
-    quick: bool,
     /// Apply each change in xtask/breakages.toml to a copy of the code, and require that its step
     /// fails.
     #[arg(long)]
