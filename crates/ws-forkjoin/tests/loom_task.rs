@@ -144,6 +144,33 @@ fn cancellation_reaches_a_detached_child() {
     });
 }
 
+/// The parent ends, and the child's walk passes its token, before the canceller has marked that.
+#[test]
+fn cancellation_reaches_a_child_that_outlives_its_parent() {
+    check(2, without_threads, |pool| {
+        let (same_pool, (send, own_handle)) = (Arc::clone(pool), mpsc::channel::<JoinHandle<()>>());
+        let (report, started) = mpsc::channel();
+        let parent = queue(pool, move || {
+            let (own, (pass, passed)) =
+                (own_handle.recv().unwrap(), mpsc::channel::<thread::JoinHandle<bool>>());
+            let child = fork(move || {
+                _ = is_cancelled();
+                let was_cancelled = passed.recv().unwrap().join().unwrap();
+                assert_eq!(is_cancelled(), was_cancelled);
+            });
+            report.send(child).unwrap();
+            loom::explore();
+            pass.send(outsider(&same_pool, move |_| own.cancel())).unwrap();
+        });
+        send.send(parent).unwrap();
+        loom::stop_exploring();
+        pool.enter(|local| {
+            assert!(local.run_any_job());
+            started.recv().unwrap().join();
+        });
+    });
+}
+
 /// A fork walks the chain and leaves a note in the scope's token, from which the submission hears yes.
 #[test]
 fn a_submission_that_was_told_ends_as_cancelled() {

@@ -68,7 +68,7 @@ impl Node {
                 self.release_dependents(word, if is_watched { &|_| false } else { is_wanted });
         }
         if is_watched {
-            self.status.tell_watchers(Some(self.pool()));
+            self.status.tell_watchers(word, Some(self.pool()));
         }
         successor
     }

@@ -152,13 +152,19 @@ impl Status {
     pub(super) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
         let word = self.set(bit::DONE | outcome);
         if word & bit::WATCHED != 0 {
-            self.tell_watchers(scheduler);
+            self.tell_watchers(word, scheduler);
         }
     }
 
     #[cold]
-    pub(crate) fn tell_watchers(&self, scheduler: Option<&Scheduler>) {
-        self.token().inspect(|token| token.retire());
+    pub(crate) fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
+        if let Some(token) = self.token() {
+            // The canceller may not have come to the token yet, and a retired one is unlinked.
+            if word & bit::CANCEL != 0 && !token.is_raised() {
+                token.cancel();
+            }
+            token.retire();
+        }
         let wakers = std::mem::take(&mut *self.extra().wakers.lock());
         for waker in wakers.into_all() {
             catch(|| waker.wake()).unwrap_or_else(|payload| report(payload, scheduler));
