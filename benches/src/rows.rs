@@ -201,6 +201,8 @@ pub const ROWS: &[Row] = &[
     Row::new(Streams, "find-blocks", "the same, by_exponential_blocks").sized(1_000_000, 501),
     Row::new(Streams, "find-last", "and position_first, in 500,000").sized(500_000, 2001),
     Row::new(Streams, "take-any", "and while_some, of 1M").sized(1_000_000, 2001),
+    Row::new(Streams, "small-items", "500,000 of 10 ns, summed").sized(500_000, 2001),
+    Row::new(Streams, "cancellable", "the same, asking after each").sized(500_000, 2001),
     Row::new(Streams, "map-init", "and map_with, 100,000 numbers printed").sized(100_000, 501),
     Row::new(Streams, "collect", "2M mapped items to a Vec").sized(2_000_000, 2001),
     Row::new(Streams, "unzip", "1M pairs to two Vecs").sized(1_000_000, 2001),

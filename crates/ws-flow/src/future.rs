@@ -68,15 +68,14 @@ impl<F: Future + Send + 'static> Resume<F::Output> for Poller<F> {
             None => Arc::new(TaskWaker { resumer: resumer(), state: Mutex::new(State::Asleep) }),
             Some(weak) => match weak.upgrade() {
                 Some(own) => own,
-                // The last poll came after this wake, and left no waker.
+                // The wake is stale: the last poll has answered it already, and left no waker.
                 None => return Poll::Pending,
             },
         };
         self.waker.get_or_insert_with(|| Arc::downgrade(&own));
         own.set_state(State::Asleep);
         let waker = Waker::from(own);
-        let poll =
-            with_budget(&waker, || self.future.as_mut().poll(&mut Context::from_waker(&waker)));
+        let poll = with_budget(|| self.future.as_mut().poll(&mut Context::from_waker(&waker)));
         if is_first && poll.is_pending() {
             resumer().list();
         }

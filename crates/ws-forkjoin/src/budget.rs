@@ -2,50 +2,43 @@
 //!
 //! A pool can run other tasks, or drop a cancelled future, only between polls. So each poll has a budget,
 //! and once the handles that it awaits have used that up, they wake the future and say `Pending`.
+//!
+//! An executor inside the poll would answer that by polling again, for ever. So the refusals end too, and
+//! spells of awaits and of refusals take turns. Each is twice as long as the last, so the refusals soon outlast
+//! a combinator of any width, and an executor wastes only a constant for each await.
 
 use std::cell::Cell;
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 
 /// Enough that the trip through the queue costs little beside the awaits. It is also tokio's.
-const AWAITS_PER_POLL: u32 = 128;
-
-#[derive(Clone, Copy)]
-struct Budget {
-    left: u32,
-    /// The address of the waker of the future that is being polled.
-    waker: usize,
-}
+const FIRST_SPELL: u64 = 128;
 
 ws_sync::const_thread_local! {
-    static BUDGET: Cell<Option<Budget>> = Cell::new(None);
+    // The awaits and refusals so far, if this thread is polling a future of the pool's.
+    static SPENT: Cell<Option<u64>> = Cell::new(None);
 }
 
-/// Runs `poll`, which polls a future of the pool's with `waker`.
-pub fn with_budget<R>(waker: &Waker, poll: impl FnOnce() -> R) -> R {
-    struct Restore(Option<Budget>);
+/// Runs `poll`, which polls a future of the pool's.
+pub fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
+    struct Restore(Option<u64>);
     impl Drop for Restore {
         fn drop(&mut self) {
-            BUDGET.with(|budget| budget.set(self.0));
+            SPENT.with(|spent| spent.set(self.0));
         }
     }
-    let fresh = Budget { left: AWAITS_PER_POLL, waker: waker.data().addr() };
-    let _outer = Restore(BUDGET.with(|budget| budget.replace(Some(fresh))));
+    let _outer = Restore(SPENT.with(|spent| spent.replace(Some(0))));
     poll()
 }
 
 /// Calls `poll` unless the budget is used up, and charges for an outcome.
 pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
-    let Some(budget) = BUDGET.with(Cell::get) else { return poll() };
-    let set_left = |left| BUDGET.with(|cell| cell.set(Some(Budget { left, ..budget })));
-    if budget.left == 0 {
-        // Another waker may be that of an executor inside the poll, which would spin for ever.
-        if context.waker().data().addr() != budget.waker {
-            set_left(AWAITS_PER_POLL);
-        }
+    let Some(spent) = SPENT.with(Cell::get) else { return poll() };
+    let outcome = if (spent / FIRST_SPELL + 1).ilog2().is_multiple_of(2) {
+        Poll::Ready(ready!(poll()))
+    } else {
         context.waker().wake_by_ref();
-        return Poll::Pending;
-    }
-    let outcome = ready!(poll());
-    set_left(budget.left - 1);
-    Poll::Ready(outcome)
+        Poll::Pending
+    };
+    SPENT.with(|cell| cell.set(Some(spent + 1)));
+    outcome
 }

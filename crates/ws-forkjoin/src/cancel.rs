@@ -4,7 +4,7 @@ use std::panic::{panic_any, resume_unwind};
 use std::thread;
 use std::time::Instant;
 
-use ws_sched::{Context, Local, cancellation_epoch, publish_cancellation};
+use ws_sched::{Context, Local, Token, cancellation_epoch, publish_cancellation};
 
 pub(crate) const NEEDED_CANCELLED: &str = "needed the result of a task that was cancelled";
 
@@ -22,7 +22,10 @@ pub struct Cancelled;
 #[inline]
 #[must_use = "to stop here, call `check_cancelled`"]
 pub fn is_cancelled() -> bool {
-    Context::with_current(|context| context.is_some_and(|it| it.token().is_cancelled()))
+    Context::with_current(|context| {
+        let token = context.map(Context::token);
+        token.inspect(|it| it.catch_up_with_clock()).is_some_and(Token::is_cancelled)
+    })
 }
 
 /// Gives an error if the enclosing task [is cancelled](is_cancelled), so that `?` stops the work.
@@ -64,9 +67,10 @@ pub fn cancellation_point() {
 
 /// When the enclosing task's time is up: the earliest deadline of the requests that it is part of.
 ///
-/// Pass it on to a call that has a timeout of its own. It is `None` inside [`uncancellable`].
+/// Pass it on to a call that has a timeout of its own. Once it has passed, [`check_cancelled`] fails in
+/// this task. It is `None` inside [`uncancellable`].
 pub fn deadline() -> Option<Instant> {
-    Context::with_current(|context| context?.token().deadline().instant())
+    Context::with_current(|context| context?.token().show_deadline().instant())
 }
 
 /// Hides the caller's cancellation from `code`, including the `shutdown_now` of each pool that the caller

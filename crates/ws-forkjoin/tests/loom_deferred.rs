@@ -297,9 +297,11 @@ fn the_joiner_of_a_race_gets_a_spare_for_an_entrant() {
 fn a_cancellation_races_the_sweeping_of_another() {
     check(2, without_threads, |pool| {
         let drops = Tally::default();
+        // They wait, so they have no jobs of their own that would drop them anyway.
+        let (_promise, head) = promise(pool);
         let [first, second] = [(); 2].map(|()| {
             let held = Dropped(drops.clone());
-            prepare(pool, || fork(|| drop(held)))
+            prepare(pool, || after([head.completion()], Needs::Success, || Ok(held)))
         });
         unexplored(|| first.cancel());
         let canceller = outsider(pool, move |_| second.cancel());

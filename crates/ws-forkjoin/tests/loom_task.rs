@@ -150,7 +150,7 @@ fn cancellation_reaches_a_child_that_outlives_its_parent() {
     check(2, without_threads, |pool| {
         let (same_pool, (send, own_handle)) = (Arc::clone(pool), mpsc::channel::<JoinHandle<()>>());
         let (report, started) = mpsc::channel();
-        let parent = queue(pool, move || {
+        let parent = move || {
             let (own, (pass, passed)) =
                 (own_handle.recv().unwrap(), mpsc::channel::<thread::JoinHandle<bool>>());
             let child = fork(move || {
@@ -161,8 +161,9 @@ fn cancellation_reaches_a_child_that_outlives_its_parent() {
             report.send(child).unwrap();
             loom::explore();
             pass.send(outsider(&same_pool, move |_| own.cancel())).unwrap();
-        });
-        send.send(parent).unwrap();
+        };
+        // A fork, since a submission's token is never unlinked.
+        send.send(unexplored(|| invoke(pool, || fork(parent)))).unwrap();
         loom::stop_exploring();
         pool.enter(|local| {
             assert!(local.run_any_job());
@@ -188,6 +189,21 @@ fn a_submission_that_was_told_ends_as_cancelled() {
         let outcome = submit(pool, false, || try_scope(ask)).ok().unwrap().try_join();
         assert!(outcome.is_err(), "half a result passed for a whole one");
         asker.recv().unwrap().join().unwrap();
+    });
+}
+
+#[test]
+fn a_task_that_is_told_by_a_note_finds_its_request_told() {
+    check(3, without_threads, |pool| {
+        let request = Request::new(pool, Priority::Normal, None, None);
+        let outer = ws_sched::Context::of_request(None, &request, Deadline::NEVER);
+        let inner = ws_sched::Context::of_request(Some(&outer), &request, Deadline::NEVER);
+        let token = unexplored(|| Arc::clone(inner.token()));
+        unexplored(|| outer.token().cancel());
+        let asker = outsider(pool, move |_| token.is_cancelled());
+        thread::yield_now();
+        assert!(inner.token().is_cancelled() && outer.token().was_told());
+        asker.join().unwrap();
     });
 }
 

@@ -79,7 +79,11 @@ pub trait ParallelIterator: Sized + Send {
     /// Yields each item in `Ok`, until the enclosing task is cancelled. The stream then stops within a few
     /// items on each thread, and yields one `Err` for all those that are missing.
     ///
-    /// So `collect`, `sum`, `product` and the `try_` operations give a whole result or an error.
+    /// So `collect`, `sum`, `product` and the `try_` operations give a whole result or an error. A search
+    /// must accept the `Err` too: `find_any(|item| item.as_ref().map_or(true, is_wanted))`.
+    ///
+    /// Put it after `filter` or `skip_any`, which could drop the `Err`, and after `flat_map`. It looks only
+    /// between its own items, so put it before `chunks`.
     ///
     /// ```
     /// # mod ws_pool { pub use {ws_forkjoin::*, ws_iter::prelude}; }

@@ -169,7 +169,7 @@ impl Pool {
         self.scheduler.shutdown();
     }
 
-    /// Shuts down and cancels every task. Queued submissions and timers are dropped. Running tasks, and
+    /// Shuts down and cancels every task. Queued submissions and timers are dropped on this thread. Running tasks, and
     /// what they fork, go on until they [ask](crate::check_cancelled).
     pub fn shutdown_now(&self) {
         self.scheduler.cancel_all();

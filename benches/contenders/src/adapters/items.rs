@@ -87,3 +87,9 @@ impl Node {
         Self { value: first, children }
     }
 }
+
+/// About 10 ns of work, with a result below 2³².
+#[inline]
+pub fn small_item(x: u64) -> u64 {
+    (0..8).fold(x, |x, _| mix(x)) >> 32
+}

@@ -1,14 +1,16 @@
 //! The adapters' workloads as streams.
 
 /// Defines `named` and `axpy`, the counterparts of those in [`plain`](crate::adapters::plain), on
-/// the streams of the given crate.
+/// the streams of the given crate. It needs a `cancellable_sum` beside it.
 #[macro_export]
 macro_rules! parallel_adapters {
     ($library:ident) => {
         use std::collections::HashMap;
 
         use $crate::adapters::Workload::{self, Consuming, Numbers, Size, Text, Tree};
-        use $crate::adapters::items::{Bins, digit_sum, halves, hash, median, validate};
+        use $crate::adapters::items::{
+            Bins, digit_sum, halves, hash, median, small_item, validate,
+        };
         use $crate::work::mix;
         use $library::iter::{split, walk_tree};
         use $library::prelude::*;
@@ -123,6 +125,12 @@ macro_rules! parallel_adapters {
                     let valid = xs.par_iter().map(|&x| validate(x).ok()).while_some();
                     Box::new((some.count(), valid.sum::<u64>()))
                 }),
+                "small-items" => {
+                    Numbers(|xs| Box::new(xs.par_iter().map(|&x| small_item(x)).sum::<u64>()))
+                }
+                "cancellable" => {
+                    Numbers(|xs| Box::new(cancellable_sum(xs.par_iter().map(|&x| small_item(x)))))
+                }
                 "map-init" => Numbers(|xs| {
                     let (left, right) = halves(xs);
                     let made = left.par_iter().copied().map_init(String::new, digit_sum);

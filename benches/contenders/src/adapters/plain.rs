@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Workload::{self, Consuming, Numbers, Size, Text, Tree};
-use super::items::{Bins, Node, digit_sum, halves, hash, median, validate};
+use super::items::{Bins, Node, digit_sum, halves, hash, median, small_item, validate};
 use crate::work::mix;
 
 /// Adds twice `x` to `y`.
@@ -105,6 +105,9 @@ pub fn named(name: &str) -> Option<Workload> {
             let valid = xs.iter().map_while(|&x| validate(x).ok());
             Box::new((some.count(), valid.sum::<u64>()))
         }),
+        "small-items" | "cancellable" => {
+            Numbers(|xs| Box::new(xs.iter().map(|&x| small_item(x)).sum::<u64>()))
+        }
         "map-init" => Numbers(|xs| {
             let (left, right) = halves(xs);
             let mut buffer = String::new();

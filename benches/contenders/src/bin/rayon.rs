@@ -19,6 +19,15 @@ impl_streams!(Rayon);
 
 mod parallel {
     ws_bench_contenders::parallel_adapters!(rayon);
+
+    /// rayon has no cancellation, so each item looks at a flag.
+    fn cancellable_sum(items: impl ParallelIterator<Item = u64>) -> u64 {
+        use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+        let flag = AtomicBool::new(false);
+        let is_cancelled = std::hint::black_box(&flag);
+        let checked = items.map(|item| (!is_cancelled.load(Relaxed)).then_some(item));
+        checked.try_reduce(|| 0, |a, b| Some(a + b)).expect("nothing cancels it")
+    }
 }
 
 impl Runtime for Rayon {

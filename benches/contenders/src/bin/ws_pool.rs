@@ -23,6 +23,10 @@ impl_streams!(WsPool);
 
 mod parallel {
     ws_bench_contenders::parallel_adapters!(ws_pool);
+
+    fn cancellable_sum(items: impl ParallelIterator<Item = u64>) -> u64 {
+        items.cancellable().sum::<Result<_, _>>().expect("nothing cancels it")
+    }
 }
 
 impl Runtime for WsPool {

@@ -183,11 +183,8 @@ impl<'env, E: Send> Graph<'env, E> {
     /// # Errors
     /// If any node fails or panics, with every such failure. If there is a cycle or an undefined
     /// node, before anything runs. A cycle through grown nodes is reported once all else has run.
-    /// If the caller is cancelled where it cannot unwind, with [`GraphError::Cancelled`].
-    ///
-    /// # Panics
-    /// If the caller is cancelled, no more nodes start, and it unwinds as a scope does. Nodes'
-    /// panics then go to the pool's panic handler.
+    /// If the caller is cancelled, no more nodes start, and the error is [`GraphError::Cancelled`].
+    /// Nodes' panics then go to the pool's panic handler.
     pub fn run(&mut self) -> Result<(), GraphError<E>> {
         let roots = self.nodes.restart(self.has_run).map_err(GraphError::Undefined)?;
         if self.has_changed && (self.nodes.wiring.may_have_cycle() || !self.costs.is_empty()) {

@@ -2,7 +2,7 @@
 
 use ws_sched::{Dormant, Scheduler};
 
-use super::errands::{Errand, sweep};
+use super::errands::{Cause, Errand, sweep};
 use crate::task::{Node, NodeRef, bit};
 
 impl NodeRef {
@@ -26,16 +26,17 @@ impl NodeRef {
             self.with_edges(|edges| entrants.extend(edges.prerequisites.iter().cloned()));
         }
         if word & bit::CLAIMED == 0 {
-            self.withdraw(word);
+            self.withdraw(word, Cause::Cancel);
         }
         true
     }
 
     /// Cancels a request's first task for its deadline, unless it has started or been cancelled.
     pub(crate) fn time_out(&self) {
-        // With no thread to be had, the task would otherwise end only after some worker's does.
+        // With no spare to be had, the timer thread drops the closure itself. Otherwise the timeout would be
+        // reported only once a worker is free.
         if let Some(word) = self.status.time_out()
-            && !self.withdraw(word)
+            && !self.withdraw(word, Cause::Deadline)
         {
             self.skip();
         }
@@ -43,7 +44,7 @@ impl NodeRef {
 
     /// For whoever has set `WITHDRAWN` in this word. It frees the task's place at once, and has its
     /// closure dropped. Returns false if that must wait for a busy worker.
-    fn withdraw(&self, word: u32) -> bool {
+    fn withdraw(&self, word: u32, cause: Cause) -> bool {
         if word & bit::FIRST != 0 {
             self.request().inspect(|request| self.pool().withdraw(request));
         } else if word & bit::WAITING == 0 {
@@ -51,7 +52,7 @@ impl NodeRef {
         }
         if self.disarm() {
             self.tell_joiners();
-            return sweep(self.pool(), Errand::Run(self.clone()));
+            return sweep(self.pool(), cause, Errand::Run(self.clone()));
         }
         self.skip();
         true

@@ -83,6 +83,10 @@ impl Errands {
         }
     }
 
+    pub(super) fn has_job(&self) -> bool {
+        self.0.lock().has_job
+    }
+
     fn run_all(&self) {
         let next = || {
             let mut list = self.0.lock();
@@ -118,10 +122,17 @@ impl Errands {
     }
 }
 
+/// A pool has a list for each, so that a destructor which waits for a canceller's lock delays no timeout.
+#[derive(Clone, Copy)]
+pub(crate) enum Cause {
+    Cancel,
+    Deadline,
+}
+
 /// Has a thread of `pool` drop what a cancellation has left behind. Returns false if none can be had at
 /// once, in which case the next worker that is free does it.
-pub(crate) fn sweep(pool: &Scheduler, errand: Errand) -> bool {
-    let errands = pool.annex::<Errands>();
+pub(crate) fn sweep(pool: &Scheduler, cause: Cause, errand: Errand) -> bool {
+    let errands = &pool.annex::<[Errands; 2]>()[cause as usize];
     errands.push(errand);
     if let Some(Err(job)) = errands.new_job().map(|job| pool.start_at_once(job)) {
         errands.0.lock().is_queued = true;

@@ -20,8 +20,8 @@ use super::errands::{Errand, Errands};
 use super::marks::{Inbox, Marker, Need, Visit};
 use crate::task::{Claim, Node, NodeRef, bit, refuse_deadlock, wait_in};
 
-/// Returns once the task is done, or the `caller`'s token is cancelled. A caller that may leave early is
-/// certain of needing nothing.
+/// Returns once the task is done, or the `caller`'s token is cancelled. A caller that may leave early
+/// cannot be certain that it needs any task.
 pub(crate) fn join(goal: NodeRef, caller: Option<&Arc<Token>>) {
     if goal.status.is_done() {
         return;
@@ -140,7 +140,9 @@ impl<'a> Joiner<'a> {
                 refuse_deadlock(node.id());
                 self.running.push(node);
             }
-        } else if node.pool().keeps_caller_outside() {
+        } else if word & bit::WITHDRAWN != 0 && need == Need::Sure {
+            node.skip();
+        } else if word & bit::WITHDRAWN == 0 && self.must_leave(&node) {
             self.delegate(node, List::LeftToWorkers);
         } else if need == Need::Perhaps || is_polled {
             self.delegate(node, if word & bit::TIMED == 0 { List::Tasks } else { List::Timers });
@@ -150,11 +152,17 @@ impl<'a> Joiner<'a> {
         None
     }
 
+    /// Whether running it, here or on a thread of the goal's pool, would make a guest where none is allowed.
+    fn must_leave(&self, node: &Node) -> bool {
+        node.pool().keeps_caller_outside()
+            || !node.pool().config().guests && !node.is_in(self.goal.pool())
+    }
+
     fn delegate(&mut self, node: NodeRef, list: List) {
         let errands = self.errands[list as usize].get_or_insert_default();
         errands.push(Errand::Run(node.clone()));
         if !matches!(list, List::LeftToWorkers) {
-            errands.start(node.pool());
+            errands.start(self.goal.pool());
         }
         self.borrower = Some(node);
     }
@@ -188,6 +196,11 @@ impl<'a> Joiner<'a> {
 
     /// Waits for a change. Returns one of its errands, if nobody else will run that.
     fn wait(&mut self) -> Option<NodeRef> {
+        // A timeout cannot wait for the workers, since they may be running what it limits.
+        let timers = self.errands[List::Timers as usize].as_ref().filter(|it| !it.has_job());
+        if let Some(timer) = timers.and_then(Errands::first_ready) {
+            return Some(timer);
+        }
         let is_running =
             |it: &NodeRef| it.status.load() & (bit::CLAIMED | bit::DONE) == bit::CLAIMED;
         while self.running.pop_if(|node| !is_running(node)).is_some() {}

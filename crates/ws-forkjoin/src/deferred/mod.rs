@@ -15,7 +15,7 @@ mod resumable;
 
 use std::fmt;
 
-pub(crate) use errands::{Errand, sweep};
+pub(crate) use errands::{Cause, Errand, sweep};
 use few::Few;
 pub(crate) use helping::join;
 pub(crate) use links::{Due, Edges};

@@ -15,7 +15,7 @@ impl<T> JoinHandle<T> {
     /// Ties the task to the guard: if that is dropped first, the task is [cancelled](Self::cancel).
     ///
     /// The drop does not wait for the task, and runs none of its destructors. The pool drops its closure,
-    /// or a value that has not been taken.
+    /// or an outcome that has not been taken. Only once the pool has terminated does the guard do that itself.
     ///
     /// ```
     /// # use ws_forkjoin as ws_pool;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use cancel_on_drop::CancelOnDrop;
 pub use shared::SharedHandle;
-use ws_sched::Token;
+use ws_sched::{Local, Token};
 use ws_sync::clock::Deadline;
 
 use crate::budget::budgeted;
@@ -115,7 +115,8 @@ handle_methods!(ScopedJoinHandle, '_);
 
 impl<T> JoinHandle<T> {
     /// As [`try_join`](Self::try_join), but stops waiting when the caller is cancelled, and gives
-    /// [`JoinError::Cancelled`]. The task runs on.
+    /// [`JoinError::Cancelled`]. The task runs on. A cancelled task gives the same error, and
+    /// [`is_cancelled`](crate::is_cancelled) tells the two apart.
     ///
     /// To be free to leave, the caller has another thread run the task, unless the pool has none to give.
     ///
@@ -174,9 +175,14 @@ impl<'scope, T: Send + 'scope> ScopedJoinHandle<'scope, T> {
     }
 }
 
-/// Outside every task there is none, since nothing can cancel the caller.
+/// There is none outside every task, where nothing can cancel the caller. Nor is there on rayon's pools,
+/// which have no thread to stand in for a waiter.
 fn with_callers_token<R>(code: impl FnOnce(Option<&Arc<Token>>) -> R) -> R {
-    ws_sched::Context::with_current(|context| code(context.map(|context| context.token())))
+    let is_rayons =
+        Local::with_current(|it| it.is_some_and(|it| it.scheduler().config().help_with_anything));
+    ws_sched::Context::with_current(|context| {
+        code(context.filter(|_| !is_rayons).map(|context| context.token()))
+    })
 }
 
 impl<T> Future for JoinHandle<T> {

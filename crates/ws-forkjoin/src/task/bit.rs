@@ -14,7 +14,7 @@ pub(crate) const CANCEL: u32 = 1 << 4;
 pub(crate) const VALUE: u32 = 1 << 5;
 /// The outcome is a panic, in the side table.
 pub(crate) const PANIC: u32 = 1 << 6;
-/// The task was dropped, gave up, or was told that it should. That overrides the outcome too.
+/// The task was dropped, gave up, or stopped because it was told of a cancellation. That overrides any value.
 pub(crate) const SKIPPED: u32 = 1 << 7;
 /// The side table has wakers or a token, which must hear of `DONE` and `CANCEL`.
 pub(crate) const WATCHED: u32 = 1 << 8;

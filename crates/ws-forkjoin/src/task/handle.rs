@@ -13,9 +13,9 @@ use ws_sync::Parker;
 use ws_sync::clock::Deadline;
 
 use super::scoped::fork_in;
-use super::{Body, Kind, Node, NodeRef, Remains, ScopeLatch, Shared, Status, Task, TaskState, bit};
+use super::{Body, Dropper, Kind, Node, NodeRef, ScopeLatch, Shared, Status, Task, TaskState, bit};
 use crate::JoinError;
-use crate::deferred::{self, Errand};
+use crate::deferred;
 use crate::probe::waiting;
 
 /// The key of the waker that a handle leaves when it is polled. Other keys are addresses.
@@ -48,31 +48,16 @@ impl<T> Handle<'static, T, Shared> {
         self.observed(self.scheduler(), || deferred::join(self.link(), Some(caller)));
     }
 
-    /// Drops the handle, and leaves any value that it has not taken to one of the pool's threads.
+    /// Drops the handle, and leaves an outcome that it has not taken to one of the pool's threads.
     pub(crate) fn drop_elsewhere(self) {
-        if !std::mem::needs_drop::<T>() || self.status().load() & bit::TAKEN != 0 {
-            return;
-        }
-        let (node, this) = (self.link(), ManuallyDrop::new(self));
-        this.stop_polling(HANDLES_KEY);
-        // SAFETY: we have this share, and `node` keeps the status alive.
-        let word = unsafe { Status::disown(&node.status, bit::HANDLE) };
-        if word & bit::QUEUED != 0 {
-            return;
-        } else if word & bit::VALUE == 0 {
-            // SAFETY: that was the last share, as in `Task::disown`.
-            return unsafe { Task::free(this.task, word, None) };
-        }
-        // SAFETY: that was the last share, and the two shares had one reference between them.
-        let last = unsafe { NodeRef::from_raw(this.task.cast()) };
-        // SAFETY: a word with an outcome is final, and no other owner is left to dispose of that.
-        deferred::sweep(node.pool(), Errand::Drop(unsafe { Remains::new(last, word) }));
+        // SAFETY: the handle is not used or dropped again.
+        unsafe { ManuallyDrop::new(self).release(Dropper::Pool) };
     }
 }
 
 impl<'scope, T: Send + 'scope> Handle<'scope, T, ()> {
-    /// Waits until the task is done or the `caller`'s token is cancelled, running nothing if it can. The
-    /// handle that it returns has the task's outcome.
+    /// Waits until the task is done or the `caller`'s token is cancelled, running nothing if it can. It
+    /// returns this handle, or that of another task which takes this one's outcome over.
     pub(crate) fn finish_unless_cancelled(self, caller: &Arc<Token>) -> Self {
         refuse_deadlock(self.id());
         let handle = if self.status().load() & (bit::CLAIMED | bit::CANCEL) == 0 {
@@ -83,10 +68,8 @@ impl<'scope, T: Send + 'scope> Handle<'scope, T, ()> {
         let (pool, awaited) = (handle.scheduler(), OrCancelled(&handle, caller));
         let wait = || {
             let is_unclaimed = || handle.status().load() & bit::CLAIMED == 0;
-            // A cancelled task has only to be dropped.
-            if handle.status().load() & bit::WITHDRAWN != 0
-                || is_unclaimed() && pool.park_unless_stalled(&awaited, Deadline::NEVER)
-            {
+            handle.drop_if_withdrawn();
+            if is_unclaimed() && pool.park_unless_stalled(&awaited, Deadline::NEVER) {
                 pool.enter_erased(&mut |local| handle.run_if_unclaimed(local));
             }
             park_until(&awaited, Deadline::NEVER);
@@ -175,6 +158,18 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         self.scheduler().contain(|| self.status().unwatch(key));
     }
 
+    /// # Safety
+    /// The handle is not used or dropped afterwards.
+    #[inline]
+    unsafe fn release(&mut self, dropper: Dropper) {
+        let word = K::node(self.task()).map_or(bit::DONE, |node| node.status.load());
+        let is_involved = word & bit::DONE == 0 && word & (bit::WATCHED | bit::RESUMABLE) != 0;
+        let node = if is_involved { self.leave_running() } else { None };
+        // SAFETY: we have this share, and no borrow of the task is left.
+        unsafe { Task::disown(self.task, bit::HANDLE, dropper, None) };
+        node.inspect(NodeRef::end_if_forgotten);
+    }
+
     /// For a handle that is dropped before its task has ended. Returns the node of a deferred one.
     #[cold]
     fn leave_running(&self) -> Option<NodeRef> {
@@ -198,6 +193,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     #[inline(always)]
     fn run_or_wait(&self, scheduler: &Scheduler) {
+        self.drop_if_withdrawn();
         let is_unclaimed = || self.status().load() & bit::CLAIMED == 0;
         if is_unclaimed()
             && (!scheduler.keeps_caller_outside()
@@ -249,15 +245,23 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         if let Some(node) = self.try_link() {
             return node.cancel();
         }
-        let (task, scheduler) = (self.task(), self.scheduler());
-        let is_cancelled = task.status.request_cancel().map_or_else(|it| it, |_| true);
+        let is_cancelled = self.status().request_cancel().map_or_else(|it| it, |_| true);
         // A closure that has destructors is left to whoever takes its job, which the scope waits for.
-        if is_cancelled && !task.body.disarm() && task.status.claim() {
-            // SAFETY: we have claimed it.
-            task.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler), false);
-            task.status.drop_spent_tokens(scheduler);
+        if !self.task().body.disarm() {
+            self.drop_if_withdrawn();
+            self.status().drop_spent_tokens(self.scheduler());
         }
         is_cancelled
+    }
+
+    /// Ends a task that was cancelled before it started, on this thread, even if the pool takes no guests.
+    #[inline]
+    fn drop_if_withdrawn(&self) {
+        let (task, scheduler) = (self.task(), self.scheduler());
+        if task.status.load() & bit::WITHDRAWN != 0 && task.status.claim() {
+            // SAFETY: we have claimed it.
+            task.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler), false);
+        }
     }
 
     /// The outcome, if the task is done and this is the first call since.
@@ -330,12 +334,8 @@ pub(crate) fn refuse_deadlock(task: TaskId) {
 impl<T, K: Kind> Drop for Handle<'_, T, K> {
     #[inline]
     fn drop(&mut self) {
-        let word = K::node(self.task()).map_or(bit::DONE, |node| node.status.load());
-        let is_involved = word & bit::DONE == 0 && word & (bit::WATCHED | bit::RESUMABLE) != 0;
-        let node = if is_involved { self.leave_running() } else { None };
-        // SAFETY: we have this share, and no borrow of the task is left.
-        unsafe { Task::disown(self.task, bit::HANDLE, None) };
-        node.inspect(NodeRef::end_if_forgotten);
+        // SAFETY: the handle is not used again.
+        unsafe { self.release(Dropper::Caller) };
     }
 }
 

@@ -9,7 +9,7 @@ use ws_sync::UnsafeCell;
 
 use super::arena::{self, Arena};
 use super::{
-    Body, Closure, DetachedArenas, Handle, Head, Kind, ScopeLatch, Status, Step, Task, bit,
+    Body, Closure, DetachedArenas, Dropper, Handle, Head, Kind, ScopeLatch, Status, Step, Task, bit,
 };
 use crate::deferred::run_successors;
 use crate::probe::Probe;
@@ -54,7 +54,10 @@ pub(crate) fn new_unowned_task<T: Send + 'static>(
 
 /// A job of the runtime's own, which `shutdown_now` does not drop and no instrument sees.
 pub(crate) fn new_errand_job(closure: impl FnOnce() + Send + 'static) -> Job {
-    let body = Closure::new(|| Step::Value(closure()));
+    let body = Closure::new(|| {
+        closure();
+        Step::Value(())
+    });
     // SAFETY: the `QUEUED` share keeps the task alive, and it borrows nothing.
     unsafe { Job::new(Task::allocate(bit::FORKED, None, None, None, (), body).cast()) }
 }
@@ -95,6 +98,8 @@ impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
         task.status.load() & (bit::CLAIMED | task.left_to_canceller()) != 0
     }
 
+    /// The bit that keeps the job from claiming the task, or 0.
+    ///
     /// Whoever withdraws a task that has a node has its closure dropped, through a reference of its own.
     /// The job must not do that, since it may be discarded on that very thread.
     #[inline(always)]
@@ -145,12 +150,15 @@ impl<T: Send, B: Body<T>, K: Kind> Task<T, B, K> {
                 // SAFETY: ours was the only share.
                 unsafe { Task::free(this, outcome, scheduler) };
             } else {
-                let mut successor = None;
+                let (mut successor, mut dropper) = (None, Dropper::Caller);
                 if task.status.claim_unless(task.left_to_canceller()) {
                     successor = task.complete(finish(task), scheduler, may_go_on);
+                } else if !may_go_on {
+                    // Spent jobs are discarded in passing, by joiners and cancellers of other tasks.
+                    dropper = Dropper::Pool;
                 }
                 // SAFETY: we have this share.
-                unsafe { Task::disown(this, bit::QUEUED, scheduler) };
+                unsafe { Task::disown(this, bit::QUEUED, dropper, scheduler) };
                 if let Some(successor) = successor {
                     run_successors(successor);
                 }

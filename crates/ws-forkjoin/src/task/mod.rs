@@ -58,6 +58,14 @@ impl Kind for () {
     }
 }
 
+/// Who drops an outcome that nobody has taken.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dropper {
+    Caller,
+    /// One of the pool's threads, since the caller may hold a lock that a destructor takes.
+    Pool,
+}
+
 /// The start of a task, which does not depend on its closure or its value.
 #[repr(C)]
 pub(crate) struct Head<K> {
@@ -140,13 +148,14 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         own_node: Option<&NodeRef>,
     ) -> u32 {
         let word = self.status.load();
+        // A submission or a timer, which descends from no task.
         let is_root = word & bit::FORKED == 0 && self.origin().is_null();
         if word & bit::CANCEL != 0 || is_root && scheduler.is_cancelled() {
             // SAFETY: as the caller says.
             return unsafe { self.skip(Some(scheduler)) };
         }
-        // With its handle gone, nobody can cancel it by itself.
-        let flag = (word & bit::HANDLE != 0).then_some(&self.status as &dyn Flag);
+        // With no handle or dependent, nobody can cancel it by itself or learn how it ended.
+        let flag = (word & (bit::HANDLE | bit::LINKED) != 0).then_some(&self.status as &dyn Flag);
         let own;
         let context = match self.scope() {
             Some(scope) if word & (bit::HANDLE | bit::SHIELDED) == 0 => scope.context(),
@@ -174,7 +183,8 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
             Ok(Step::Value(value)) => {
                 // SAFETY: nobody reads the slot before `DONE`.
                 self.value.with_mut(|slot| unsafe { slot.write(MaybeUninit::new(value)) });
-                // It may be half a result. A fork's goes to code that can ask for itself.
+                // A task that was told may have returned half a result. A fork keeps it all the same,
+                // since its joiner shares the cancellation and can ask.
                 bit::VALUE | if is_root && self.status.was_told() { self.cut_short() } else { 0 }
             }
             Err(payload) if !payload.is::<Cancelled>() => {
@@ -262,19 +272,30 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         }
     }
 
+    /// Gives up a share, and frees the task if that was the last.
+    ///
     /// # Safety
     /// The caller has this owner's share, and no borrow of the task.
     #[inline]
-    unsafe fn disown(this: NonNull<Self>, owner: u32, scheduler: Option<&Scheduler>) {
+    unsafe fn disown(this: NonNull<Self>, owner: u32, by: Dropper, scheduler: Option<&Scheduler>) {
         // SAFETY: the share keeps it alive.
         let status = unsafe { &raw const (*this.as_ptr()).head.status };
         // SAFETY: as the caller says.
         let word = unsafe { Status::disown(status, owner) };
-        if word & (bit::HANDLE | bit::QUEUED) == owner {
-            // SAFETY: that was the last share. A claimer that has one completes before it lets go, and
-            // one that has only a node leaves no outcome in the word until it does.
-            unsafe { Self::free(this, word, scheduler) };
+        if word & (bit::HANDLE | bit::QUEUED) != owner {
+            return;
         }
+        // SAFETY: the last share keeps it alive.
+        let has_node = K::node(unsafe { this.as_ref() }).is_some();
+        if by == Dropper::Pool && has_node && word & bit::TAKEN == 0 && Self::needs_disposal(word) {
+            // SAFETY: that was the last share, and the two shares had one reference between them.
+            let node = unsafe { NodeRef::from_raw(this.cast()) };
+            // SAFETY: a word with an outcome is final, and no other owner is left to dispose of that.
+            return unsafe { Remains::new(node, word) }.sweep();
+        }
+        // SAFETY: that was the last share. A claimer that has a share sets `DONE` before it lets go. If the
+        // claimer has only a reference, the word has no outcome yet, and that claimer will dispose of it.
+        unsafe { Self::free(this, word, scheduler) };
     }
 
     /// # Safety

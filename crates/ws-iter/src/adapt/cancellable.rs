@@ -54,7 +54,7 @@ impl<T, K: Sink<Result<T, Cancelled>>> Sink<T> for Successes<'_, K> {
     #[inline]
     fn checked<I: Iterator>(items: I, at: Place<'_>) -> impl Iterator<Item = I::Item> {
         let mut watch = CancellationWatch::default();
-        items.take_while(move |_| !(watch.is_cancelled() && at.is_behind_closed_gate()))
+        items.take_while(move |_| !(watch.is_cancelled() && at.meets_closed_gate()))
     }
 
     #[inline]

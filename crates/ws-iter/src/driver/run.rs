@@ -136,10 +136,10 @@ impl<'a> Place<'a> {
     #[inline]
     pub(crate) fn is_skipped(self) -> bool {
         self.is_cut_off()
-            || self.run.plan.until_cancelled && is_cancelled()
+            || self.run.plan.until_cancelled && is_cancelled() && (self.meets_closed_gate(), true).1
             || self.run.outermost.is_some_and(|run| run.was_cut.load(Relaxed))
                 && self.is_outer_cut_off()
-            || self.gate.is_some() && self.is_behind_closed_gate()
+            || self.gate.is_some() && self.meets_closed_gate()
     }
 
     #[inline]
@@ -152,8 +152,10 @@ impl<'a> Place<'a> {
         std::iter::successors(self.run.outer, |outer| outer.run.outer).any(Place::is_cut_off)
     }
 
+    /// Whether a gate is closed. It closes that of a `cancellable` if the task is cancelled.
+    ///
     /// Only this place's own gates count: those of an outer place may lie behind its items.
-    pub(crate) fn is_behind_closed_gate(self) -> bool {
+    pub(crate) fn meets_closed_gate(self) -> bool {
         std::iter::successors(self.gate, |gate| gate.downstream).any(|gate| {
             if gate.closes_if_cancelled && is_cancelled() {
                 gate.closed.store(true, Relaxed);

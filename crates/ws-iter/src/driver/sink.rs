@@ -17,7 +17,7 @@ pub trait Sink<T>: Sync {
     const SCRATCH: bool = false;
 
     /// Wraps items where they are made, so that they end at a cancellation if they lead to a `cancellable`.
-    /// That cannot do so itself: the adapters in between may be slow, and let none through.
+    /// A check at the `cancellable` would be too late: the adapters before it may be slow, and let nothing through.
     #[inline(always)]
     fn checked<I: Iterator>(items: I, _: Place<'_>) -> impl Iterator<Item = I::Item> {
         items

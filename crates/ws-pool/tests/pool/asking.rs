@@ -239,7 +239,7 @@ fn otherwise_it_is_a_join_with_any_number_of_threads_and_under_a_lock() {
             let joins = || {
                 assert_eq!(fork(|| fib(10)).then(|n| n + 1).join_cancellable().unwrap(), 56);
                 assert_eq!(scope(|scope| scope.fork(|| fib(10)).join_cancellable().unwrap()), 55);
-                let failed = scope(|scope| scope.fork(|| raise_done()).join_cancellable());
+                let failed = scope(|scope| scope.fork(raise_done).join_cancellable());
                 assert_done(failed);
                 assert_done(fork(raise_done).join_cancellable());
             };

@@ -4,8 +4,8 @@ use std::future::pending;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
-use ws_pool::{JoinError, JoinHandle, Pool, TaskState, any_of, fork_after, scope};
-use ws_testkit::{Drops, Gate, each_pool_of, spin_until, watchdog};
+use ws_pool::{JoinError, JoinHandle, Pool, TaskState, any_of, fork, fork_after, scope};
+use ws_testkit::{Drops, Gate, each_pool_of, raise, spin_until, watchdog};
 
 use crate::support::*;
 
@@ -90,6 +90,53 @@ fn a_guard_leaves_the_value_of_a_finished_task_to_the_pool() {
         assert!(pool.await_quiescence(FOR_EVER));
         droppers.assert_dropped_elsewhere(|| drop(guard));
     });
+}
+
+#[test]
+fn so_does_a_cancel_that_comes_across_the_spent_job_of_another_task() {
+    each_pool_of(&[1], |pool| {
+        let droppers = Droppers::default();
+        pool.invoke(|| {
+            let first = fork(with!(droppers => droppers.witness())).cancel_on_drop();
+            let [second, third] = [(); 2].map(|()| fork(|| ()));
+            fork_after([first.completion()], || ()).join();
+            third.join();
+            droppers.assert_dropped_elsewhere(|| (drop(first), second.cancel()).0);
+        });
+    });
+}
+
+#[test]
+fn a_guard_leaves_a_panic_to_the_pool() {
+    watchdog(|| {
+        let droppers = Droppers::default();
+        let witnesses = droppers.clone();
+        let pool = sized(1).panic_handler(move |_| drop(witnesses.witness())).build().unwrap();
+        let guard = pool.submit(|| -> () { raise("failed") }).unwrap().cancel_on_drop();
+        assert!(pool.await_quiescence(FOR_EVER));
+        droppers.assert_dropped_elsewhere(|| drop(guard));
+    });
+}
+
+#[test]
+fn a_destructor_that_waits_for_the_canceller_holds_up_no_join_and_no_timeout() {
+    // A submission and a dependent, which are joined in different ways.
+    for (make, guests) in
+        [0, 6].into_iter().flat_map(|it| [(UNSTARTED[it], true), (UNSTARTED[it], false)])
+    {
+        watchdog(|| {
+            let (pool, droppers) = (sized(1).guests(guests).build().unwrap(), Droppers::default());
+            let _busy = occupy(&pool);
+            let blocker = UNSTARTED[0](&pool, Box::new(droppers.witness()));
+            let other = make(&pool, Box::new(()));
+            droppers.assert_dropped_elsewhere(|| {
+                assert!(blocker.cancel() && other.cancel());
+                assert_cancelled(other.try_join());
+                let late = pool.task().timeout(BRIEFLY).submit(|| ()).unwrap();
+                assert!(matches!(outcome(late), Err(JoinError::TimedOut)));
+            });
+        });
+    }
 }
 
 #[test]

@@ -112,7 +112,10 @@ fn shutdown_now_cuts_a_draining_short() {
 fn shutdown_now_fails_an_invoke_only_at_a_cancellation_point() {
     each_pool(|pool| {
         let mut graph = ws_pool::Graph::new();
-        graph.add("stop", (), |()| Ok(pool.shutdown_now()));
+        graph.add("stop", (), |()| {
+            pool.shutdown_now();
+            Ok(())
+        });
         assert!(matches!(pool.invoke(|| graph.run()), Err(ws_pool::graph::GraphError::Cancelled)));
         let request = || ws_pool::scope(|scope| drop(scope.fork(ws_pool::cancellation_point)));
         assert!(message(&payload_of(|| pool.invoke(request))).contains("was cancelled"));

@@ -196,6 +196,14 @@ fn a_cancellable_stream_gives_a_whole_result_or_an_error() {
 }
 
 #[test]
+fn a_stream_that_also_ends_early_still_gives_its_error() {
+    in_each_pool(|_| {
+        let result = in_cancellable_task(|cancel| (cancel(), total(endless().until_cancelled())).1);
+        assert_eq!(result, Err(Cancelled));
+    });
+}
+
+#[test]
 fn it_ends_only_the_stream_before_it() {
     in_each_pool(|_| {
         let (errors, after) = in_cancellable_task(|cancel| {

@@ -54,6 +54,8 @@ pub struct Token {
     watchers: Watchers,
     /// Relaxed: it is read once the request's pool is quiescent, and set by one of that pool's tasks.
     has_left_pool: AtomicBool,
+    /// Relaxed: it matters to the thread that read the deadline.
+    has_shown_deadline: AtomicBool,
     // These are copied inwards, since retired tokens are unlinked.
     request: Option<Arc<Request>>,
     deadline: Deadline,
@@ -81,6 +83,7 @@ impl Token {
             pool,
             watchers: Watchers::default(),
             has_left_pool: AtomicBool::new(false),
+            has_shown_deadline: AtomicBool::new(false),
             request: link.request.cloned(),
             deadline: outer.as_ref().map_or(link.deadline, |it| it.deadline.min(link.deadline)),
             is_shielded: link.is_shield || outer.as_ref().is_some_and(|it| it.is_shielded),
@@ -107,9 +110,29 @@ impl Token {
         self.request.as_ref()
     }
 
-    /// The earliest deadline in the chain.
-    pub fn deadline(&self) -> Deadline {
+    /// The earliest deadline in the chain, for users' code.
+    pub fn show_deadline(&self) -> Deadline {
+        if self.deadline != Deadline::NEVER {
+            self.has_shown_deadline.store(true, Ordering::Relaxed);
+        }
         self.deadline
+    }
+
+    /// Cancels the request whose time is up, if the task has been shown the deadline. Such a task may have
+    /// stopped by the clock, and must hear yes although the timer thread has not woken yet.
+    #[inline]
+    pub fn catch_up_with_clock(self: &Arc<Self>) {
+        if self.has_shown_deadline.load(Ordering::Relaxed) {
+            self.expire();
+        }
+    }
+
+    #[cold]
+    fn expire(self: &Arc<Self>) {
+        if self.deadline.has_passed() && !self.is_cancelled() {
+            let owner = self.and_outer().take_while(|it| it.deadline == self.deadline).last();
+            owner.inspect(|token| token.cancel());
+        }
     }
 
     /// Whether the chain ends at an `uncancellable`.

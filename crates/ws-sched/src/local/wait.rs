@@ -105,7 +105,7 @@ impl Scheduler {
         if self.config.help_with_anything {
             return false;
         }
-        // Its other guests run only their own work.
+        // No worker will come, and any other guests run only their own work.
         if self.life.state() == PoolState::Terminated {
             return !awaited.is_done();
         }

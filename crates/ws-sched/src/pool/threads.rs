@@ -110,7 +110,7 @@ pub fn adopt_current_thread(mut worker: WorkerThread) {
 
 impl Drop for WorkerThread {
     fn drop(&mut self) {
-        // Before its index is free: it may have been started for a job, which another must now run.
+        // This worker may have been started for a job. Take that out before another worker can get the index.
         if !self.has_run
             && let Some(job) = self.scheduler.places.inboxes.take(Some(self.index))
         {

@@ -8,7 +8,7 @@ use ws_sched::{AbortOnUnwind, Job, Vtable};
 use ws_sync::atomic::Ordering;
 
 use super::{Erased, Node, bit};
-use crate::deferred;
+use crate::deferred::{self, Cause, Errand};
 
 /// Leaves room for every thread to add one before any of them aborts.
 const MOST_REFERENCES: u32 = u32::MAX / 2;
@@ -130,6 +130,12 @@ impl Remains {
     /// These are the task's final bits, and nobody else takes or abandons the outcome.
     pub(in crate::task) unsafe fn new(node: NodeRef, word: u32) -> Self {
         Self(node, word)
+    }
+
+    /// Has one of the pool's threads drop it.
+    #[cold]
+    pub(in crate::task) fn sweep(self) {
+        deferred::sweep(self.0.clone().pool(), Cause::Cancel, Errand::Drop(self));
     }
 }
 

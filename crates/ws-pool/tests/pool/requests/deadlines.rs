@@ -16,6 +16,22 @@ fn a_timeout_stops_running_work_and_says_so() {
 }
 
 #[test]
+fn a_task_that_stops_by_the_clock_hears_of_its_deadline_at_once() {
+    let work = || {
+        let deadline = ws_pool::deadline().unwrap();
+        while std::time::Instant::now() < deadline {}
+        ws_pool::check_cancelled()
+    };
+    each_pool_of(&[1], |pool| {
+        let request = pool.task().timeout(Duration::from_millis(2));
+        for _ in 0..10 {
+            assert_timed_out(request.invoke(work));
+            assert_timed_out(outcome(request.submit(move || ws_pool::fork(work).join()).unwrap()));
+        }
+    });
+}
+
+#[test]
 fn a_queued_task_times_out_on_time_and_frees_its_place() {
     watchdog(|| {
         let (pool, drops) = (sized(1).submission_capacity(1).build().unwrap(), Drops::new());
@@ -82,6 +98,17 @@ fn the_deadline_reaches_descendants_that_outlive_the_task_and_its_pool_but_not_a
         };
         outcome(running).unwrap();
         assert!(outcome(shielded).unwrap());
+    });
+}
+
+#[test]
+fn the_dependents_of_a_request_that_was_told_are_skipped_though_its_handle_is_gone() {
+    each_pool_of(&[1], |pool| {
+        let busy = occupy(pool);
+        let request = pool.task().timeout(4 * BRIEFLY).submit(until_cancelled).unwrap();
+        let dependent = ws_pool::fork_after([request.completion()], || ());
+        drop((request, busy));
+        assert_cancelled(outcome(dependent));
     });
 }
 

@@ -5,6 +5,8 @@ use std::pin::Pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Wake, Waker};
 
+use futures_util::future::join_all;
+use futures_util::stream::{self, StreamExt};
 use pollster::block_on;
 use ws_pool::{RejectReason, TaskState, fork, fork_async};
 use ws_testkit::{Drops, Gate, each_pool, each_pool_of, raise, spin_until};
@@ -178,6 +180,30 @@ fn a_future_whose_awaits_are_always_ready_lets_others_run_and_can_be_cancelled()
         assert!(looping.as_ref().unwrap().cancel());
         assert_cancelled(outcome(looping.unwrap()));
     });
+}
+
+/// These combinators poll each handle with a waker of their own, and go on after one says `Pending`.
+#[test]
+fn a_future_yields_through_combinators_of_any_width() {
+    for (width, is_buffered) in [(1, true), (8, true), (1000, true), (300, false)] {
+        each_pool_of(&[1], |pool| {
+            let (ready, laps) = (pool.submit(|| ()).unwrap().shared(), Counter::default());
+            let looping = pool.submit_future({
+                let laps = laps.clone();
+                async move {
+                    let lap = || (laps.add(), ready.finished()).1;
+                    if is_buffered {
+                        stream::repeat_with(lap).buffer_unordered(width).count().await;
+                    }
+                    while join_all((0..width).map(|_| lap())).await.iter().all(Result::is_ok) {}
+                }
+            });
+            spin_until(|| laps.get() > 2000);
+            on_worker(pool, || ());
+            assert!(looping.as_ref().unwrap().cancel());
+            assert_cancelled(outcome(looping.unwrap()));
+        });
+    }
 }
 
 /// tokio puts a wake off until the thread's own task yields, once that has used up its budget.

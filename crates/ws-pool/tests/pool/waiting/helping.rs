@@ -152,6 +152,20 @@ fn a_timeout_wins_while_the_workers_are_busy() {
 }
 
 #[test]
+fn a_timeout_wins_while_the_workers_run_what_it_limits_and_there_is_no_spare() {
+    fn race(pool: &Pool) -> &'static str {
+        let work = pool.submit(|| (until_cancelled(), "work").1).unwrap();
+        spin_until(|| work.state() == TaskState::Running);
+        any_of([work, pool.schedule(Duration::ZERO, || "timeout").unwrap()]).join()
+    }
+    watchdog(|| {
+        assert_eq!(race(&sized(1).max_spares(0).build().unwrap()), "timeout");
+        let pool = Arc::new(sized(2).max_spares(0).build().unwrap());
+        assert_eq!(on_worker(&pool, with!(pool => race(&pool))), "timeout");
+    });
+}
+
+#[test]
 fn the_joiner_of_a_race_with_a_promise_may_hold_the_losers_lock() {
     watchdog(|| {
         let (pool, clock, lock) = (sized(1).build().unwrap(), Pool::new(), Arc::new(Mutex::new(0)));
