@@ -119,7 +119,8 @@ where
         Err(payload) if !payload.is::<Cancelled>() => {
             supersede(InvokeAnyError::Panicked(Panic::new(payload)))
         }
-        Err(_) if switch.is_on() => {}
+        // A loser may hear of its cancellation before its switch shows that, but not before there is a winner.
+        Err(_) if winner.lock().is_some() => {}
         Err(payload) => resume_unwind(payload),
     };
     let outcome = catch(|| {

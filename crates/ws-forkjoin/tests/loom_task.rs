@@ -14,8 +14,8 @@ use loom_support::{
     Signal, Tally, check, outsider, thread, unexplored, with_a_stuck_thread, without_threads,
 };
 use ws_forkjoin::{
-    JoinError, JoinHandle, TaskState, TryScope, fork, invoke, is_cancelled, promised, submit,
-    try_scope,
+    JoinError, JoinHandle, TaskState, TryScope, cancellation_point, fork, invoke, invoke_any,
+    is_cancelled, promised, submit, try_scope,
 };
 use ws_sched::{Priority, Request, Scheduler, Token, publish_cancellation};
 use ws_sync::clock::Deadline;
@@ -204,6 +204,27 @@ fn a_task_that_is_told_by_a_note_finds_its_request_told() {
         thread::yield_now();
         assert!(inner.token().is_cancelled() && outer.token().was_told());
         asker.join().unwrap();
+    });
+}
+
+#[test]
+fn a_loser_that_unwinds_races_the_winner_that_cancels_it() {
+    check(2, loom_support::config::<1, 0>, |pool| {
+        loom_support::start_one_thief(pool);
+        let has_asked = Signal::default();
+        let attempt = |wins| {
+            if wins {
+                has_asked.wait();
+                return Ok(());
+            }
+            assert!(!is_cancelled());
+            has_asked.set();
+            thread::yield_now();
+            cancellation_point();
+            Err(())
+        };
+        let attempts = [true, false].map(|wins| move || attempt(wins));
+        assert!(invoke(pool, || invoke_any(attempts)).is_ok());
     });
 }
 
