@@ -27,7 +27,12 @@ fn each_change(test: impl Fn(&str, fn())) {
 }
 
 fn can_undo(name: &str) -> bool {
-    !["nice value", "idle policy"].contains(&name) || may_raise_priority()
+    match name {
+        "nice value" | "idle policy" => may_raise_priority(),
+        // A worker must not take a signal that its starter keeps for `sigwait`.
+        "signal mask" => false,
+        _ => true,
+    }
 }
 
 fn pin_worker(builder: PoolBuilder) -> PoolBuilder {

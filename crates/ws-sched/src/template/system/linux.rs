@@ -129,7 +129,8 @@ impl State {
         } else if !is_on_main {
             ask(CALLER);
         } else {
-            is_general = [is_shifted(old.affinity, new.affinity), false, false];
+            is_general =
+                [is_new_cpuset(old.affinity, new.affinity, self.wanted.affinity), false, false];
         }
         let [affinity, nice, policy] = is_general.map(|is| if is { new } else { self.wanted });
         self.wanted =
@@ -137,9 +138,10 @@ impl State {
     }
 }
 
-/// Whether some processors were lost, some kept and some gained, as when a cpuset is moved. Asking
-/// for the old ones would then leave a thread only those that were kept.
-fn is_shifted(old: Option<Mask>, new: Option<Mask>) -> bool {
+/// Whether the main thread's change looks like a cpuset that has been moved, or that has grown while the
+/// pool `wanted` all of it. Asking for the old processors would then keep a thread from the new ones.
+fn is_new_cpuset(old: Option<Mask>, new: Option<Mask>, wanted: Option<Mask>) -> bool {
+    let wanted_all = wanted == old;
     let (Some(old), Some(new)) = (old, new) else { return false };
     let (mut lost, mut kept, mut gained) = (0, 0, 0);
     for word in 0..old.len() {
@@ -147,7 +149,7 @@ fn is_shifted(old: Option<Mask>, new: Option<Mask>) -> bool {
         kept |= old[word] & new[word];
         gained |= !old[word] & new[word];
     }
-    lost != 0 && kept != 0 && gained != 0
+    kept != 0 && gained != 0 && (lost != 0 || wanted_all)
 }
 
 #[cfg(test)]
@@ -155,10 +157,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn pinning_and_unpinning_are_not_shifts() {
+    fn only_a_move_or_a_gain_is_a_new_cpuset() {
         let mask = |first| Some(std::array::from_fn(|word| if word == 0 { first } else { 0 }));
-        let shifts =
-            [0b0010, 0b1111, 0b1001, 0b0011].map(|new| is_shifted(mask(0b0110), mask(new)));
-        assert_eq!(shifts, [false, false, false, true]);
+        let verdicts = |wanted| {
+            [0b0010, 0b1111, 0b1001, 0b0011]
+                .map(|new| is_new_cpuset(mask(0b0110), mask(new), mask(wanted)))
+        };
+        assert_eq!(verdicts(0b0110), [false, true, false, true]);
+        assert_eq!(verdicts(0b0100), [false, false, false, true]);
     }
 }

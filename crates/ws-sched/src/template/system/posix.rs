@@ -22,13 +22,14 @@ impl Modes {
         Self { blocked, float: FloatMode::current() }
     }
 
-    /// Gives them to the calling thread.
+    /// Gives them to the calling thread. It unblocks no signal: a program that waits for one with `sigwait`
+    /// blocks it in the only thread, perhaps after building the pool, and relies on each new thread to inherit that.
     pub(super) fn apply(&self) {
         let own = Self::of_caller();
         if own.blocked != self.blocked {
             let blocked = (&raw const self.blocked).cast();
             // SAFETY: it only reads the mask, which an earlier call wrote.
-            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, blocked, ptr::null_mut()) };
+            unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, blocked, ptr::null_mut()) };
         }
         if own.float != self.float {
             self.float.set();
