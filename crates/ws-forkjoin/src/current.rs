@@ -5,9 +5,7 @@ use ws_sched::{Activity, FastLane, Local, Scheduler, suspended};
 /// Runs `code` with the pool that free functions use.
 #[inline]
 pub fn with_current_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
-    Local::with_current(|local| {
-        code(local.map_or_else(|| &**Scheduler::global(), Local::scheduler))
-    })
+    Local::with_current(|local| code(local.map_or_else(|| Scheduler::global(), Local::scheduler)))
 }
 
 /// Runs `code` inside the current pool, else inside the global one.
@@ -47,6 +45,11 @@ pub fn current_parallelism() -> usize {
     Local::with_current(|local| {
         local.map_or_else(|| Scheduler::global().parallelism(), Local::parallelism)
     })
+}
+
+/// Whether the running task's `max_threads` leaves no room for a second thread.
+pub fn must_work_alone() -> bool {
+    Local::with_current(|local| local.is_some_and(|local| local.limit() == Some(1)))
 }
 
 /// Whether a [`join`](crate::join) here could give an idle thread work that it cannot get

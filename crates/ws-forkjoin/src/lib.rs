@@ -61,7 +61,7 @@ pub use task::{Scope, TaskState, TryScope};
 // The interface to the crates beside this one, which the facade does not export.
 pub use budget::with_budget;
 pub use cancel::CancellationWatch;
-pub use current::{in_current_pool, waiting_aside, with_current_scheduler};
+pub use current::{in_current_pool, must_work_alone, waiting_aside, with_current_scheduler};
 pub use deferred::{
     Needs, Resume, Resumer, after, outcome, promised, race, resumable, submit_resumable,
 };

@@ -240,13 +240,13 @@ fn a_berth_is_handed_on_to_one_thread_at_a_time() {
 
 /// The job can be taken while the berth is vacant. Only the berth orders the two additions.
 #[test]
-fn a_job_races_the_end_of_a_block_for_the_only_berth() {
+fn a_job_races_the_end_of_a_wait_for_the_only_berth() {
     check(2, with_a_stuck_thread, |pool| {
         let (team, runs) = (limited(pool, 1), Tally::default());
         let run_one = |pool: &Scheduler| pool.enter(|local| local.run_any_job());
         loom::stop_exploring();
         let taker = serve(pool, &team, || {
-            let taker = suspended(Activity::Blocked, || {
+            let taker = suspended(Activity::Parked, || {
                 pool.post(job_of(Some(&team), runs.adder()));
                 loom::explore();
                 outsider(pool, run_one)
@@ -259,18 +259,18 @@ fn a_job_races_the_end_of_a_block_for_the_only_berth() {
     });
 }
 
-/// The thief blocks until the fork has run, and the only other member waits for the thief.
+/// The thief waits until the fork has run, and the only other member waits for the thief.
 #[test]
-fn a_member_dozes_while_another_blocks_on_a_fork() {
+fn a_member_dozes_while_another_waits_for_a_fork() {
     check(1, config::<1, 0>, |pool| {
         start_one_thief(pool);
         let (stolen, forked) = (StartingGun::load(), Signal::default());
         let finish = forked.setter();
         let first = || {
-            suspended(Activity::Blocked, || stolen.wait());
+            suspended(Activity::Parked, || stolen.wait());
             drop(fork(|| (loom::stop_exploring(), finish())));
         };
-        let second = || suspended(Activity::Blocked, || (stolen.fire(), forked.wait()));
+        let second = || suspended(Activity::Parked, || (stolen.fire(), forked.wait()));
         let terms = Terms { max_threads: Some(1), ..Terms::default() };
         invoke_request(pool, terms, || join(first, second)).unwrap();
         loom::explore();
@@ -443,14 +443,30 @@ fn dropping_the_first_in_line_races_a_freed_place() {
     });
 }
 
-/// One spent job of three is too few for a sifting, unless its place is wanted.
+/// Each spent job of five is too few for a sifting. The second has been moved by the first's withdrawal.
 #[test]
 fn a_cancelled_submission_races_a_wait_for_room() {
-    check(2, with_capacity::<3>, |pool| {
-        let [handle, ..] = fill::<3>(pool);
+    check(2, with_capacity::<5>, |pool| {
+        let [_, earlier, handle, ..] = fill::<5>(pool);
+        unexplored(|| (earlier.cancel(), submit(pool, false, || ()).unwrap()));
         let canceller = outsider(pool, move |_| handle.cancel());
         submit(pool, true, || ()).unwrap();
         assert!(canceller.join().unwrap());
+    });
+}
+
+/// The taker may have the cancelled job in its hand, on its way to the sifted ones.
+#[test]
+fn withdrawing_a_submission_races_a_take() {
+    check(2, with_capacity::<7>, |pool| {
+        let [first, earlier, ..] = fill::<6>(pool);
+        let last = unexplored(|| (earlier.cancel(), submit(pool, false, || ()).unwrap()).1);
+        let taker = outsider(pool, |pool| pool.enter(|local| assert!(local.run_any_job())));
+        last.cancel();
+        taker.join().unwrap();
+        let queued = unexplored(|| pool.stats().queued_submissions);
+        let has_run_first = unexplored(|| first.is_finished());
+        assert_eq!(queued, 5 - usize::from(has_run_first), "a spent job kept its place");
     });
 }
 

@@ -24,7 +24,8 @@ use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, St
 /// own tasks, it only shuts down. It waits for what [`schedule`](Self::schedule) has accepted too, and
 /// cancels the tasks that are then still waiting for something outside it. To share a pool, put it in an [`Arc`].
 pub struct Pool {
-    pub(crate) scheduler: Arc<Scheduler>,
+    /// Use it through [`Self::scheduler`].
+    built: Arc<Scheduler>,
 }
 
 /// The pool that free functions use outside every other.
@@ -33,12 +34,17 @@ pub struct Pool {
 /// `WS_POOL_THREADS`, or else the processors available. It can be resized, but ignores shutdown.
 pub fn global() -> &'static Pool {
     static GLOBAL: OnceLock<Pool> = OnceLock::new();
-    GLOBAL.get_or_init(|| Pool::on(Arc::clone(Scheduler::global())))
+    GLOBAL.get_or_init(|| Pool::on(Scheduler::global().share()))
 }
 
 impl Pool {
     pub(crate) fn on(scheduler: Arc<Scheduler>) -> Self {
-        Self { scheduler }
+        Self { built: scheduler }
+    }
+
+    #[inline]
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        self.built.in_this_process()
     }
 
     /// A pool with the default settings.
@@ -66,7 +72,7 @@ impl Pool {
     /// If `task` panics, or unwinds at a [`cancellation_point`](crate::cancellation_point).
     #[doc(alias = "install")]
     pub fn invoke<T: Send>(&self, task: impl FnOnce() -> T + Send) -> T {
-        ws_forkjoin::invoke(&self.scheduler, task)
+        ws_forkjoin::invoke(self.scheduler(), task)
     }
 
     /// Queues a task, first waiting for room if the pool has a
@@ -81,7 +87,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        ws_forkjoin::submit(&self.scheduler, true, task)
+        ws_forkjoin::submit(self.scheduler(), true, task)
     }
 
     /// As [`submit`](Self::submit), but hands the task back if there is no room.
@@ -90,24 +96,24 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        ws_forkjoin::submit(&self.scheduler, false, task)
+        ws_forkjoin::submit(self.scheduler(), false, task)
     }
 
     /// As [`submit`](Self::submit), without a handle. A panic goes to the
     /// [handler](PoolBuilder::panic_handler).
     #[doc(alias = "spawn")]
     pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
-        ws_forkjoin::execute(&self.scheduler, true, task)
+        ws_forkjoin::execute(self.scheduler(), true, task)
     }
 
     /// As [`execute`](Self::execute), but hands the task back if there is no room.
     pub fn try_execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
-        ws_forkjoin::execute(&self.scheduler, false, task)
+        ws_forkjoin::execute(self.scheduler(), false, task)
     }
 
     /// How many threads may run tasks at once.
     pub fn parallelism(&self) -> usize {
-        self.scheduler.parallelism()
+        self.scheduler().parallelism()
     }
 
     /// Changes the parallelism, and returns the old value. More workers start at once if there is
@@ -116,31 +122,31 @@ impl Pool {
     /// # Errors
     /// Unless it is from 1 to [`MAX_THREADS`](crate::MAX_THREADS).
     pub fn set_parallelism(&self, parallelism: usize) -> Result<usize, ConfigError> {
-        self.scheduler.set_parallelism(parallelism)
+        self.scheduler().set_parallelism(parallelism)
     }
 
     /// The order in which workers run their own forks.
     pub fn order(&self) -> Order {
-        self.scheduler.config().order
+        self.scheduler().config().order
     }
 
     /// Whether free functions called here would use this pool, and the thread is inside it.
     pub fn is_current(&self) -> bool {
         Local::with_current(|local| {
-            local.is_some_and(|local| ptr::eq(local.scheduler(), &*self.scheduler))
+            local.is_some_and(|local| ptr::eq(local.scheduler(), self.scheduler()))
         })
     }
 
     /// The gauges and counters, which print as a table.
     #[inline]
     pub fn stats(&self) -> Stats {
-        self.scheduler.stats()
+        self.scheduler().stats()
     }
 
     /// Whether no task is queued, running or blocked. It may lag, but is never early. A task that waits
     /// for a timer, a promise or a wake-up does not count.
     pub fn is_quiescent(&self) -> bool {
-        self.scheduler.is_quiescent()
+        self.scheduler().is_quiescent()
     }
 
     /// Waits until the pool is quiescent, and returns false if `timeout` passes first. To keep
@@ -149,7 +155,7 @@ impl Pool {
     /// A task that calls this does not wait for itself, nor for the tasks that are joining it.
     #[must_use = "the wait may have timed out"]
     pub fn await_quiescence(&self, timeout: Duration) -> bool {
-        self.scheduler.await_quiescence(Deadline::after(timeout))
+        self.scheduler().await_quiescence(Deadline::after(timeout))
     }
 
     /// As [`await_quiescence`](Self::await_quiescence) with no limit, while the caller runs
@@ -158,7 +164,7 @@ impl Pool {
     /// A task that calls this leaves the others to a spare, since they may join it. If no thread can be
     /// had it runs them after all, and such a join then panics.
     pub fn help_quiesce(&self) {
-        self.scheduler.help_quiesce();
+        self.scheduler().help_quiesce();
     }
 
     /// Refuses new submissions, and returns at once. Accepted tasks still run, and may fork.
@@ -166,25 +172,25 @@ impl Pool {
     /// Periodic tasks are cancelled at once. Those that wait for something outside the pool, such as a
     /// promise, are cancelled when nothing else is left.
     pub fn shutdown(&self) {
-        self.scheduler.shutdown();
+        self.scheduler().shutdown();
     }
 
     /// Shuts down and cancels every task. Queued submissions and timers are dropped on this thread. Running tasks, and
     /// what they fork, go on until they [ask](crate::check_cancelled).
     pub fn shutdown_now(&self) {
-        self.scheduler.cancel_all();
+        self.scheduler().cancel_all();
     }
 
     /// Waits until the pool has been shut down and has [terminated](PoolState::Terminated), and
     /// returns false if `timeout` passes first.
     #[must_use = "the wait may have timed out"]
     pub fn await_termination(&self, timeout: Duration) -> bool {
-        self.scheduler.await_termination(Deadline::after(timeout))
+        self.scheduler().await_termination(Deadline::after(timeout))
     }
 
     /// Where the pool is in its life.
     pub fn state(&self) -> PoolState {
-        self.scheduler.state()
+        self.scheduler().state()
     }
 }
 
@@ -196,7 +202,7 @@ impl Default for Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        ws_forkjoin::close(&self.scheduler);
+        ws_forkjoin::close(self.scheduler());
     }
 }
 

@@ -49,7 +49,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Submission::new(&self.scheduler, None, task)
+        Submission::new(self.scheduler(), None, task)
     }
 }
 
@@ -68,7 +68,8 @@ impl TaskBuilder<'_> {
     /// How many threads may work on the task and its descendants at once. With 1 they run one after
     /// another, and 0 is refused.
     ///
-    /// As for the pool's parallelism, a thread inside [`blocking`](crate::blocking) does not count.
+    /// A thread inside [`blocking`](crate::blocking) counts too. So this also limits downloads or subprocesses,
+    /// and may be above the pool's parallelism. Tasks that block on each other need a thread each.
     pub fn max_threads(mut self, threads: usize) -> Self {
         self.terms.max_threads = Some(threads);
         self
@@ -107,7 +108,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        submit_request(&self.pool.scheduler, self.terms, true, task)
+        submit_request(self.pool.scheduler(), self.terms, true, task)
     }
 
     /// As [`submit`](Self::submit), but hands the task back if there is no room.
@@ -116,7 +117,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        submit_request(&self.pool.scheduler, self.terms, false, task)
+        submit_request(self.pool.scheduler(), self.terms, false, task)
     }
 
     /// As [`submit`](Self::submit), but the future waits for room, and no thread does.
@@ -125,7 +126,7 @@ impl TaskBuilder<'_> {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        Submission::new(&self.pool.scheduler, Some(self.terms), task)
+        Submission::new(self.pool.scheduler(), Some(self.terms), task)
     }
 
     /// As [`Pool::invoke`]: the caller runs the task, which may borrow. Called from a task, it stays
@@ -135,6 +136,6 @@ impl TaskBuilder<'_> {
     /// If the task panics, or is told of its deadline or its caller's cancellation. It is dropped uncalled if the
     /// timer thread cannot start, or if `max_threads` is 0.
     pub fn invoke<T: Send>(self, task: impl FnOnce() -> T + Send) -> Result<T, JoinError> {
-        invoke_request(&self.pool.scheduler, self.terms, task)
+        invoke_request(self.pool.scheduler(), self.terms, task)
     }
 }

@@ -128,6 +128,18 @@ impl IndexSet {
         Some(index)
     }
 
+    /// The lowest member that is not below `from`.
+    pub(crate) fn first_from(&self, from: usize) -> Option<usize> {
+        let in_word = |word: usize| {
+            let skipped = from.saturating_sub(word * PER_WORD);
+            let bits = self.words[word].load(Ordering::Acquire) >> skipped;
+            (bits != 0).then(|| word * PER_WORD + skipped + bits.trailing_zeros() as usize)
+        };
+        (from / PER_WORD..self.words_used())
+            .find_map(in_word)
+            .or_else(|| self.has_any_beyond().then(|| self.next_beyond(from))?)
+    }
+
     /// Removes a member, if possible one that shares a word with `near`.
     ///
     /// Many threads do this at once. So those with different `near` go for different members, and

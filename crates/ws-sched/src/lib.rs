@@ -38,6 +38,7 @@ mod sorted_map;
 mod stats;
 mod table;
 mod template;
+mod thread_probe;
 
 pub use config::{
     Config, ConfigError, Instrumented, MAX_THREADS, Order, check_duration, is_tracing,
@@ -53,6 +54,7 @@ pub use local::{
 pub use observer::{Activity, Observer, SeatId};
 pub use pool::{
     Admission, Alarm, Dormant, Ticket, Timer, TimerKey, WorkerThread, adopt_current_thread,
+    process_generation,
 };
 pub use queue::RejectReason;
 pub use request::{Priority, PriorityStats, Request};
@@ -60,3 +62,4 @@ pub use scheduler::{PoolState, Scheduler};
 pub use stats::{Counters, Stats, WorkerStats};
 #[doc(hidden)]
 pub use template::Template;
+pub use thread_probe::ThreadProbe;

@@ -178,7 +178,7 @@ impl Seats {
             joins: Arc::clone(&joins.view),
             forks: Arc::clone(&forks.view),
             joins_in_order: false.into(),
-            turn: CachePadded::new(SeatTurn::new(worker.is_some())),
+            turn: CachePadded::new(SeatTurn::new(index, worker.is_some())),
             label: CachePadded::default(),
             counters: CachePadded::default(),
         });

@@ -25,7 +25,8 @@ impl<K: Ord + Copy, V> SortedMap<K, V> {
 
     /// How many keys are less.
     fn rank(&self, key: K) -> usize {
-        self.0.partition_point(|entry| entry.0 < key)
+        let is_last = self.0.back().is_none_or(|entry| entry.0 < key);
+        if is_last { self.0.len() } else { self.0.partition_point(|entry| entry.0 < key) }
     }
 
     fn has_at(&self, rank: usize, key: K) -> bool {
@@ -45,6 +46,15 @@ impl<K: Ord + Copy, V> SortedMap<K, V> {
             self.0.insert(rank, (key, value));
         }
         is_new
+    }
+
+    pub(crate) fn get_mut(&mut self, key: K) -> Option<&mut V> {
+        let rank = self.rank(key);
+        self.0.get_mut(rank).filter(|entry| entry.0 == key).map(|entry| &mut entry.1)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &(K, V)> {
+        self.0.iter()
     }
 
     pub(crate) fn remove(&mut self, key: K) -> Option<V> {

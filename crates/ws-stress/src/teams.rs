@@ -1,6 +1,5 @@
 //! Shows that no more threads work on a request than its limit allows.
 
-use std::cell::Cell;
 use std::iter::successors;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,20 +12,6 @@ use crate::watchdog::fail;
 const LONGEST_WAIT_FOR_BERTH: Duration = Duration::from_millis(100);
 /// A round's later requests go unchecked.
 const MOST_TEAMS: usize = 1024;
-
-thread_local!(static IS_BLOCKING: Cell<bool> = const { Cell::new(false) });
-
-/// As [`ws_pool::blocking`], inside which a thread counts against no limit.
-pub(crate) fn blocking<R>(code: impl FnOnce() -> R) -> R {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_BLOCKING.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_BLOCKING.replace(true));
-    ws_pool::blocking(code)
-}
 
 #[derive(Clone, Copy)]
 pub(crate) struct TeamId(u16);
@@ -61,9 +46,9 @@ impl Teams {
         self.all.get()?[usize::from(id?.0)].get()
     }
 
-    /// Counts the thread in a team during `work`, which must neither wait nor unwind.
+    /// Counts the thread in a team during `work`, which must neither join nor unwind.
     pub(crate) fn count_during(&self, team: Option<TeamId>, work: impl FnOnce()) {
-        if team.is_none() || IS_BLOCKING.get() {
+        if team.is_none() {
             return work();
         }
         let teams = || successors(self.get(team), |team| self.get(team.outer));

@@ -8,7 +8,6 @@
 //! compile it. One that is not brings all that it calls back into every build.
 
 mod monitor;
-mod os;
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
@@ -16,10 +15,12 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 use std::{fmt, mem};
 
-use ws_sched::{Activity, ConfigError, Observer, Scheduler, SeatId, Template, silently};
+use ws_sched::{
+    Activity, ConfigError, Observer, Scheduler, SeatId, Template, ThreadProbe, process_generation,
+    silently,
+};
 
 use monitor::Monitor;
-use os::ThreadProbe;
 
 /// Lends the turns of a pool's threads that sleep inside tasks.
 pub struct Detector(Arc<Shared>);
@@ -36,6 +37,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Board {
+    generation: u32,
     /// By seat index.
     seats: BTreeMap<usize, Occupant>,
     busy: usize,
@@ -111,7 +113,13 @@ impl Detector {
 impl Shared {
     #[inline]
     fn board(&self) -> MutexGuard<'_, Board> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut board = self.board.lock().unwrap_or_else(PoisonError::into_inner);
+        // The child of a `fork(2)` has none of these threads, and must not touch the monitor's handle.
+        if board.generation != process_generation() {
+            let fresh = Board { generation: process_generation(), ..Board::default() };
+            mem::forget(mem::replace(&mut *board, fresh).monitor);
+        }
+        board
     }
 }
 

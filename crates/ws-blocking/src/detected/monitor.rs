@@ -47,7 +47,7 @@ impl Monitor {
     pub(super) fn run(mut self) {
         while let Some(busy) = self.await_next_sample() {
             if let Some(scheduler) = self.shared.scheduler.get().and_then(Weak::upgrade) {
-                self.sample(&scheduler, &busy);
+                self.sample(scheduler.in_this_process(), &busy);
             }
         }
     }

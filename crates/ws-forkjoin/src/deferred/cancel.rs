@@ -48,7 +48,7 @@ impl NodeRef {
         if word & bit::FIRST != 0 {
             self.request().inspect(|request| self.pool().withdraw(request));
         } else if word & bit::WAITING == 0 {
-            self.status.drop_spent_tokens(self.pool());
+            self.status.drop_spent_tokens(self.id(), self.pool());
         }
         if self.disarm() {
             self.tell_joiners();

@@ -19,12 +19,12 @@ pub(crate) enum Errand {
 }
 
 impl Errand {
-    fn run(self) {
+    pub(super) fn run(self) {
         match self {
             Self::Run(node) if node.status.load() & bit::WITHDRAWN != 0 => _ = node.skip(),
             Self::Run(node) => node.pool().enter_erased(&mut |local| {
                 if let Some(claim) = node.claim_if_ready() {
-                    node.status.drop_spent_tokens(local.scheduler());
+                    node.status.drop_spent_tokens(node.id(), local.scheduler());
                     drop(claim.run(local, false, &|_| false));
                 }
             }),
@@ -132,7 +132,7 @@ pub(crate) enum Cause {
 /// Has a thread of `pool` drop what a cancellation has left behind. Returns false if none can be had at
 /// once, in which case the next worker that is free does it.
 pub(crate) fn sweep(pool: &Scheduler, cause: Cause, errand: Errand) -> bool {
-    let errands = &pool.annex::<[Errands; 2]>()[cause as usize];
+    let errands = &pool.annex::<super::Annex>().sweeps[cause as usize];
     errands.push(errand);
     if let Some(Err(job)) = errands.new_job().map(|job| pool.start_at_once(job)) {
         errands.0.lock().is_queued = true;

@@ -96,7 +96,7 @@ impl<'a> Joiner<'a> {
             };
             let mut successor = None;
             if let Some(claim) = node.claim_if_ready() {
-                AbortOnUnwind::run(|| node.status.drop_spent_tokens(pool));
+                AbortOnUnwind::run(|| node.status.drop_spent_tokens(node.id(), pool));
                 successor = run(&node, claim);
             } else if !node.status.is_done() {
                 self.running.push(node);

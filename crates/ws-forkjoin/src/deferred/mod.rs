@@ -9,6 +9,7 @@ mod few;
 mod helping;
 mod links;
 mod marks;
+mod overdue;
 mod race;
 mod ready;
 mod resumable;
@@ -29,6 +30,14 @@ use crate::error::{catch, report};
 use crate::probe::Probe;
 use crate::task::{Closure, Descent, Fulfiller, NodeRef, Step, bit, new_deferred_task};
 use crate::{JoinError, JoinHandle, TaskState, with_current_scheduler};
+
+/// What this module keeps for each pool.
+#[derive(Default)]
+struct Annex {
+    /// By [`Cause`].
+    sweeps: [errands::Errands; 2],
+    overdue: overdue::Overdue,
+}
 
 /// The end of a task, for others to wait for. It gives no right to the task's result.
 ///
@@ -128,7 +137,10 @@ fn new_dependent<T: Send + 'static>(
     task: impl FnOnce() -> Result<T, JoinError> + Send + 'static,
 ) -> JoinHandle<T> {
     let (own, task) = Local::with_current(|local| {
-        let of_first = || Some(prerequisites.iter().next()?.pool()).filter(|it| !it.is_shut_down());
+        let of_first = || {
+            Some(prerequisites.iter().next()?.pool().in_this_process())
+                .filter(|it| !it.is_shut_down())
+        };
         let pool =
             local.map(Local::scheduler).or_else(of_first).unwrap_or_else(|| Scheduler::global());
         let (probe, body) = (Probe::at_fork(pool), Closure::new(|| task().into()));

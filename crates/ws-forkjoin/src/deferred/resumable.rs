@@ -51,6 +51,7 @@ impl Dormant for Resumer {
 
     fn wake(&self) {
         self.0.wake();
+        super::overdue::watch(&self.0);
     }
 
     fn give_up(&self, _: &Scheduler, _: bool) {

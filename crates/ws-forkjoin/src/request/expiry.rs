@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
-use ws_sched::{Config, Dormant, RejectReason, Scheduler, Token};
+use ws_sched::{Config, Dormant, RejectReason, Scheduler, Ticket, Token};
 use ws_sync::Mutex;
 use ws_sync::clock::Deadline;
 
@@ -24,7 +24,7 @@ static TIMEKEEPER: LazyLock<Arc<Scheduler>> = LazyLock::new(|| {
 enum Watcher {
     Nobody,
     /// The request waits for room.
-    Submitter(Waker),
+    Submitter(Waker, Arc<Scheduler>, Ticket),
     /// Its first task has not started.
     Task(NodeRef),
     /// The deadline has passed.
@@ -69,8 +69,8 @@ impl Expiry {
         drop(current);
     }
 
-    pub(super) fn watch_submitter(&self, waker: &Waker) {
-        self.watch(Watcher::Submitter(waker.clone()));
+    pub(super) fn watch_submitter(&self, waker: &Waker, pool: &Scheduler, ticket: Ticket) {
+        self.watch(Watcher::Submitter(waker.clone(), pool.share(), ticket));
     }
 
     pub(super) fn watch_task(&self, task: NodeRef) {
@@ -99,8 +99,10 @@ impl Dormant for Bell {
         let watcher = std::mem::replace(&mut *self.0.watcher.lock(), Watcher::TooLate);
         match watcher {
             Watcher::Task(task) => task.time_out(),
-            Watcher::Submitter(waker) => {
-                catch(|| waker.wake()).unwrap_or_else(|it| report(it, None))
+            Watcher::Submitter(waker, pool, mut ticket) => {
+                // Nobody may ever poll it again, and those behind it must not wait for that.
+                pool.leave_line(&mut ticket);
+                catch(|| waker.wake()).unwrap_or_else(|it| report(it, None));
             }
             Watcher::Nobody | Watcher::TooLate => {}
         }

@@ -78,9 +78,14 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Submission<F> {
             Ok(opened) => opened,
             Err(reason) => return Poll::Ready(Err(Rejected::new(task, reason))),
         };
-        let is_late = |opened: &Opened| {
+        if ticket.is_in_line() && opened.iter().flat_map(|it| &it.expiry).any(|it| it.has_passed())
+        {
+            pool.leave_line(ticket);
+            return Poll::Ready(Err(Rejected::new(task, RejectReason::TimedOut)));
+        }
+        let is_late = |opened: &Opened, ticket| {
             opened.expiry.as_ref().is_some_and(|expiry| {
-                expiry.watch_submitter(context.waker());
+                expiry.watch_submitter(context.waker(), pool, ticket);
                 expiry.has_passed()
             })
         };
@@ -92,7 +97,7 @@ impl<T: Send + 'static, F: FnOnce() -> T + Send + 'static> Submission<F> {
                 Ok(queue_submission(pool, admission, probe, task))
             }
             (Poll::Ready(Err(reason)), _) => Err(Rejected::new(task, reason)),
-            (Poll::Pending, Some(opened)) if is_late(&opened) => {
+            (Poll::Pending, Some(opened)) if is_late(&opened, *ticket) => {
                 pool.leave_line(ticket);
                 Err(Rejected::new(task, RejectReason::TimedOut))
             }

@@ -211,7 +211,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let (task, scheduler) = (self.task(), local.scheduler());
         let run = || {
             if task.status.claim() {
-                task.status.drop_spent_tokens(scheduler);
+                task.status.drop_spent_tokens(self.id(), scheduler);
                 // SAFETY: we have claimed it, and an attachment implies a frame.
                 let outcome =
                     local.as_task(|| unsafe { task.run(scheduler, Frame::current(), None) });
@@ -249,7 +249,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         // A closure that has destructors is left to whoever takes its job, which the scope waits for.
         if !self.task().body.disarm() {
             self.drop_if_withdrawn();
-            self.status().drop_spent_tokens(self.scheduler());
+            self.status().drop_spent_tokens(self.id(), self.scheduler());
         }
         is_cancelled
     }

@@ -97,10 +97,10 @@ impl Status {
     }
 
     /// Call when a joiner or a canceller has claimed the task, and so left its job with nothing to run.
-    pub(crate) fn drop_spent_tokens(&self, scheduler: &Scheduler) {
+    pub(crate) fn drop_spent_tokens(&self, id: ws_sched::TaskId, scheduler: &Scheduler) {
         let word = self.load();
         if word & bit::SUBMITTED != 0 {
-            scheduler.drop_spent_submissions();
+            scheduler.drop_spent_submissions(id);
         }
         // One that has had several jobs may have left them in both places.
         if word & bit::SUBMITTED == 0 || word & bit::STARTED != 0 {

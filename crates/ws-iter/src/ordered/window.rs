@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, vec};
 
-use ws_forkjoin::{current_parallelism, surplus};
+use ws_forkjoin::{current_parallelism, must_work_alone, surplus};
 use ws_sync::clock;
 
 use super::batch::{Batch, Task, Timing, Tray};
@@ -223,7 +223,7 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
         let elapsed = || clock::now().saturating_sub(start);
         // An item that runs here and turns out slow keeps the pool empty meanwhile.
         let is_pool_busy = || surplus() > 0 || current_parallelism() == 1;
-        if self.pace.was_quick() && front.is_queued() && is_pool_busy() {
+        if front.is_queued() && (self.pace.was_quick() && is_pool_busy() || must_work_alone()) {
             front.join_for(HOLD_UP);
         } else if !front.spin_for(ROUND_TRIP) {
             while front.is_queued() && elapsed() < START_TIME {

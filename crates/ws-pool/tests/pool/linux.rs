@@ -1,9 +1,10 @@
 //! One processor, `fork(2)`, and a thread that the kernel itself refuses.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Duration;
 use std::{fs, io, mem};
 
-use ws_pool::{Pool, fork, global};
+use ws_pool::{JoinError, Pool, fork, global};
 use ws_testkit::{Gate, Latch, in_own_leaking_process, in_own_process, spin_until};
 
 use crate::support::*;
@@ -77,6 +78,58 @@ fn the_child_of_a_fork_joins_drops_the_pool_and_exits() {
             });
             meet(pool.as_ref().unwrap(), 4, Latch::meet);
         }
+    });
+}
+
+fn use_threads_and_timers(pool: &Pool) {
+    meet(pool, pool.parallelism(), Latch::meet);
+    assert_eq!(outcome(pool.schedule(Duration::from_millis(1), || 7).unwrap()).unwrap(), 7);
+    let request = pool.task().timeout(Duration::from_millis(1));
+    assert!(matches!(request.invoke(until_cancelled), Err(JoinError::TimedOut)));
+    let gate = Gate::new();
+    pool.invoke(|| ws_pool::join(|| ws_pool::blocking(|| gate.wait()), || gate.open()));
+    assert!(pool.await_quiescence(FOR_EVER));
+}
+
+#[test]
+fn children_and_grandchildren_get_threads_timers_and_a_monitor_of_their_own() {
+    in_own_leaking_process(|| {
+        let watched = sized(1).detect_blocking(Duration::from_millis(1)).build().unwrap();
+        let everything = || {
+            [&watched, global()].into_iter().for_each(use_threads_and_timers);
+            meet(&watched, 2, Latch::meet);
+            assert!(watched.await_quiescence(FOR_EVER));
+            spin_until(is_alone_awake);
+        };
+        everything();
+        in_forked_child(|| {
+            everything();
+            in_forked_child(everything);
+        });
+    });
+}
+
+/// The C library gives a child's new thread the id of one that the parent had.
+#[test]
+fn a_child_leaves_the_handles_of_its_parents_threads_alone() {
+    in_own_leaking_process(|| {
+        let mut pool = Some(sized(2).keep_alive(Duration::from_millis(1)).build().unwrap());
+        let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
+        use_threads_and_timers(pool.as_ref().unwrap());
+        spin_until(|| threads() == before && is_alone_awake());
+        in_forked_child(|| {
+            let (pool, gate) = (pool.take().unwrap(), Gate::new());
+            let start = |_| {
+                let builder = std::thread::Builder::new().stack_size(8 << 20);
+                builder.spawn(with!(gate => gate.wait())).unwrap()
+            };
+            let own = Vec::from_iter((0..4).map(start));
+            use_threads_and_timers(&pool);
+            drop(pool);
+            gate.open();
+            own.into_iter().for_each(|thread| thread.join().unwrap());
+        });
     });
 }
 

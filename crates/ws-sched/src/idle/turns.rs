@@ -7,6 +7,8 @@
 use ws_sync::atomic::{AtomicU8, AtomicU64, AtomicUsize, Ordering};
 use ws_sync::{Mutex, back_off};
 
+use crate::index_set::IndexSet;
+
 const WORKER: u64 = 1;
 const SLEEPER: u64 = 1 << 16;
 /// In the count of suspended threads, a worker that waits for the pool's own work.
@@ -83,7 +85,6 @@ impl Counts {
 ///
 /// Changes are `AcqRel` and loads `Acquire`, so whoever sees that a thread has left sees what it
 /// did. The race against new work is decided by the fences in `scheduler::calls`.
-#[derive(Default)]
 pub(crate) struct Turns {
     counts: AtomicU64,
     /// The workers and guests that have given their turn back in mid-task. Relaxed: a thread is
@@ -93,9 +94,22 @@ pub(crate) struct Turns {
     displaced: AtomicUsize,
     /// Held while `FROZEN` is set.
     freezer: Mutex<()>,
+    /// Every seat whose thread is awake or in mid-task, and those that were at the last look.
+    in_use: IndexSet,
 }
 
 impl Turns {
+    /// Seats from `usual_seats` up are slower.
+    pub(crate) fn new(usual_seats: usize) -> Self {
+        Self {
+            counts: AtomicU64::new(0),
+            suspended: AtomicU64::new(0),
+            displaced: AtomicUsize::new(0),
+            freezer: Mutex::new(()),
+            in_use: IndexSet::new(usual_seats),
+        }
+    }
+
     #[inline]
     pub(crate) fn load(&self) -> Counts {
         Counts(self.counts.load(Ordering::Acquire))
@@ -222,16 +236,23 @@ enum Hold {
 
 /// What one seat adds to the counts. The lock keeps the two in step against other threads.
 pub(crate) struct SeatTurn {
+    index: usize,
     is_worker: bool,
-    hold: Mutex<Hold>,
+    /// And whether the seat is listed as in use.
+    hold: Mutex<(Hold, bool)>,
     /// A copy, which spares the occupant the lock at each task boundary. Relaxed: the parker orders
     /// it for a thread that pauses, and otherwise it is a hint.
     copy: AtomicU8,
 }
 
 impl SeatTurn {
-    pub(crate) fn new(is_worker: bool) -> Self {
-        Self { is_worker, hold: Mutex::new(Hold::None), copy: AtomicU8::new(Hold::None as u8) }
+    pub(crate) fn new(index: usize, is_worker: bool) -> Self {
+        Self {
+            index,
+            is_worker,
+            hold: Mutex::new((Hold::None, false)),
+            copy: AtomicU8::new(Hold::None as u8),
+        }
     }
 
     #[inline]
@@ -252,12 +273,15 @@ impl SeatTurn {
 impl Turns {
     /// Changes the seat's hold if it is one of `from`, and counts the change.
     fn change_hold(&self, seat: &SeatTurn, from: &[Hold], to: Hold) -> bool {
-        let mut hold = seat.hold.lock();
+        let (hold, is_listed) = &mut *seat.hold.lock();
         let old = *hold;
         if !from.contains(&old) {
             return false;
         }
         *hold = to;
+        if !std::mem::replace(is_listed, true) {
+            self.in_use.insert(seat.index);
+        }
         seat.copy.store(to as u8, Ordering::Relaxed);
         if to == Hold::Displaced {
             self.displaced.fetch_add(1, Ordering::Relaxed);
@@ -284,6 +308,24 @@ impl Turns {
             self.suspended.fetch_sub(one, Ordering::Relaxed);
         }
         true
+    }
+
+    /// The first seat from `index` on that may be in use.
+    pub(crate) fn next_in_use(&self, index: usize) -> Option<usize> {
+        self.in_use.first_from(index)
+    }
+
+    /// Returns false if the seat is out of use, and unlists it. Whoever looks does that, so that a pool in
+    /// which nobody looks never changes the list.
+    pub(crate) fn keep_if_in_use(&self, seat: &SeatTurn) -> bool {
+        if !seat.is(Hold::None) {
+            return true;
+        }
+        let (hold, is_listed) = &mut *seat.hold.lock();
+        if *hold == Hold::None && std::mem::take(is_listed) {
+            self.in_use.remove(seat.index);
+        }
+        *is_listed
     }
 
     /// For a guest that arrives, or a worker that has been woken.
@@ -335,7 +377,7 @@ mod tests {
     use super::*;
 
     fn with_sleepers(sleepers: usize) -> Turns {
-        let turns = Turns::default();
+        let turns = Turns::new(8);
         (0..sleepers).for_each(|_| turns.add_sleeper());
         turns
     }
@@ -354,7 +396,7 @@ mod tests {
     #[test]
     fn one_worker_steps_down_for_any_number_of_guests() {
         let turns = with_sleepers(3);
-        let seats = [true, true, true, false, false].map(SeatTurn::new);
+        let seats = [true, true, true, false, false].map(|it| SeatTurn::new(0, it));
         assert_eq!(turns.rouse(3, 3), 3);
         seats.iter().for_each(|seat| turns.take(seat));
         let step_down = |seat| turns.step_down(seat, 3);
@@ -365,7 +407,7 @@ mod tests {
 
     #[test]
     fn a_lent_turn_is_free_until_its_thread_takes_it_back_or_sleeps() {
-        let (turns, seat) = (with_sleepers(1), SeatTurn::new(true));
+        let (turns, seat) = (with_sleepers(1), SeatTurn::new(0, true));
         turns.rouse(1, 1);
         turns.take(&seat);
         assert!(turns.lend(&seat) && !turns.lend(&seat));

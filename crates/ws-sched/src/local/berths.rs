@@ -56,8 +56,7 @@ impl Local<'_> {
         newest.take(most).for_each(|request| self.scheduler.free_berth(&request, None));
     }
 
-    /// For a thread that is about to block, or if it `dozes`, to sleep until its own request's threads
-    /// have done their part.
+    /// For a thread that is about to sleep in a join. If it `dozes`, it waits only for its own request's threads.
     #[inline]
     pub(super) fn vacate_berths(&self, dozes: bool) -> Vec<Due<'_>> {
         let berths = self.seat.serving.berths.take();
@@ -69,7 +68,7 @@ impl Local<'_> {
         let own = self.request().filter(|_| dozes);
         let vacate = |request| {
             let is_own = Request::teams(own.as_ref()).any(|(it, _)| Arc::ptr_eq(it, &request));
-            let absence = if is_own { Absence::Dozing } else { Absence::Blocked };
+            let absence = if is_own { Absence::Dozing } else { Absence::Stranded };
             self.scheduler.free_berth(&request, Some(absence));
             Due { local: self, request, absence: Some(absence) }
         };

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use ws_sync::clock::{self, Deadline};
+use ws_sync::clock::Deadline;
 
 use super::Local;
 use crate::Activity;
-use crate::request::Question;
+use crate::request::{Question, Rank};
 
 /// A paused thread may hold a lock that the better work needs. So it goes on after this long, without
 /// a turn, for a [`REPRIEVE`].
@@ -30,18 +30,14 @@ impl Local<'_> {
     #[cold]
     fn pause(&self) {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
-        let reprieve = &self.seat.serving.reprieve;
         let question = view.label.take_question();
         view.label.note_processor();
         scheduler.reviews.note_answer();
-        if question == Some(Question::HasRival)
-            && !view.turn.is_displaced()
-            && self.has_better_rival()
-            && scheduler.turns.displace(&view.turn)
+        if question == Some(Question::HasRival) && !view.turn.is_displaced() && self.displace_self()
         {
             // If nothing better is waiting after all, this gives the turn straight back.
             scheduler.fill_free_turns();
-        } else if clock::nanos() < reprieve.get() {
+        } else if view.label.has_reprieve() {
             return;
         }
         if !view.turn.is_displaced() {
@@ -55,11 +51,14 @@ impl Local<'_> {
         scheduler.review_soon();
         while view.turn.is_displaced() {
             if deadline.has_passed() {
-                reprieve.set(clock::nanos() + REPRIEVE.as_nanos() as u64);
+                view.label.reprieve_for(REPRIEVE);
                 break;
             }
             view.counters.parks.add(1);
             self.bell.parker.park(deadline);
+            if view.label.has_reprieve() {
+                break;
+            }
         }
         view.label.note_processor();
         self.set_activity(activity);
@@ -78,18 +77,39 @@ impl Local<'_> {
             return false;
         }
         scheduler.reviews.note_answer();
-        let is_outranked =
-            (was_displaced || question == Some(Question::HasRival)) && self.has_better_rival();
+        let is_outranked = (was_displaced || question == Some(Question::HasRival))
+            && self.better_rival().is_some();
         if is_outranked {
             self.hand_over_forks();
         }
         is_outranked
     }
 
-    fn has_better_rival(&self) -> bool {
-        let (scheduler, own) = (self.scheduler, self.scheduler.rank_in(&self.seat.view));
-        scheduler.paused().any(|(_, rival)| rival.outranks(own))
-            || scheduler.best_place().is_some_and(|(_, rival)| rival.outranks(own))
+    fn better_rival(&self) -> Option<Rank> {
+        let scheduler = self.scheduler;
+        let rivals = scheduler
+            .paused()
+            .map(|(_, rank)| rank)
+            .chain(scheduler.best_place().map(|(_, rank)| rank));
+        rivals.max().filter(|rival| rival.outranks(scheduler.rank_in(&self.seat.view)))
+    }
+
+    /// Gives up the turn if better work waits, and returns whether it did. A request's last thread does so
+    /// only for a higher priority.
+    fn displace_self(&self) -> bool {
+        let (scheduler, view) = (self.scheduler, &*self.seat.view);
+        let Some(rival) = self.better_rival() else { return false };
+        if !rival.is_level_with(scheduler.rank_in(view)) {
+            return scheduler.turns.displace(&view.turn);
+        } else if !scheduler.has_teammate(view) {
+            return false;
+        }
+        // Other threads may have moved since the last review.
+        scheduler.count_threads();
+        self.better_rival().is_some() && {
+            let _one_at_a_time = scheduler.reviews.yielding.lock();
+            scheduler.has_teammate(view) && scheduler.turns.displace(&view.turn)
+        }
     }
 
     /// For a worker between tasks. Returns whether it was displaced. It may now be one too many.

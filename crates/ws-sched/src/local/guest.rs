@@ -49,6 +49,9 @@ impl Scheduler {
 impl Local<'_> {
     fn arrive_as_guest(&self) {
         self.set_activity(Activity::Running);
+        if self.scheduler.has_requests() {
+            self.show_thread();
+        }
         self.scheduler.note_turn_taken(&self.seat.view);
         self.tell_policy_of_arrival();
     }

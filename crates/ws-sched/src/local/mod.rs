@@ -54,6 +54,7 @@ pub struct Local<'a> {
     suspensions: Cell<u32>,
     activity: Cell<Activity>,
     forks_short_handed: Cell<u32>,
+    has_shown_thread: Cell<bool>,
     /// In a terminated pool, the guest's detached forks that have left its lane.
     orphans: Cell<Vec<Job>>,
 }
@@ -71,6 +72,7 @@ impl<'a> Local<'a> {
             suspensions: Cell::new(0),
             activity: Cell::new(Activity::Away),
             forks_short_handed: Cell::new(0),
+            has_shown_thread: Cell::new(false),
             orphans: Cell::default(),
         }
     }
@@ -328,7 +330,7 @@ impl<'a> Iterator for Attachments<'a> {
     }
 }
 
-/// Runs `code`, which may block, with the thread's turn and berths given back to every pool that it is inside.
+/// Runs `code`, which may block, with the thread's turn given back to every pool that it is inside.
 pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
     suspended_as(false, activity, code)
 }
@@ -362,7 +364,10 @@ fn suspend_each<'a>(
     }
     // To any other pool, it waits for strangers.
     let is_current = || with_here(|here| here.current.get()) == ptr::from_ref(local).cast();
-    let mut berths = local.vacate_berths(dozes && is_current());
+    let mut berths = match activity {
+        Activity::Blocked => Vec::new(),
+        _ => local.vacate_berths(dozes && is_current()),
+    };
     berths.append(&mut due);
     let _resume = Defer(|| {
         if local.suspensions.replace(local.suspensions.get() - 1) == 1 {

@@ -19,8 +19,6 @@ pub(crate) struct Serving {
     limit: Cell<Option<usize>>,
     /// The requests on its stack in whose teams it has a berth.
     pub(super) berths: RefCell<Vec<Arc<Request>>>,
-    /// Until when it goes on although it is displaced.
-    pub(super) reprieve: Cell<u64>,
 }
 
 impl Local<'_> {
@@ -52,9 +50,17 @@ impl Local<'_> {
         self.scheduler.parallelism().min(self.limit().unwrap_or(usize::MAX))
     }
 
+    /// The `max_threads` that covers the running task.
     #[inline]
-    pub(super) fn limit(&self) -> Option<usize> {
+    pub fn limit(&self) -> Option<usize> {
         self.seat.serving.limit.get()
+    }
+
+    /// Lets reviews see whether this thread is asleep.
+    pub(super) fn show_thread(&self) {
+        if !self.has_shown_thread.replace(true) {
+            self.seat.view.label.note_thread();
+        }
     }
 
     /// Returns the request that it had.
@@ -111,6 +117,7 @@ impl Local<'_> {
             false => self.change_request_for(job)?,
         };
         self.set_activity(Activity::Running);
+        self.show_thread();
         self.scheduler.note_label(&self.seat.view);
         Some(job)
     }
@@ -195,6 +202,7 @@ impl Local<'_> {
             self.evacuate_lanes();
         }
         let outer = self.relabel(request);
+        self.show_thread();
         self.scheduler.note_label(&self.seat.view);
         self.in_new_segment(code);
         self.relabel(outer);

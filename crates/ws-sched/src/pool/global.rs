@@ -13,8 +13,8 @@ static GLOBAL: OnceLock<Arc<Scheduler>> = OnceLock::new();
 impl Scheduler {
     /// The global pool, which is built on first use.
     #[inline]
-    pub fn global() -> &'static Arc<Self> {
-        GLOBAL.get().unwrap_or_else(Self::build_default_global)
+    pub fn global() -> &'static Self {
+        GLOBAL.get().unwrap_or_else(Self::build_default_global).in_this_process()
     }
 
     #[cold]
@@ -43,12 +43,12 @@ impl Scheduler {
                 );
             });
         }
-        Ok(Self::global())
+        Ok(GLOBAL.get().expect("it has just been set"))
     }
 
     /// Whether this is the global pool.
     pub fn is_global(&self) -> bool {
-        GLOBAL.get().is_some_and(|global| std::ptr::eq(&**global, self))
+        GLOBAL.get().is_some_and(|global| Arc::ptr_eq(&global.config, &self.config))
     }
 }
 

@@ -132,12 +132,9 @@ impl Scheduler {
     }
 
     /// Shuts down, runs what no worker can, and joins the threads. Inside one of the pool's own
-    /// tasks it only shuts down, and in the child of a `fork(2)`, which has none of the threads,
-    /// it does nothing.
+    /// tasks it only shuts down.
     pub fn close(&self) {
-        if self.is_forked_copy() {
-            return;
-        } else if self.includes_current_thread() {
+        if self.includes_current_thread() {
             return self.close_without_waiting();
         } else if !self.begin_shutdown(PoolState::Draining) {
             return;

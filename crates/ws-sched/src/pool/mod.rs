@@ -1,6 +1,7 @@
 //! What is done to a pool as a whole: starting its threads, submitting to it, and ending it.
 
 mod dormant;
+mod forked;
 mod global;
 mod lifecycle;
 mod quiescence;
@@ -11,6 +12,8 @@ mod timers;
 
 pub use dormant::Dormant;
 pub(crate) use dormant::Dormitory;
+pub use forked::process_generation;
+pub(crate) use forked::watch_for_forks;
 pub(crate) use quiescence::Quiescers;
 pub(crate) use room::Line;
 pub use room::Ticket;

@@ -25,11 +25,42 @@ pub(crate) struct Line {
     futures: std::sync::atomic::AtomicUsize,
 }
 
+/// Each map is by arrival, and all of `called` came before all of `behind`.
 #[derive(Default)]
 struct Waiting {
-    /// One that has been woken has no waker until it looks again.
-    by_arrival: BTreeMap<u64, Option<Waker>>,
+    /// Those for whom there was a place at the last look.
+    called: BTreeMap<u64, Waiter>,
+    behind: BTreeMap<u64, Waiter>,
     arrivals: u64,
+    futures: usize,
+}
+
+struct Waiter {
+    /// One that has been woken has none until it looks again.
+    waker: Option<Waker>,
+    is_future: bool,
+}
+
+impl Waiting {
+    /// Moves the boundary so that as many are called as there are `free` places. That takes a step for each
+    /// place that has been freed or filled since, however long the line is.
+    fn call(&mut self, free: usize, wakers: &mut Vec<Waker>) {
+        while self.called.len() > free {
+            self.behind.extend(self.called.pop_last());
+        }
+        while self.called.len() < free
+            && let Some((number, mut waiter)) = self.behind.pop_first()
+        {
+            wakers.extend(waiter.waker.take());
+            self.called.insert(number, waiter);
+        }
+    }
+
+    fn remove(&mut self, number: u64) -> Option<Waiter> {
+        let waiter = self.called.remove(&number).or_else(|| self.behind.remove(&number))?;
+        self.futures -= usize::from(waiter.is_future);
+        Some(waiter)
+    }
 }
 
 impl Line {
@@ -38,25 +69,17 @@ impl Line {
         self.len.load(Ordering::Relaxed)
     }
 
-    /// Returns the number that the ticket had.
-    fn take_back(&self, ticket: &mut Ticket) -> Option<u64> {
-        let number = ticket.number.take()?;
-        if ticket.is_future {
-            self.futures.fetch_sub(1, Ordering::Relaxed);
-        }
-        Some(number)
-    }
-
     fn edit<R>(&self, change: impl FnOnce(&mut Waiting) -> R) -> R {
         let mut waiting = self.waiting.lock();
         let result = change(&mut waiting);
-        self.len.store(waiting.by_arrival.len(), Ordering::Relaxed);
+        self.len.store(waiting.called.len() + waiting.behind.len(), Ordering::Relaxed);
+        self.futures.store(waiting.futures, Ordering::Relaxed);
         result
     }
 }
 
-/// A submitter's place in a line, once it has had to wait. It must go to [`Scheduler::leave_line`].
-#[derive(Debug)]
+/// A submitter's place in a line, once it has had to wait. It, or a copy, must go to [`Scheduler::leave_line`].
+#[derive(Clone, Copy, Debug)]
 pub struct Ticket {
     pub(super) priority: Priority,
     number: Option<u64>,
@@ -69,7 +92,8 @@ impl Ticket {
         Self { priority, number: None, is_future: true }
     }
 
-    pub(super) fn is_in_line(&self) -> bool {
+    /// Whether it has had to wait, and has had no outcome yet.
+    pub fn is_in_line(&self) -> bool {
         self.number.is_some()
     }
 }
@@ -84,32 +108,49 @@ impl Scheduler {
         let (line, intake) = (&self.lines[ticket.priority as usize], self.intake(ticket.priority));
         let capacity = self.config.submission_capacity.unwrap_or(usize::MAX);
         // A waker's clone and drop are users' code, so both are outside the lock.
-        let waker = Some(waker.clone());
-        if ticket.is_future && !ticket.is_in_line() {
-            line.futures.fetch_add(1, Ordering::Relaxed);
-        }
-        let (number, replaced) = line.edit(|waiting| {
-            waiting.arrivals += 1;
-            let number = *ticket.number.get_or_insert(waiting.arrivals);
-            (number, waiting.by_arrival.insert(number, waker))
+        let mut waker = Some(waker.clone());
+        let number = *ticket.number.get_or_insert_with(|| {
+            line.edit(|waiting| {
+                waiting.arrivals += 1;
+                waiting.futures += usize::from(ticket.is_future);
+                let waiter = Waiter { waker: None, is_future: ticket.is_future };
+                waiting.behind.insert(waiting.arrivals, waiter);
+                waiting.arrivals
+            })
         });
         // Pairs with the fences in `offer_room` and `begin_shutdown`: they see us, or we see the change.
         fence(Ordering::SeqCst);
-        self.free_spent_places(ticket.priority);
-        let (outcome, own) = line.edit(|waiting| {
-            let free = capacity.saturating_sub(intake.len());
-            let ahead = waiting.by_arrival.range(..number).take(free).count();
-            // Room that has come since may be for one further ahead, and otherwise we are woken.
-            match intake.admit(Some(if ahead < free { capacity - ahead } else { 0 })) {
-                Err(RejectReason::Full) => (Poll::Pending, None),
-                outcome => (Poll::Ready(outcome), waiting.by_arrival.remove(&number)),
-            }
+        let mut others = Vec::new();
+        let (outcome, old_waker) = line.edit(|waiting| {
+            let old_waker = waiting.behind.get_mut(&number).and_then(|own| own.waker.take());
+            waiting.call(capacity.saturating_sub(intake.len()), &mut others);
+            let is_called = waiting.called.contains_key(&number);
+            let outcome = match intake.admit(Some(if is_called { capacity } else { 0 })) {
+                Err(RejectReason::Full) => {
+                    if is_called {
+                        // A thread has passed the line, and taken the last place.
+                        waiting.call(0, &mut others);
+                    }
+                    match waiting.behind.get_mut(&number) {
+                        Some(own) => {
+                            own.waker = waker.take();
+                            Poll::Pending
+                        }
+                        // Its deadline has taken it out of the line.
+                        None => Poll::Ready(Err(RejectReason::TimedOut)),
+                    }
+                }
+                outcome => {
+                    waiting.remove(number);
+                    Poll::Ready(outcome)
+                }
+            };
+            (outcome, old_waker)
         });
         // A panic must not strand the admission.
-        self.contain(|| drop((replaced, own)));
-        if outcome.is_ready() {
-            line.take_back(ticket);
-        }
+        self.contain(|| drop((waker, old_waker)));
+        self.wake_each(others);
+        ticket.number.take_if(|_| outcome.is_ready());
         outcome
     }
 
@@ -143,8 +184,8 @@ impl Scheduler {
     /// For a submitter that gives up. Those behind it move up.
     pub fn leave_line(&self, ticket: &mut Ticket) {
         let line = &self.lines[ticket.priority as usize];
-        if let Some(number) = line.take_back(ticket) {
-            let _waker = line.edit(|waiting| waiting.by_arrival.remove(&number));
+        if let Some(number) = ticket.number.take() {
+            let _waiter = line.edit(|waiting| waiting.remove(number));
             self.offer_room(ticket.priority);
         }
     }
@@ -170,11 +211,12 @@ impl Scheduler {
 
     #[cold]
     fn wake_line(&self, priority: Priority, how_many: &dyn Fn() -> usize) {
-        let wakers = self.lines[priority as usize].edit(|waiting| {
-            Vec::from_iter(
-                waiting.by_arrival.values_mut().take(how_many()).filter_map(Option::take),
-            )
-        });
+        let mut wakers = Vec::new();
+        self.lines[priority as usize].edit(|waiting| waiting.call(how_many(), &mut wakers));
+        self.wake_each(wakers);
+    }
+
+    fn wake_each(&self, wakers: Vec<Waker>) {
         wakers.into_iter().for_each(|waker| _ = self.contain(|| waker.wake()));
     }
 }

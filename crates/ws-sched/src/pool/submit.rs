@@ -3,16 +3,11 @@
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
-use ws_sync::atomic::{Ordering, fence};
 use ws_sync::clock::Deadline;
 
 use super::Ticket;
 use crate::places::Place;
-use crate::{Job, Local, PoolState, Priority, RejectReason, Request, Scheduler};
-
-/// A bounded queue of at most this many is sifted at each claim, which keeps its gauge exact. A longer
-/// one is sifted when its room is wanted.
-const ALWAYS_SIFTED: usize = if cfg!(loom) { 0 } else { 128 };
+use crate::{Job, Local, PoolState, Priority, RejectReason, Request, Scheduler, TaskId};
 
 /// The right and the duty to queue one job. The pool cannot terminate until it is used.
 #[derive(Debug)]
@@ -96,9 +91,6 @@ impl Scheduler {
         })?;
         let number = match (self.take_room(priority), wait) {
             (Err(RejectReason::Full), Some(deadline)) => self.wait_for_room(priority, deadline)?,
-            (Err(RejectReason::Full), None) if self.free_spent_places(priority) => {
-                self.take_room(priority)?
-            }
             (outcome, _) => outcome?,
         };
         Ok(Admission { scheduler: self, number: Some(number) })
@@ -171,31 +163,15 @@ impl Scheduler {
 
     /// Call when a handle has claimed a submitted task. It frees the task's place, and keeps tokens with
     /// nothing to run from piling up while every worker is busy.
-    pub fn drop_spent_submissions(&self) {
-        let is_due = self.places.submissions.note_spent();
-        let is_room_wanted = self.config.submission_capacity.is_some() && {
-            // Pairs with the fence in `poll_room`: it sees the claim, or we see it wait.
-            fence(Ordering::SeqCst);
-            (1..=ALWAYS_SIFTED).contains(&self.intake(Priority::Normal).len())
-                || self.lines[Priority::Normal as usize].len() > 0
+    pub fn drop_spent_submissions(&self, task: TaskId) {
+        let (queue, is_bounded) =
+            (&self.places.submissions, self.config.submission_capacity.is_some());
+        let spent = if queue.note_spent() {
+            queue.sift(is_bounded)
+        } else {
+            (is_bounded && self.intake(Priority::Normal).len() > 0).then(|| queue.withdraw(task))
         };
-        if is_due || is_room_wanted {
-            self.sift_submissions(is_room_wanted);
-        }
-    }
-
-    /// For a submitter that has found no room. Returns whether there may be some now.
-    #[cold]
-    pub(super) fn free_spent_places(&self, priority: Priority) -> bool {
-        let may_have_any = priority == Priority::Normal && self.places.submissions.may_have_spent();
-        if may_have_any {
-            self.sift_submissions(true);
-        }
-        may_have_any
-    }
-
-    fn sift_submissions(&self, must: bool) {
-        let Some(spent) = self.places.submissions.sift(must) else { return };
+        let Some(spent) = spent else { return };
         self.offer_room(Priority::Normal);
         spent.into_iter().for_each(|job| job.discard(self));
         if self.places.submissions.has_ready_job() {

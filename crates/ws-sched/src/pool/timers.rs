@@ -43,6 +43,12 @@ pub struct Alarm {
     key: TimerKey,
 }
 
+impl Alarm {
+    pub(crate) fn due(&self) -> Duration {
+        Duration::from_nanos(self.key.due)
+    }
+}
+
 impl Drop for Alarm {
     fn drop(&mut self) {
         self.pool.upgrade().inspect(|pool| pool.remove_timer(self.key));
@@ -187,16 +193,11 @@ impl Scheduler {
     /// Has `work` woken at a time of [`clock::now`], or given up once a shutdown has left the pool
     /// with nothing to do.
     pub fn set_alarm(&self, due: Duration, work: Box<dyn Dormant>) -> io::Result<Alarm> {
-        self.requests.note_use();
         Ok(Alarm { key: self.set_lasting_alarm(due, work)?, pool: Arc::downgrade(&self.share()) })
     }
 
     /// As [`set_alarm`](Self::set_alarm), for one that is never removed.
-    pub(crate) fn set_lasting_alarm(
-        &self,
-        due: Duration,
-        work: Box<dyn Dormant>,
-    ) -> io::Result<TimerKey> {
+    pub fn set_lasting_alarm(&self, due: Duration, work: Box<dyn Dormant>) -> io::Result<TimerKey> {
         let mut agenda = self.timers.agenda.lock();
         if !agenda.has_thread {
             self.start_timer_thread(&mut agenda)?;
@@ -253,6 +254,9 @@ impl Scheduler {
 
     #[cold]
     fn start_timer_thread(&self, agenda: &mut Agenda) -> io::Result<()> {
+        if self.is_forked_copy() {
+            return Err(io::Error::other("the pool belongs to the parent process"));
+        }
         let scheduler = self.share();
         let body = move || scheduler.keep_time();
         let builder = thread::Builder::new().name(format!("ws-pool-{}-timer", self.number));
@@ -292,7 +296,7 @@ impl Scheduler {
         KEPT_HERE.with(|timers| timers.set(ptr::from_ref::<Timers>(&self.timers).addr()));
         let mut idle_since = None;
         loop {
-            if self.is_shut_down() && self.has_requests() {
+            if self.is_shut_down() {
                 self.end_idle_alarms();
             }
             let (mut agenda, now) = (self.timers.agenda.lock(), clock::now());

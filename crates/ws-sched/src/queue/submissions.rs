@@ -1,5 +1,7 @@
 //! The queue for jobs from outside the pool.
 
+use std::collections::BTreeMap;
+
 use crossbeam_deque::Steal;
 use crossbeam_utils::CachePadded;
 use ws_sync::Mutex;
@@ -7,7 +9,7 @@ use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use super::Intake;
 use crate::sorted_map::SortedMap;
-use crate::{Job, Priority};
+use crate::{Job, Priority, TaskId};
 
 /// One lost race can be chance, and two are a crowd.
 const FAILURES_BEFORE_BATCH: u32 = 2;
@@ -22,12 +24,60 @@ pub(crate) struct Submissions {
     /// By priority.
     intakes: [Intake; 3],
     /// What a sifting took from `jobs` and found unclaimed. These come first.
-    sifted: Mutex<SortedMap<u64, Job>>,
+    sifted: Mutex<Sifted>,
     /// Relaxed: written under that lock. A sifting sets it before it takes from `jobs`, which
     /// shows it to whoever takes the next.
     has_sifted: AtomicBool,
     /// Claims by handles since the last sifting.
     spent: CachePadded<AtomicUsize>,
+}
+
+#[derive(Default)]
+struct Sifted {
+    /// A withdrawn job leaves a gap until the next sifting. The first is never a gap.
+    jobs: SortedMap<u64, Option<Job>>,
+    /// Each job's number, by its task's id. It is kept only once a job has been withdrawn.
+    numbers: Option<BTreeMap<usize, u64>>,
+}
+
+impl Sifted {
+    fn insert(&mut self, (number, job): Numbered) {
+        self.numbers.as_mut().map(|numbers| numbers.insert(job.id().0, number));
+        self.jobs.insert(number, Some(job));
+    }
+
+    fn pop_first(&mut self) -> Option<Numbered> {
+        let (number, job) = self.jobs.pop_first()?;
+        let job = job.expect("the first is never a gap");
+        // A task that has been woken again may have a later job.
+        if let Some(numbers) =
+            self.numbers.as_mut().filter(|it| it.get(&job.id().0) == Some(&number))
+        {
+            numbers.remove(&job.id().0);
+        }
+        self.trim();
+        Some((number, job))
+    }
+
+    fn take_if_spent(&mut self, task: TaskId) -> Option<Job> {
+        let numbered =
+            self.jobs.iter().filter_map(|(number, job)| Some((job.as_ref()?.id().0, *number)));
+        let numbers = self.numbers.get_or_insert_with(|| numbered.collect());
+        let job = self.jobs.get_mut(*numbers.get(&task.0)?)?.take_if(|job| job.is_spent())?;
+        numbers.remove(&task.0);
+        self.trim();
+        Some(job)
+    }
+
+    fn trim(&mut self) {
+        while self.jobs.iter().next().is_some_and(|(_, job)| job.is_none()) {
+            self.jobs.pop_first();
+        }
+        if self.jobs.is_empty() {
+            // Frees what a long queue needed.
+            *self = Self::default();
+        }
+    }
 }
 
 impl Submissions {
@@ -76,20 +126,17 @@ impl Submissions {
     }
 
     #[cold]
-    fn take_sifted(&self, later: Option<Numbered>, rest: &mut Vec<Numbered>) -> Option<Numbered> {
+    fn take_sifted(
+        &self,
+        mut later: Option<Numbered>,
+        rest: &mut Vec<Numbered>,
+    ) -> Option<Numbered> {
         let mut sifted = self.sifted.lock();
-        if let Some((number, job)) = later {
-            sifted.insert(number, job);
-        }
-        for (number, job) in rest.drain(..) {
-            sifted.insert(number, job);
-        }
-        let oldest = sifted.pop_first();
-        if sifted.is_empty() {
-            // Frees what a long queue needed.
-            *sifted = SortedMap::default();
-        }
-        self.has_sifted.store(!sifted.is_empty(), Ordering::Relaxed);
+        // Its task may have been withdrawn while we had it in hand, and then it must not go back.
+        let spent = later.take_if(|(_, job)| job.is_spent());
+        later.into_iter().chain(rest.drain(..)).for_each(|job| sifted.insert(job));
+        let oldest = spent.or_else(|| sifted.pop_first());
+        self.has_sifted.store(!sifted.jobs.is_empty(), Ordering::Relaxed);
         oldest
     }
 
@@ -105,25 +152,42 @@ impl Submissions {
         len > 0 && 2 * (self.spent.fetch_add(1, Ordering::Release) + 1) >= len
     }
 
-    pub(crate) fn may_have_spent(&self) -> bool {
-        self.spent.load(Ordering::Relaxed) > 0
-    }
-
     /// Removes the jobs that handles have claimed. Unless it `must`, it gives way to another sifting.
     pub(crate) fn sift(&self, must: bool) -> Option<Vec<Job>> {
         let mut sifted = if must { self.sifted.lock() } else { self.sifted.try_lock()? };
-        let len = self.plain().len();
         // Acquire: pairs with `note_spent`, and shows each claim that it forgets.
         self.spent.swap(0, Ordering::Acquire);
+        let mut earlier = std::mem::take(&mut sifted.jobs);
+        sifted.numbers = None;
+        let mut earlier = std::iter::from_fn(|| earlier.pop_first())
+            .filter_map(|(number, job)| Some((number, job?)));
+        Some(self.sort_out(&mut sifted, &mut earlier, None))
+    }
+
+    /// Removes the job of a task that a handle has claimed. It looks at no other job twice, so that costs
+    /// a constant on average.
+    pub(crate) fn withdraw(&self, task: TaskId) -> Vec<Job> {
+        self.sort_out(&mut self.sifted.lock(), &mut std::iter::empty(), Some(task))
+    }
+
+    /// Moves `earlier` and all of `jobs` to `sifted`. Returns those that are spent, and the job of `task`.
+    fn sort_out(
+        &self,
+        sifted: &mut Sifted,
+        earlier: &mut dyn Iterator<Item = Numbered>,
+        task: Option<TaskId>,
+    ) -> Vec<Job> {
+        let (len, mut spent) = (self.plain().len(), Vec::new());
         self.has_sifted.store(true, Ordering::Relaxed);
-        let mut unsifted = std::iter::from_fn(|| self.take_unsifted(None)).take(len);
-        let (mut earlier, mut spent) = (std::mem::take(&mut *sifted), Vec::new());
-        while let Some((number, job)) = earlier.pop_first().or_else(|| unsifted.next()) {
-            if job.is_spent() { spent.push(job) } else { _ = sifted.insert(number, job) }
+        for (number, job) in
+            earlier.chain(std::iter::from_fn(|| self.take_unsifted(None)).take(len))
+        {
+            if job.is_spent() { spent.push(job) } else { sifted.insert((number, job)) }
         }
-        self.has_sifted.store(!sifted.is_empty(), Ordering::Relaxed);
+        spent.extend(task.and_then(|task| sifted.take_if_spent(task)));
+        self.has_sifted.store(!sifted.jobs.is_empty(), Ordering::Relaxed);
         self.plain().count_taken(spent.len());
-        Some(spent)
+        spent
     }
 
     /// It may miss jobs that are being sifted, so the sifter announces those that it leaves.

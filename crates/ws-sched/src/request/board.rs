@@ -9,20 +9,21 @@ use std::sync::Arc;
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU32, Ordering};
 
+use super::loans::Loans;
 use super::{Priority, Request, Standing};
 use crate::Job;
 
-/// Within a priority, those that have run less come first, and then those that were listed first.
+/// Within a priority, those that have fewer threads come first, and then those that were listed first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
     priority: Priority,
-    weight: u32,
+    threads: u32,
     ticket: u64,
 }
 
 impl Key {
     fn first_of(priority: Priority) -> Self {
-        Self { priority, weight: 0, ticket: 0 }
+        Self { priority, threads: 0, ticket: 0 }
     }
 }
 
@@ -36,8 +37,7 @@ pub(crate) struct Listing {
 struct Lists {
     listed: BTreeMap<Key, Listing>,
     tickets: u64,
-    /// A lender, which waits for a task of the borrower.
-    loans: Vec<(Arc<Request>, Arc<Request>)>,
+    loans: Loans,
 }
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl Board {
         let result = change(&mut lists);
         for (priority, published) in Priority::ALL.into_iter().zip(&self.firsts) {
             let first =
-                lists.first_of(priority).map(|key| Standing { priority, usage: key.weight });
+                lists.first_of(priority).map(|key| Standing { priority, threads: key.threads });
             if published.load(Ordering::Relaxed) != Standing::pack(first) {
                 published.store(Standing::pack(first), Ordering::Relaxed);
             }
@@ -81,7 +81,7 @@ impl Board {
     }
 
     pub(crate) fn take(&self, priority: Priority) -> Option<Listing> {
-        self.edit(|lists| lists.remove(lists.first_of(priority)?))
+        self.edit(|lists| lists.remove(lists.next_of(priority)?))
     }
 
     /// Takes a request's listing, if it has one and `is_meant` says so under the lock.
@@ -105,11 +105,11 @@ impl Board {
         })
     }
 
-    /// Those whose usage counts against them.
-    pub(crate) fn weighty(&self) -> Vec<Arc<Request>> {
+    /// Those that had threads at the last count.
+    pub(crate) fn with_threads(&self) -> Vec<Arc<Request>> {
         let lists = self.lists.lock();
         let of = |priority| {
-            let onwards = lists.listed.range(Key { weight: 1, ..Key::first_of(priority) }..);
+            let onwards = lists.listed.range(Key { threads: 1, ..Key::first_of(priority) }..);
             onwards.take_while(move |(key, _)| key.priority == priority)
         };
         Priority::ALL.into_iter().flat_map(of).map(|(_, it)| Arc::clone(&it.request)).collect()
@@ -123,14 +123,10 @@ impl Board {
     /// Begins or ends a loan. Returns whether that changed any priority.
     pub(crate) fn set_loan(&self, loan: (&Arc<Request>, &Arc<Request>), is_on: bool) -> bool {
         self.edit(|lists| {
-            if is_on {
-                lists.loans.push((Arc::clone(loan.0), Arc::clone(loan.1)));
-            } else if let Some(index) = (lists.loans.iter())
-                .position(|it| Arc::ptr_eq(&it.0, loan.0) && Arc::ptr_eq(&it.1, loan.1))
-            {
-                lists.loans.swap_remove(index);
-            }
-            lists.settle_loans(loan.1)
+            let change = if is_on { Loans::begin } else { Loans::end };
+            let changed = change(&mut lists.loans, loan.0, loan.1);
+            changed.iter().for_each(|request| lists.relist(request));
+            !changed.is_empty()
         })
     }
 }
@@ -141,9 +137,27 @@ impl Lists {
         (key.priority == priority).then_some(*key)
     }
 
+    /// The first, unless it is stale and the newest is not. In an overloaded pool each request would otherwise
+    /// start just before its deadline, and none would finish.
+    fn next_of(&self, priority: Priority) -> Option<Key> {
+        let mut threadless = self
+            .listed
+            .range(Key::first_of(priority)..Key { threads: 1, ..Key::first_of(priority) });
+        match threadless.next().zip(threadless.next_back()) {
+            Some(((_, oldest), (key, newest)))
+                if oldest.first.is_some()
+                    && oldest.request.is_stale()
+                    && !newest.request.is_stale() =>
+            {
+                Some(*key)
+            }
+            _ => self.first_of(priority),
+        }
+    }
+
     fn insert(&mut self, listing: Listing, ticket: u64) {
         let standing = listing.request.standing();
-        let key = Key { priority: standing.priority, weight: standing.weight(), ticket };
+        let key = Key { priority: standing.priority, threads: standing.threads, ticket };
         *listing.request.listing.lock() = Some(key);
         listing.request.is_queued.store(listing.first.is_some(), Ordering::Relaxed);
         self.listed.insert(key, listing);
@@ -164,38 +178,7 @@ impl Lists {
             self.insert(listing, key.ticket);
         }
     }
-
-    /// Gives `borrower`, and all that it lends to at any remove, the best priority that reaches them.
-    fn settle_loans(&mut self, borrower: &Arc<Request>) -> bool {
-        let mut has_changed = false;
-        for request in self.reach(borrower, |(lender, borrower)| (lender, borrower)) {
-            let lenders = self.reach(&request, |(lender, borrower)| (borrower, lender));
-            let best = lenders.iter().map(|it| it.priority).max().unwrap_or_default() as u8;
-            if request.in_effect.load(Ordering::Relaxed) != best {
-                request.in_effect.store(best, Ordering::Relaxed);
-                self.relist(&request);
-                has_changed = true;
-            }
-        }
-        has_changed
-    }
-
-    /// `start`, and all that the loans lead to from it, each taken in the direction of `step`.
-    fn reach(&self, start: &Arc<Request>, step: Step) -> Vec<Arc<Request>> {
-        let (mut reached, mut passed) = (vec![Arc::clone(start)], 0);
-        while let Some(here) = reached.get(passed).cloned() {
-            passed += 1;
-            for (from, to) in self.loans.iter().map(step) {
-                if Arc::ptr_eq(from, &here) && !reached.iter().any(|it| Arc::ptr_eq(it, to)) {
-                    reached.push(Arc::clone(to));
-                }
-            }
-        }
-        reached
-    }
 }
-
-type Step = fn(&(Arc<Request>, Arc<Request>)) -> (&Arc<Request>, &Arc<Request>);
 
 #[cfg(all(test, not(loom)))]
 mod tests {

@@ -1,11 +1,13 @@
 //! What other threads know of the work in a seat.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering};
+use ws_sync::{Mutex, clock};
 
 use super::{Request, Standing};
+use crate::ThreadProbe;
 
 /// What a thread is to answer at its next join or fork. Each has the bits of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,12 +26,19 @@ pub(crate) struct Label {
     request: Mutex<Option<Arc<Request>>>,
     /// A copy of the request's. Relaxed: written under that lock, and ordered by the fences of calls.
     standing: AtomicU32,
+    /// The request's address, or zero. Only a hint, so models leave it out.
+    address: std::sync::atomic::AtomicUsize,
     /// The address of its innermost team that is full, or zero. It is ordered as `standing` is.
     closed_for: AtomicUsize,
     /// The open [`Question`], or zero.
     question: AtomicU8,
     /// One more than the processor that it was last seen on, or zero. Only a hint, so models leave it out.
     processor: std::sync::atomic::AtomicU32,
+    /// The occupant's, once it has worked among requests. Models have none.
+    probe: Mutex<Option<ThreadProbe>>,
+    /// Until when the occupant goes on although it is displaced, in nanoseconds. Relaxed: the parker orders
+    /// it, and models have no clock.
+    reprieve: std::sync::atomic::AtomicU64,
 }
 
 impl Label {
@@ -37,6 +46,7 @@ impl Label {
     pub(crate) fn set(&self, request: Option<Arc<Request>>) -> Option<Arc<Request>> {
         let mut slot = self.request.lock();
         self.copy(request.as_ref());
+        self.address.store(Request::address(request.as_ref()), Ordering::Relaxed);
         std::mem::replace(&mut *slot, request)
     }
 
@@ -57,6 +67,10 @@ impl Label {
         if self.standing.load(Ordering::Relaxed) != word {
             self.standing.store(word, Ordering::Relaxed);
         }
+    }
+
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.address.load(Ordering::Relaxed) == other.address.load(Ordering::Relaxed)
     }
 
     pub(crate) fn request(&self) -> Option<Arc<Request>> {
@@ -86,6 +100,25 @@ impl Label {
         processor.is_some_and(|number| self.processor.load(Ordering::Relaxed) == number + 1)
     }
 
+    /// For the occupant.
+    pub(crate) fn note_thread(&self) {
+        ThreadProbe::current().inspect(|&probe| *self.probe.lock() = Some(probe));
+    }
+
+    /// Whether the system says that the occupant is off the processor, and does not want one.
+    pub(crate) fn is_asleep(&self) -> bool {
+        let probe = *self.probe.lock();
+        probe.is_some_and(|probe| !probe.is_runnable())
+    }
+
+    pub(crate) fn reprieve_for(&self, time: Duration) {
+        self.reprieve.store(clock::nanos() + time.as_nanos() as u64, Ordering::Relaxed);
+    }
+
+    pub(crate) fn has_reprieve(&self) -> bool {
+        clock::nanos() < self.reprieve.load(Ordering::Relaxed)
+    }
+
     /// Returns whether that was news.
     pub(crate) fn ask(&self, question: Question) -> bool {
         // Release: pairs with `take_question`, and shows that the turn has been taken, if it has.
@@ -110,6 +143,22 @@ impl Label {
 mod tests {
     use super::Question::{HasRival, IsAlive};
     use super::*;
+
+    #[test]
+    #[cfg(all(target_os = "linux", not(miri)))]
+    fn a_label_shows_whether_its_thread_is_asleep_once_it_knows_the_thread() {
+        let (label, (wake, woken)) = (&Label::default(), std::sync::mpsc::channel::<()>());
+        assert!(!label.is_asleep());
+        std::thread::scope(|scope| {
+            scope.spawn(move || (label.note_thread(), woken.recv()));
+            while !label.is_asleep() {
+                std::thread::yield_now();
+            }
+            drop(wake);
+        });
+        label.note_thread();
+        assert!(!label.is_asleep());
+    }
 
     #[test]
     fn a_question_about_rivals_is_neither_hidden_nor_implied_by_the_other() {

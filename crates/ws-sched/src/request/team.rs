@@ -1,9 +1,12 @@
 //! The threads of a request that has a limit. Each has one of its *berths*.
 //!
+//! A member keeps its berth while it blocks or sleeps, so the limit is exact. It gives way only when all members
+//! are asleep in joins, and one of them waits for something that may need another thread.
+//!
 //! While all are taken, the lanes of its threads are *closed* to other thieves, and its backlog stays
 //! off the board. So idle threads sleep, although there are jobs.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,18 +33,21 @@ pub(crate) struct Team {
     is_crowded: AtomicBool,
 }
 
-/// Why a member is not running, in mid-task.
+/// What a member that sleeps in a join waits for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Absence {
-    /// It sleeps until other members have done their part.
+    /// For other members to do their part.
     Dozing,
-    /// It waits for something that may need a thread which is no member yet.
-    Blocked,
+    /// For something that may need a thread which is no member yet.
+    Stranded,
 }
 
 #[derive(Default)]
 struct Berths {
+    /// The members that are not asleep in a join. Those that block are among them.
     awake: usize,
+    /// Berths beyond the limit, made by threads that tired of waiting. Each lasts until a member leaves.
+    extra: usize,
     /// By [`Absence`].
     absent: [usize; 2],
     /// The seats that wait for a berth, which whoever leaves hands to the first.
@@ -50,14 +56,13 @@ struct Berths {
     labelled: Vec<usize>,
     /// Those requests, if they have a backlog that is off the board for want of a berth.
     held: Vec<Arc<Request>>,
+    held_addresses: HashSet<usize>,
 }
 
 impl Berths {
-    /// No newcomer gets the berth of a dozing member, who could not be sure to get it back. Unless one is
-    /// blocked: the dozing may be waiting for that, and that for a newcomer.
     fn closed_to_newcomers(&self) -> usize {
-        let [dozing, blocked] = self.absent;
-        self.awake + if blocked == 0 { dozing } else { 0 }
+        let [dozing, stranded] = self.absent;
+        if self.awake == 0 && stranded > 0 { 0 } else { self.awake + dozing + stranded }
     }
 }
 
@@ -81,7 +86,7 @@ impl Team {
     /// If the team is full, it offers this request's backlog again once it is not.
     pub(crate) fn holds_back(&self, request: &Arc<Request>) -> bool {
         let mut berths = self.berths.lock();
-        if self.is_full() && !berths.held.iter().any(|other| Arc::ptr_eq(other, request)) {
+        if self.is_full() && berths.held_addresses.insert(Request::address(Some(request))) {
             berths.held.push(Arc::clone(request));
         }
         self.is_full()
@@ -94,7 +99,8 @@ impl Scheduler {
         let team = request.team.as_ref().expect("only a request with a limit has berths");
         let mut berths = team.berths.lock();
         let result = change(&mut berths, team.limit);
-        let vacant = team.limit.saturating_sub(berths.awake).min(berths.waiting.len());
+        let vacant =
+            (team.limit + berths.extra).saturating_sub(berths.awake).min(berths.waiting.len());
         let admitted = Vec::from_iter(berths.waiting.drain(..vacant));
         berths.awake += vacant;
         let is_crowded = berths.closed_to_newcomers() > team.limit || !berths.waiting.is_empty();
@@ -104,8 +110,10 @@ impl Scheduler {
             team.is_full.store(is_full, Ordering::Relaxed);
             let seats = berths.labelled.iter().filter_map(|&seat| self.places.seats.get(seat));
             seats.for_each(|seat| seat.label.refresh());
-            opened =
-                (!is_full).then(|| (berths.labelled.clone(), std::mem::take(&mut berths.held)));
+            if !is_full {
+                berths.held_addresses = HashSet::new();
+                opened = Some((berths.labelled.clone(), std::mem::take(&mut berths.held)));
+            }
         }
         drop(berths);
 
@@ -149,6 +157,7 @@ impl Scheduler {
             if let Some(position) = position.filter(|_| deadline.has_passed()) {
                 berths.waiting.remove(position);
                 berths.awake += 1;
+                berths.extra += 1;
                 return false;
             }
             position.is_some()
@@ -162,7 +171,10 @@ impl Scheduler {
     pub(crate) fn free_berth(&self, request: &Request, absence: Option<Absence>) {
         self.change_team(request, |berths, _| {
             berths.awake -= 1;
-            absence.inspect(|&absence| berths.absent[absence as usize] += 1);
+            match absence {
+                Some(absence) => berths.absent[absence as usize] += 1,
+                None => berths.extra = berths.extra.saturating_sub(1),
+            }
         });
     }
 

@@ -166,9 +166,7 @@ impl Scheduler {
         }
         if !self.life.is_running() && self.turns.suspended().1 == 0 {
             self.idlers.unpark_sleepers();
-            if self.has_requests() {
-                self.let_timer_thread_end();
-            }
+            self.let_timer_thread_end();
         }
     }
 

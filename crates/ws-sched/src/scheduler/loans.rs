@@ -42,7 +42,7 @@ struct Loan<'a> {
 impl Loan<'_> {
     fn set(&self, is_on: bool) {
         if self.pool.places.board.set_loan(self.between, is_on) {
-            self.pool.places.seats.iter().for_each(|seat| seat.label.refresh());
+            self.pool.seats_in_use().for_each(|seat| seat.label.refresh());
             self.pool.rebalance();
         }
     }

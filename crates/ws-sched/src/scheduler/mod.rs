@@ -26,7 +26,7 @@ use crate::context::Watchers;
 use crate::fork_mode::settle_barrier;
 use crate::idle::{Crew, Idlers, Turns, WaitList, Waiters};
 use crate::places::{Place, Places};
-use crate::pool::{Dormitory, Line, Quiescers, Threads, Timers};
+use crate::pool::{Dormitory, Line, Quiescers, Threads, Timers, watch_for_forks};
 use crate::queue::Intake;
 use crate::request::Requests;
 use crate::stats::Count;
@@ -37,11 +37,13 @@ use crate::{
 
 /// One pool's queues, threads and turns.
 pub struct Scheduler {
-    pub(crate) config: Config,
+    pub(crate) config: Arc<Config>,
     /// Unique in the process, from 1.
     pub(crate) number: usize,
-    /// The process that has the threads.
-    process: u32,
+    /// That of the process which has the threads.
+    pub(crate) generation: u32,
+    /// The pool that takes its place in the child of a `fork(2)`.
+    pub(crate) replacement: OnceBox<Arc<Self>>,
     this: Weak<Self>,
     parallelism: AtomicUsize,
     pub(crate) life: Life,
@@ -79,28 +81,28 @@ pub(crate) struct Events {
     saturations: Count,
 }
 
-fn process_id() -> u32 {
-    // Only Unix has `fork(2)`, and WebAssembly has no process id.
-    if cfg!(unix) { std::process::id() } else { 0 }
-}
-
 impl Scheduler {
     /// A pool that has no threads yet.
     pub fn new(mut config: Config) -> Result<Arc<Self>, ConfigError> {
-        static POOLS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
         let parallelism = config.resolve()?;
         settle_barrier(&mut config);
+        Ok(Self::with_config(Arc::new(config), parallelism))
+    }
+
+    pub(crate) fn with_config(config: Arc<Config>, parallelism: usize) -> Arc<Self> {
+        static POOLS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
         // Room for spares, guests and a higher parallelism.
         let seats = if cfg!(loom) { 6 } else { (4 * parallelism).clamp(256, 4096) };
-        Ok(Arc::new_cyclic(|this| Self {
+        Arc::new_cyclic(|this| Self {
             config,
             number: POOLS.fetch_add(1, Ordering::Relaxed),
-            process: process_id(),
+            generation: watch_for_forks(),
+            replacement: OnceBox::default(),
             this: Weak::clone(this),
             parallelism: AtomicUsize::new(parallelism),
             life: Life::default(),
             places: Places::new(seats, parallelism),
-            turns: CachePadded::default(),
+            turns: CachePadded::new(Turns::new(seats)),
             idlers: Idlers::new(seats),
             waiters: Waiters::new(seats),
             crew: CachePadded::default(),
@@ -117,7 +119,7 @@ impl Scheduler {
             requests: Requests::new(),
             reviews: CachePadded::default(),
             events: CachePadded::default(),
-        }))
+        })
     }
 
     /// Another owner of the pool's memory. It does not keep the pool from terminating.
@@ -153,11 +155,6 @@ impl Scheduler {
     #[inline]
     pub fn contain<R>(&self, code: impl FnOnce() -> R) -> Option<R> {
         self.config.panic_handler.contain(code)
-    }
-
-    /// Whether this is the child of a `fork(2)`, which has none of the pool's threads.
-    pub fn is_forked_copy(&self) -> bool {
-        process_id() != self.process
     }
 
     /// How many threads may run tasks at once.

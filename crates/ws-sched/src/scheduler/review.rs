@@ -1,6 +1,7 @@
 //! The timer thread's look at who has the turns, while requests compete for them.
 //!
-//! A higher priority never waits for a review. Reviews share the turns among equals, and keep a lower
+//! A higher priority never waits for a review. Reviews count each request's threads, by which equals share
+//! the turns, and keep a lower
 //! priority from starving.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,6 +13,7 @@ use ws_sync::{Mutex, clock};
 
 use crate::places::Place;
 use crate::request::{Question, Rank};
+use crate::seat::SeatView;
 use crate::{Dormant, Priority, Request, Scheduler};
 
 const PERIOD: Duration = Duration::from_millis(4);
@@ -27,6 +29,8 @@ pub(crate) struct Reviews {
     has_answer: AtomicBool,
     /// By priority.
     passed_over: Mutex<[u32; 3]>,
+    /// Held to give a turn to an equal, so that a request's last two threads do not both.
+    pub(crate) yielding: Mutex<()>,
 }
 
 impl Reviews {
@@ -70,14 +74,14 @@ impl Scheduler {
     fn is_contended(&self) -> bool {
         let has_request = || {
             !self.places.board.is_empty()
-                || self.places.seats.iter().any(|seat| seat.label.standing().is_some())
+                || self.seats_in_use().any(|seat| seat.label.standing().is_some())
         };
         let is_crowded = || self.free_turns() == 0 && self.turns.load().awake() > 0;
         self.has_displaced() || is_crowded() && has_request()
     }
 
     fn review(&self) {
-        let running = self.charge_requests();
+        let running = self.count_threads();
         self.relieve_the_silent();
         self.promote_the_passed_over(running);
         self.rebalance();
@@ -87,7 +91,7 @@ impl Scheduler {
             .for_each(|(seat, _)| _ = self.ask(seat, Question::IsAlive));
 
         if !self.is_contended() {
-            self.requests.plain.forget_usage();
+            self.requests.plain.set_threads(0);
             self.requests.promotion.end();
             *self.reviews.passed_over.lock() = [0; 3];
         }
@@ -97,37 +101,47 @@ impl Scheduler {
         self.review_soon();
     }
 
-    /// Returns whether each priority has a thread.
-    fn charge_requests(&self) -> [bool; 3] {
+    /// Tells each request how many threads run it. Returns whether each priority has any.
+    pub(crate) fn count_threads(&self) -> [bool; 3] {
         let (plain, mut running) = (&self.requests.plain, [false; 3]);
-        let idle = self.places.board.weighty().into_iter().chain([Arc::clone(plain)]);
-        let mut charges = Vec::from_iter(idle.map(|request| (request, 0)));
-        for seat in self.places.seats.iter() {
+        let idle = self.places.board.with_threads().into_iter().chain([Arc::clone(plain)]);
+        let mut counts = Vec::from_iter(idle.map(|request| (request, 0)));
+        for seat in self.seats_in_use() {
             let request = seat.label.request().unwrap_or_else(|| Arc::clone(plain));
             let is_running = seat.is_busy() && seat.turn.is_held();
             running[request.standing().priority as usize] |= is_running;
-            charges.push((request, u32::from(is_running)));
+            counts.push((request, u32::from(is_running)));
         }
-        charges.sort_unstable_by_key(|(request, _)| Request::address(Some(request)));
-        for same in charges.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
-            same[0].0.charge(same.iter().map(|(_, threads)| threads).sum());
+        counts.sort_unstable_by_key(|(request, _)| Request::address(Some(request)));
+        for same in counts.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
+            same[0].0.set_threads(same.iter().map(|(_, threads)| threads).sum());
         }
-        self.places.board.refresh(charges.iter().map(|(request, _)| request));
-        self.places.seats.iter().for_each(|seat| seat.label.refresh());
+        self.places.board.refresh(counts.iter().map(|(request, _)| request));
+        self.seats_in_use().for_each(|seat| seat.label.refresh());
         running
     }
 
-    /// A thread that has not answered may be waiting for a lock that a paused one holds. So among equals
-    /// they change places, and otherwise each is asked now, for the next review.
+    /// A thread that has not answered may be waiting for a lock that a displaced one holds. So among equals
+    /// they change places. Lower work goes on without a turn, for as long as the better thread is asleep.
     fn relieve_the_silent(&self) {
-        let mut paused = Vec::from_iter(self.paused());
-        for seat in self.places.seats.iter().filter(|seat| seat.is_using_turn()) {
+        let mut displaced = Vec::from_iter(self.displaced());
+        for seat in self.seats_in_use().filter(|seat| seat.is_using_turn()) {
+            if displaced.is_empty() || self.ask(seat, Question::IsAlive) {
+                continue;
+            }
             let priority = self.rank_in(seat).priority;
-            if let Some(equal) = paused.iter().position(|(_, rank)| rank.priority == priority)
-                && !self.ask(seat, Question::IsAlive)
-                && self.displace(seat)
+            let is_paused_equal =
+                |(it, rank): &(&SeatView, Rank)| rank.priority == priority && !it.is_busy();
+            if let Some(equal) = displaced.iter().position(is_paused_equal) {
+                if self.displace(seat) {
+                    self.restore(displaced.swap_remove(equal).0);
+                }
+            } else if seat.label.is_asleep()
+                && let Some((lower, _)) = displaced.pop()
             {
-                self.restore(paused.swap_remove(equal).0);
+                // Long enough for the next review to renew it.
+                lower.label.reprieve_for(2 * PERIOD);
+                self.idlers.bell(lower.id.index).parker.unpark();
             }
         }
     }
@@ -157,9 +171,7 @@ impl Scheduler {
             None => self.requests.promotion.end(),
         }
         if is_any_passed_over {
-            self.places
-                .seats
-                .iter()
+            self.seats_in_use()
                 .any(|seat| seat.is_using_turn() && self.ask(seat, Question::HasRival));
         }
     }

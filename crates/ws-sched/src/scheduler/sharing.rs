@@ -10,11 +10,6 @@ use crate::request::{Question, Rank};
 use crate::seat::SeatView;
 use crate::{Local, Scheduler};
 
-/// Each displaced thread keeps its stack and its request's memory. So a request makes way for one of
-/// its own priority only while fewer are displaced than twice the parallelism, or for one that has no
-/// thread yet, this many more.
-const MORE_DISPLACED_FOR_NEW: usize = 16;
-
 /// To move a turn and move it back takes several wake-ups, so a request that is soon over should not have
 /// taken many. It has only one thread on its way for this many that work.
 const WORKING_PER_NEWCOMER: usize = 4;
@@ -24,6 +19,14 @@ impl Scheduler {
     #[inline]
     pub fn has_requests(&self) -> bool {
         self.requests.is_used()
+    }
+
+    /// The seats whose threads are awake or in mid-task. So a past burst of threads costs a look nothing.
+    pub(super) fn seats_in_use(&self) -> impl Iterator<Item = &SeatView> {
+        let mut from = 0;
+        std::iter::from_fn(move || self.turns.next_in_use(from).inspect(|index| from = index + 1))
+            .filter_map(|index| self.places.seats.get(index))
+            .filter(|seat| self.turns.keep_if_in_use(&seat.turn))
     }
 
     pub(crate) fn rank_in(&self, seat: &SeatView) -> Rank {
@@ -88,8 +91,7 @@ impl Scheduler {
     }
 
     pub(crate) fn displaced(&self) -> impl Iterator<Item = (&SeatView, Rank)> {
-        let seats =
-            self.places.seats.iter().take(if self.has_displaced() { usize::MAX } else { 0 });
+        let seats = self.seats_in_use().take(if self.has_displaced() { usize::MAX } else { 0 });
         seats.filter(|seat| seat.turn.is_displaced()).map(|seat| (seat, self.rank_in(seat)))
     }
 
@@ -114,13 +116,16 @@ impl Scheduler {
     }
 
     /// Whether a turn had better go to the jobs at a place than to a thread that is displaced.
-    pub(crate) fn comes_before(&self, (place, rank): (Place, Rank), displaced: Rank) -> bool {
-        let more =
-            self.config.submission_capacity.unwrap_or(usize::MAX).min(MORE_DISPLACED_FOR_NEW);
-        let most = 2 * self.parallelism() + if place.seat().is_none() { more } else { 0 };
-        let peers =
-            || self.displaced().filter(|(_, other)| other.priority == rank.priority).count();
-        rank.preempts(displaced) || rank.outranks(displaced) && peers() <= most
+    ///
+    /// A request that has started keeps one thread, so no more are under way than there are turns.
+    pub(crate) fn comes_before(&self, place: Rank, (seat, displaced): (&SeatView, Rank)) -> bool {
+        place > displaced && (!place.is_level_with(displaced) || self.has_teammate(seat))
+    }
+
+    /// Whether another thread has a turn for the same request as this seat's.
+    pub(crate) fn has_teammate(&self, seat: &SeatView) -> bool {
+        let is_teammate = |it: &SeatView| it.id != seat.id && it.label.is_like(&seat.label);
+        self.seats_in_use().any(|it| it.is_using_turn() && is_teammate(it))
     }
 
     /// For a marked place to which no thread could be called. Returns whether it has freed a turn.
@@ -138,11 +143,11 @@ impl Scheduler {
     /// asks again when it has found a job.
     fn may_spread(&self, claim: Rank) -> bool {
         let is_outranked = |seat: &SeatView| claim.outranks(self.rank_in(seat));
-        if !self.places.seats.iter().any(|seat| is_outranked(seat) && seat.turn.is_held()) {
+        if !self.seats_in_use().any(|seat| is_outranked(seat) && seat.turn.is_held()) {
             return false;
         }
         let (mut with_task, mut working) = (0, 0);
-        for seat in self.places.seats.iter().filter(|seat| seat.is_using_turn()) {
+        for seat in self.seats_in_use().filter(|seat| seat.is_using_turn()) {
             with_task += 1;
             working += usize::from(!is_outranked(seat));
         }
@@ -154,7 +159,7 @@ impl Scheduler {
     pub(crate) fn take_turns(&self, claims: impl Iterator<Item = Rank>) -> bool {
         let mut claims = claims.peekable();
         let Some(&best) = claims.peek() else { return false };
-        let ranked = self.places.seats.iter().map(|seat| (self.rank_in(seat), seat));
+        let ranked = self.seats_in_use().map(|seat| (self.rank_in(seat), seat));
         let mut victims = Vec::from_iter(
             ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.is_using_turn()),
         );
@@ -218,7 +223,8 @@ impl Scheduler {
             if free == 0 {
                 return true;
             }
-            let better = self.best_place().filter(|&best| self.comes_before(best, rank));
+            let better =
+                self.best_place().filter(|&(_, best)| self.comes_before(best, (seat, rank)));
             if !better.is_some_and(|(place, _)| self.wake(place, free)) {
                 // Unless another caller has had the turn: its thread will choose by rank.
                 if self.free_turns() > 0 {
@@ -237,7 +243,7 @@ impl Scheduler {
         if !self.has_surplus() {
             return;
         }
-        let running = || self.places.seats.iter().filter(|it| it.turn.is_held() && it.is_busy());
+        let running = || self.seats_in_use().filter(|it| it.turn.is_held() && it.is_busy());
         if let Some(best) = running().map(|seat| self.rank_in(seat)).max()
             && let Some(worst) = running().min_by_key(|seat| self.rank_in(seat))
             && best.preempts(self.rank_in(worst))

@@ -23,7 +23,7 @@ use crate::barrier;
 use crate::ledger::{self, Sum, Ticket};
 use crate::round::{Round, meddle};
 use crate::settings::{Settings, pick};
-use crate::teams::{self, TeamId};
+use crate::teams::TeamId;
 use crate::watchdog::fail;
 
 /// Each needs a spare thread, and so do its joiners.
@@ -133,6 +133,8 @@ impl Node {
         let is_granted = round.settings.has_ample_threads()
             && !self.is_under_lock
             && !self.has_no_workers
+            // A thread that blocks keeps its place in a limited request, which the fork may need.
+            && !round.settings.requests.is_some_and(|it| it.limits)
             && round.awaiting.fetch_update(Relaxed, Relaxed, enter).is_ok();
         is_granted.then(|| Permit(&round.awaiting))
     }
@@ -213,7 +215,9 @@ impl Node {
             // Long enough for a thief to lose patience and force a steal.
             8..16 => work(&|| spin(Duration::from_micros(self.seed % 100))),
             16..18 => work(&thread::yield_now),
-            18 => teams::blocking(|| thread::sleep(Duration::from_micros(random.u64(..100)))),
+            18 => work(&|| {
+                ws_pool::blocking(|| thread::sleep(Duration::from_micros(self.seed % 100)))
+            }),
             19..23 => {
                 round.pool.upgrade().iter().for_each(|pool| meddle(pool, &round.settings, random))
             }

@@ -15,7 +15,6 @@ use super::Node;
 use crate::ledger::Sum;
 use crate::round::{Round, check_refusal};
 use crate::settings::pick;
-use crate::teams;
 use crate::watchdog::fail;
 
 /// What one request asks for.
@@ -139,7 +138,7 @@ pub(crate) fn submit(
                 Poll::Ready(outcome) => outcome.map_err(Ok),
                 Poll::Pending if may_be_dropped => return None,
                 Poll::Pending if may_wait => {
-                    teams::blocking(|| pollster::block_on(submission)).map_err(Ok)
+                    ws_pool::blocking(|| pollster::block_on(submission)).map_err(Ok)
                 }
                 Poll::Pending => Err(Err(submission.into_task().expect("it has not completed"))),
             }

@@ -11,7 +11,6 @@ use ws_pool::{InvokeAnyError, Scope};
 use super::{Node, Task, flows, requests, surroundings, waiting};
 use crate::ledger::{Sum, Ticket};
 use crate::round::Round;
-use crate::teams;
 use crate::watchdog::fail;
 
 #[derive(Clone, Copy, Debug)]
@@ -258,7 +257,7 @@ fn await_handle(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     };
     let child = Node { seed: random.u64(..), ..node };
     let handle = ws_pool::fork(child.closure(round));
-    let outcome = teams::blocking(|| pollster::block_on(handle));
+    let outcome = ws_pool::blocking(|| pollster::block_on(handle));
     drop(permit);
     child.settle(outcome)
 }
@@ -298,7 +297,7 @@ fn block(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     if random.u8(..16) > 0 {
         return node.join(round, random);
     }
-    teams::blocking(|| node.join(round, random))
+    ws_pool::blocking(|| node.join(round, random))
 }
 
 /// A waiter that ran an unrelated task here would soon wait for its own lock.

@@ -107,11 +107,9 @@ fn what_a_full_team_finds_in_its_lane_or_makes_for_others_can_be_stolen() {
 }
 
 #[test]
-fn a_member_that_waits_for_another_lets_it_in() {
+fn the_limit_gives_way_when_every_member_is_asleep_in_a_join() {
     each_pool_of(&[1, 4], |pool| {
         let work = || {
-            let latch = Latch::new(4);
-            ws_pool::scope(|scope| (0..4).for_each(|_| drop(scope.fork(|| meet_blocking(&latch)))));
             let (promise, ready) = ws_pool::promise();
             ws_pool::fork(|| promise.complete(7));
             ready.join() + outcome(ws_pool::fork(|| 1)).unwrap()
@@ -121,30 +119,38 @@ fn a_member_that_waits_for_another_lets_it_in() {
 }
 
 #[test]
-fn a_member_that_dozes_keeps_out_no_thread_that_a_blocked_one_needs() {
-    each_pool_of(&[3], |pool| {
-        let halves = |gate: &Gate| {
-            let is_stolen = Gate::new();
-            let wait = || (is_stolen.open(), ws_pool::blocking(|| gate.wait()));
-            ws_pool::join(|| ws_pool::blocking(|| is_stolen.wait()), wait);
-        };
-        for is_nested in [false, true] {
-            let (gate, (promise, ready)) = (Gate::new(), pool.invoke(ws_pool::promise));
-            let work = with!(gate => halves(&gate));
-            let work = || if is_nested { pool.task().invoke(work).unwrap() } else { work() };
-            thread::scope(|threads| {
-                threads.spawn(|| {
+fn a_limit_counts_the_threads_that_block_and_may_exceed_the_parallelism() {
+    each_pool_of(&[1, 2], |pool| {
+        for limit in [1, 5] {
+            let (peak, first) = (Peak::default(), Latch::new(limit));
+            let download = || {
+                peak.during(|| {
                     (
-                        spin_until(|| pool.stats().active == 0 && pool.stats().blocked == 2),
-                        promise.complete(()),
+                        meet_blocking(&first),
+                        ws_pool::blocking(thread::yield_now),
+                        thread::yield_now(),
                     )
                 });
-                pool.task()
-                    .max_threads(1)
-                    .invoke(|| (ready.then(move |()| gate.open()), work()))
-                    .unwrap();
-            });
+            };
+            let work = || ws_pool::scope(|scope| (0..100).for_each(|_| drop(scope.fork(download))));
+            pool.task().max_threads(limit).invoke(work).unwrap();
+            assert_eq!(peak.most(), limit);
         }
+    });
+}
+
+#[test]
+fn a_limit_of_one_lets_nobody_in_during_a_block_or_an_ordered_map() {
+    each_pool_of(&[4], |pool| {
+        let peak = Peak::default();
+        let half = || {
+            peak.during(|| {
+                (0..20).for_each(|_| ws_pool::blocking(thread::yield_now));
+                assert_eq!((0..100).par_map_ordered(8, |item| item).count(), 100);
+            });
+        };
+        pool.task().max_threads(1).invoke(|| ws_pool::join(half, half)).unwrap();
+        assert_eq!(peak.most(), 1);
     });
 }
 

@@ -55,7 +55,7 @@ fn a_member_that_comes_back_through_another_pool_keeps_out_no_fork_of_its_thief(
     watchdog(|| {
         let (pool, other) = (sized(2).build().unwrap(), sized(1).build().unwrap());
         let (is_stolen, is_back) = (Gate::new(), Gate::new());
-        let first = || (ws_pool::blocking(|| is_stolen.wait()), is_back.open());
+        let first = || (is_stolen.wait(), is_back.open());
         let stolen = || {
             is_stolen.open();
             is_back.wait();
@@ -63,6 +63,6 @@ fn a_member_that_comes_back_through_another_pool_keeps_out_no_fork_of_its_thief(
             outcome(ws_pool::fork(|| 7)).unwrap()
         };
         let there_and_back = || other.invoke(|| pool.invoke(|| ws_pool::join(first, stolen).1));
-        assert_eq!(pool.task().max_threads(1).invoke(there_and_back).unwrap(), 7);
+        assert_eq!(pool.task().max_threads(2).invoke(there_and_back).unwrap(), 7);
     });
 }

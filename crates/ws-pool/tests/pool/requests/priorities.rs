@@ -123,12 +123,37 @@ fn an_urgent_task_gets_a_lock_that_a_paused_thread_holds_across_its_joins() {
     });
 }
 
+/// On its share of 4 ms in 50, the lower task would never get through a stretch without a pause.
+#[test]
+#[cfg(target_os = "linux")]
+fn lower_work_stops_pausing_while_the_urgent_thread_sleeps_until_it_is_done() {
+    watchdog(|| {
+        let pool = sized(1).build().unwrap();
+        let hold = || {
+            let (is_released, parks) = (Gate::new(), || pool.stats().guests.parks);
+            let urgent = begin(at(&pool, High), with!(is_released => is_released.wait()));
+            loop {
+                let (before, start) = (parks(), std::time::Instant::now());
+                while start.elapsed() < Duration::from_millis(30) {
+                    ws_pool::check_cancelled().unwrap();
+                }
+                if parks() == before {
+                    break;
+                }
+            }
+            is_released.open();
+            urgent
+        };
+        at(&pool, Low).invoke(hold).unwrap().join();
+    });
+}
+
 #[test]
 fn a_small_request_ends_behind_endless_ones_of_its_priority() {
-    for (work, workers) in ENDLESS.into_iter().flat_map(|work| [(work, 1), (work, 3)]) {
+    for (work, workers) in ENDLESS.into_iter().flat_map(|work| [(work, 2), (work, 4)]) {
         watchdog(|| {
             let pool = sized(workers).build().unwrap();
-            let large = [(); 4].map(|()| saturate(pool.task(), &pool, work));
+            let large = Vec::from_iter((1..workers).map(|_| saturate(pool.task(), &pool, work)));
             assert_eq!(outcome(pool.task().submit(|| fib(12)).unwrap()).unwrap(), 144);
             assert_eq!(on_worker(&pool, || fib(12)), 144);
             large.iter().for_each(|it| _ = it.cancel());
@@ -137,18 +162,61 @@ fn a_small_request_ends_behind_endless_ones_of_its_priority() {
 }
 
 #[test]
-fn equals_do_not_start_a_thread_for_each_that_is_queued() {
+fn equals_start_in_order_and_no_more_are_under_way_than_the_parallelism() {
     watchdog(|| {
-        let (pool, started) =
-            (sized(1).submission_capacity(2).build().unwrap(), Counter::default());
-        let endless = || with!(started => (started.add(), stream(&|| ())).1);
-        let all = [(); 7].map(|()| pool.task().submit(endless()).unwrap());
-        // One runs, two are displaced for the parallelism, and two for the capacity.
-        spin_until(|| started.get() == 5);
-        let parks = pool.stats().total().parks;
-        spin_until(|| pool.stats().total().parks > parks + 20);
-        assert_eq!((started.get(), pool.stats().queued_submissions), (5, 2));
+        let (pool, started) = (sized(2).build().unwrap(), Arc::new(Mutex::new(Vec::new())));
+        let (leaves, mut all) = (Counter::default(), Vec::new());
+        for n in 0..6 {
+            let work = with!(started, leaves => {
+                started.lock().unwrap().push(n);
+                stream(&|| _ = leaves.add());
+            });
+            all.push(pool.task().submit(work).unwrap());
+            spin_until(|| started.lock().unwrap().len() > n.min(1));
+        }
+        for (ended, request) in all.iter().enumerate().take(4) {
+            let before = leaves.get();
+            spin_until(|| leaves.get() > before + 300_000);
+            assert!(started.lock().unwrap().iter().copied().eq(0..ended + 2));
+            request.cancel();
+            spin_until(|| started.lock().unwrap().len() > ended + 2);
+        }
         all.iter().for_each(|it| _ = it.cancel());
+    });
+}
+
+#[test]
+fn endless_small_tasks_keep_no_equal_from_the_only_thread() {
+    fn again() {
+        if !ws_pool::is_cancelled() {
+            ws_pool::fork(again);
+        }
+    }
+    each_pool_of(&[1], |pool| {
+        pool.execute(again).unwrap();
+        assert_eq!(outcome(pool.task().submit(|| 1).unwrap()).unwrap(), 1);
+        pool.task().submit(again).unwrap();
+        assert_eq!(on_worker(pool, || 2), 2);
+        pool.shutdown_now();
+    });
+}
+
+#[test]
+fn a_fresh_request_passes_those_that_have_used_half_their_time_in_the_queue() {
+    watchdog(|| {
+        let (pool, order) = (sized(1).max_spares(0).build().unwrap(), Arc::new(Mutex::new(vec![])));
+        let (occupied, limit) = (occupy(&pool), Duration::from_millis(600));
+        let submit = |request: TaskBuilder<'_>, name| {
+            request.submit(with!(order => order.lock().unwrap().push(name))).unwrap()
+        };
+        submit(pool.task(), "patient");
+        submit(pool.task().timeout(limit), "stale");
+        let queued = std::time::Instant::now();
+        spin_until(|| queued.elapsed() > limit / 2);
+        submit(pool.task().timeout(FOR_EVER), "fresh");
+        drop(occupied);
+        assert!(pool.await_quiescence(FOR_EVER));
+        assert_eq!(order.lock().unwrap()[..2], ["patient", "fresh"]);
     });
 }
 

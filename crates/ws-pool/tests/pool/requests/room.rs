@@ -149,3 +149,42 @@ fn a_full_queue_keeps_no_other_priority_out_and_a_timeout_ends_the_wait() {
         });
     });
 }
+
+#[test]
+fn one_whose_timeout_has_passed_keeps_no_place_although_it_is_not_polled() {
+    with_full_queue(1, |pool, queued, _| {
+        for priority in [Priority::Normal, Priority::Low] {
+            let request = at(pool, priority);
+            let filler = request.try_submit(|| 7);
+            let mut late = Waiter::in_line(
+                request.timeout(Duration::from_millis(200)).submit_async((|| 7) as Task),
+            );
+            spin_until(|| late.1.get() > 0);
+            queued.iter().chain(&filler).for_each(|it| _ = it.cancel());
+            assert!(request.try_submit(|| 7).unwrap().cancel());
+            assert_eq!(late.poll().unwrap().unwrap_err(), RejectReason::TimedOut.to_string());
+        }
+    });
+}
+
+#[test]
+fn submissions_that_are_cancelled_in_any_order_free_their_places_and_leave_the_rest_in_order() {
+    watchdog(|| {
+        let (pool, ran) = (
+            sized(1).submission_capacity(50).build().unwrap(),
+            Arc::new(std::sync::Mutex::new(vec![])),
+        );
+        let (occupied, mut queued) = (occupy(&pool), Vec::<(usize, JoinHandle<()>)>::new());
+        for n in 0..1000 {
+            if queued.len() == 50 {
+                assert!(pool.try_submit(|| ()).is_err());
+                assert!(queued.remove(n * n % 50).1.cancel());
+            }
+            queued.push((n, pool.try_submit(with!(ran => ran.lock().unwrap().push(n))).unwrap()));
+            assert_eq!(pool.stats().queued_submissions, queued.len());
+        }
+        drop(occupied);
+        assert!(pool.await_quiescence(FOR_EVER));
+        assert!(ran.lock().unwrap().iter().eq(queued.iter().map(|(n, _)| n)));
+    });
+}

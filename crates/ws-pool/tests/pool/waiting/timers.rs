@@ -30,15 +30,46 @@ fn a_task_never_starts_early_nor_waits_for_a_later_timer() {
 }
 
 #[test]
-fn timers_fire_while_every_worker_is_busy_and_queue_in_order() {
+fn timers_run_in_order_on_one_spare_while_the_only_worker_is_busy() {
     with_pool(|pool| {
-        let (busy, runs) = (occupy(&pool), Counter::default());
-        let handles =
-            [1, 2, 3].map(|n| pool.schedule(n * TICK, with!(runs => runs.add())).unwrap());
-        spin_until(|| pool.stats().queued_submissions == 3);
-        drop(busy);
-        assert_eq!(handles.map(|handle| outcome(handle).unwrap()), [0, 1, 2]);
+        let (_busy, runs) = (occupy(&pool), Counter::default());
+        let handles = Vec::from_iter(
+            (1..=5).map(|n| pool.schedule(n * TICK, with!(runs => runs.add())).unwrap()),
+        );
+        assert!(handles.into_iter().map(|handle| outcome(handle).unwrap()).eq(0..5));
+        let (beats, _backlog) =
+            (Counter::default(), [(); 100].map(|()| pool.submit(|| ()).unwrap()));
+        pool.schedule_at_fixed_rate(TICK, TICK, with!(beats => _ = beats.add())).unwrap();
+        spin_until(|| beats.get() > 5);
     });
+}
+
+#[test]
+fn with_no_spare_an_overdue_timer_passes_the_backlog() {
+    watchdog(|| {
+        let (pool, has_run) = (sized(1).max_spares(0).build().unwrap(), Counter::default());
+        let busy = occupy(&pool);
+        let backlog = pool.submit(with!(has_run => has_run.get())).unwrap();
+        pool.schedule(TICK, with!(has_run => has_run.add())).unwrap();
+        spin_until(|| pool.stats().queued_tasks > 0);
+        drop(busy);
+        assert_eq!(outcome(backlog).unwrap(), 1);
+    });
+}
+
+#[test]
+fn timers_that_overrun_for_ever_starve_no_other_task() {
+    for spares in [0, 8] {
+        watchdog(|| {
+            let (pool, beats) = (sized(1).max_spares(spares).build().unwrap(), Counter::default());
+            for _ in 0..2 {
+                let beat = with!(beats => _ = (std::thread::sleep(4 * TICK), beats.add()));
+                pool.schedule_at_fixed_rate(TICK, TICK, beat).unwrap();
+            }
+            spin_until(|| beats.get() > 4);
+            on_worker(&pool, || ());
+        });
+    }
 }
 
 #[test]

@@ -2,16 +2,17 @@
 //!
 //! A probe holds only numbers that the kernel checks, so it may outlive its thread.
 
-pub(super) use system::ThreadProbe;
+pub use system::ThreadProbe;
 
-#[cfg(all(target_os = "linux", not(miri)))]
+#[cfg(all(target_os = "linux", not(any(miri, loom))))]
 mod system {
     use std::cell::Cell;
     use std::time::Duration;
     use std::{fs, mem};
 
-    #[derive(Clone, Copy)]
-    pub(crate) struct ThreadProbe {
+    /// Names a thread to the system.
+    #[derive(Clone, Copy, Debug)]
+    pub struct ThreadProbe {
         clock: libc::clockid_t,
         /// As `/proc` numbers it.
         id: libc::c_long,
@@ -20,22 +21,25 @@ mod system {
     /// `/proc` uses the ids of the PID namespace that mounted it, which may be an outer one.
     fn id_in_proc() -> libc::c_long {
         thread_local! {
-            /// A guest asks at each entry. The thread's own id shows when a `fork(2)` outdates it.
-            static KNOWN: Cell<(libc::c_long, libc::c_long)> = const { Cell::new((0, 0)) };
+            /// With the generation of the process, since a `fork(2)` outdates it. A guest asks at each entry.
+            static KNOWN: Cell<Option<(u32, libc::c_long)>> = const { Cell::new(None) };
         }
+        let generation = crate::process_generation();
+        if let Some((_, id)) = KNOWN.get().filter(|known| known.0 == generation) {
+            return id;
+        }
+        // It links to `PID/task/TID`, since Linux 3.17.
+        let link = fs::read_link("/proc/thread-self").ok();
+        let id = link.and_then(|link| link.file_name()?.to_str()?.parse().ok());
         // SAFETY: `gettid` takes no arguments.
-        let own = unsafe { libc::syscall(libc::SYS_gettid) };
-        if KNOWN.get().0 != own {
-            // It links to `PID/task/TID`, since Linux 3.17.
-            let link = fs::read_link("/proc/thread-self").ok();
-            let id = link.and_then(|link| link.file_name()?.to_str()?.parse().ok());
-            KNOWN.set((own, id.unwrap_or(own)));
-        }
-        KNOWN.get().1
+        let id = id.unwrap_or_else(|| unsafe { libc::syscall(libc::SYS_gettid) });
+        KNOWN.set(Some((generation, id)));
+        id
     }
 
     impl ThreadProbe {
-        pub(crate) fn current() -> Option<Self> {
+        /// For the calling thread, if the system can tell anything.
+        pub fn current() -> Option<Self> {
             // SAFETY: it has no preconditions.
             let thread = unsafe { libc::pthread_self() };
             let mut clock = 0;
@@ -44,7 +48,8 @@ mod system {
             (status == 0).then(|| Self { clock, id: id_in_proc() })
         }
 
-        pub(crate) fn cpu_time(self) -> Option<Duration> {
+        /// How long it has run.
+        pub fn cpu_time(self) -> Option<Duration> {
             // SAFETY: it consists of integers.
             let mut time: libc::timespec = unsafe { mem::zeroed() };
             // SAFETY: `time` is writable.
@@ -52,8 +57,8 @@ mod system {
             (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
         }
 
-        /// False if `/proc` cannot tell.
-        pub(crate) fn is_runnable(self) -> bool {
+        /// Whether it is running or waits for a processor. False if the system cannot tell.
+        pub fn is_runnable(self) -> bool {
             let stat = fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
             // The state follows the bracketed name, which may hold any bytes.
             let state = stat.iter().rposition(|&byte| byte == b')').and_then(|at| stat.get(at + 2));
@@ -62,16 +67,18 @@ mod system {
     }
 }
 
-#[cfg(all(target_os = "macos", not(miri)))]
+#[cfg(all(target_os = "macos", not(any(miri, loom))))]
 mod system {
     use std::mem;
     use std::time::Duration;
 
-    #[derive(Clone, Copy)]
-    pub(crate) struct ThreadProbe(libc::mach_port_t);
+    /// Names a thread to the system.
+    #[derive(Clone, Copy, Debug)]
+    pub struct ThreadProbe(libc::mach_port_t);
 
     impl ThreadProbe {
-        pub(crate) fn current() -> Option<Self> {
+        /// For the calling thread, if the system can tell anything.
+        pub fn current() -> Option<Self> {
             // SAFETY: it has no preconditions.
             let thread = unsafe { libc::pthread_self() };
             // SAFETY: the calling thread is alive.
@@ -88,42 +95,48 @@ mod system {
             (status == libc::KERN_SUCCESS).then_some(info)
         }
 
-        pub(crate) fn cpu_time(self) -> Option<Duration> {
+        /// How long it has run.
+        pub fn cpu_time(self) -> Option<Duration> {
             let duration = |time: libc::time_value_t| {
                 Duration::new(time.seconds as u64, time.microseconds as u32 * 1000)
             };
             self.info().map(|info| duration(info.user_time) + duration(info.system_time))
         }
 
-        pub(crate) fn is_runnable(self) -> bool {
+        /// Whether it is running or waits for a processor. False if the system cannot tell.
+        pub fn is_runnable(self) -> bool {
             self.info().is_some_and(|info| info.run_state == libc::TH_STATE_RUNNING)
         }
     }
 }
 
-#[cfg(any(miri, not(any(target_os = "linux", target_os = "macos"))))]
+#[cfg(any(miri, loom, not(any(target_os = "linux", target_os = "macos"))))]
 mod system {
     use std::time::Duration;
 
-    #[derive(Clone, Copy)]
-    pub(crate) enum ThreadProbe {}
+    /// Names a thread to the system.
+    #[derive(Clone, Copy, Debug)]
+    pub enum ThreadProbe {}
 
     impl ThreadProbe {
-        pub(crate) fn current() -> Option<Self> {
+        /// For the calling thread, if the system can tell anything.
+        pub fn current() -> Option<Self> {
             None
         }
 
-        pub(crate) fn cpu_time(self) -> Option<Duration> {
+        /// How long it has run.
+        pub fn cpu_time(self) -> Option<Duration> {
             match self {}
         }
 
-        pub(crate) fn is_runnable(self) -> bool {
+        /// Whether it is running or waits for a processor. False if the system cannot tell.
+        pub fn is_runnable(self) -> bool {
             match self {}
         }
     }
 }
 
-#[cfg(all(test, target_os = "linux", not(miri)))]
+#[cfg(all(test, target_os = "linux", not(any(miri, loom))))]
 mod tests {
     use std::process::Command;
     use std::sync::mpsc;

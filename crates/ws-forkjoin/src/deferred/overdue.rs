@@ -1,0 +1,122 @@
+//! Starts the task of a timer that has fired, if the workers do not come for it.
+//!
+//! Such a task is queued like a submission, so it could wait for a whole backlog, or for one long loop. The timer
+//! thread therefore looks at it again a moment later, and has another thread run it if nobody has begun.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use ws_sched::{AbortOnUnwind, Dormant, Scheduler};
+use ws_sync::{Mutex, clock};
+
+use super::Annex;
+use super::errands::Errand;
+use crate::task::{NodeRef, new_errand_job};
+
+/// Long enough for a sleeping worker to wake, so that an idle pool needs no other thread.
+const GRACE: Duration = Duration::from_millis(2);
+
+#[derive(Default)]
+pub(super) struct Overdue(Mutex<Fired>);
+
+#[derive(Default)]
+struct Fired {
+    /// Oldest first, each with the end of its grace.
+    tasks: VecDeque<(Duration, NodeRef)>,
+    has_alarm: bool,
+    /// The jobs that run overdue tasks. There are at most as many as the parallelism.
+    runners: usize,
+}
+
+/// Call when a timer has queued its task.
+pub(super) fn watch(task: &NodeRef) {
+    let pool = task.pool();
+    of(pool).0.lock().tasks.push_back((clock::now() + GRACE, task.clone()));
+    look_again(pool, Duration::ZERO);
+}
+
+fn of(pool: &Scheduler) -> &Overdue {
+    &pool.annex::<Annex>().overdue
+}
+
+/// Sets the alarm for the oldest task, but not before `earliest`.
+fn look_again(pool: &Scheduler, earliest: Duration) {
+    let mut fired = of(pool).0.lock();
+    if let Some(&(due, _)) = fired.tasks.front()
+        && !std::mem::replace(&mut fired.has_alarm, true)
+    {
+        drop(fired);
+        let alarm = Box::new(Look(Arc::downgrade(&pool.share())));
+        // With no timer thread to be had, the tasks wait for their turn in the queue.
+        if pool.set_lasting_alarm(due.max(earliest), alarm).is_err() {
+            forget(pool);
+        }
+    }
+}
+
+fn forget(pool: &Scheduler) {
+    let mut fired = of(pool).0.lock();
+    fired.has_alarm = false;
+    let _tasks = std::mem::take(&mut fired.tasks);
+    drop(fired);
+}
+
+/// Takes the oldest task, if its grace had ended by `now` and it `is_wanted`.
+fn take(pool: &Scheduler, now: Duration, is_wanted: fn(&NodeRef) -> bool) -> Option<NodeRef> {
+    let mut fired = of(pool).0.lock();
+    fired.tasks.front().filter(|(due, task)| *due <= now && is_wanted(task))?;
+    let (_, task) = fired.tasks.pop_front()?;
+    if fired.tasks.is_empty() {
+        // A burst of timers must not keep its memory.
+        fired.tasks = VecDeque::new();
+    }
+    Some(task)
+}
+
+/// It leaves what becomes overdue meanwhile to the next job, so that endless timers starve no other work.
+fn run_overdue(pool: &Scheduler) {
+    let now = clock::now();
+    AbortOnUnwind::run(|| {
+        std::iter::from_fn(|| take(pool, now, |_| true)).for_each(|task| Errand::Run(task).run());
+    });
+    of(pool).0.lock().runners -= 1;
+    look_again(pool, clock::now() + GRACE);
+}
+
+struct Look(Weak<Scheduler>);
+
+impl Dormant for Look {
+    fn is_over(&self) -> bool {
+        false
+    }
+
+    fn wake(&self) {
+        let Some(pool) = self.0.upgrade() else { return };
+        while take(&pool, Duration::MAX, |task| !task.is_ready()).is_some() {}
+        let (mut fired, now) = (of(&pool).0.lock(), clock::now());
+        fired.has_alarm = false;
+        if fired.tasks.front().is_some_and(|&(due, _)| due <= now) {
+            if fired.runners >= pool.parallelism() {
+                // The first of them to end sets the alarm again.
+                return;
+            }
+            fired.runners += 1;
+            drop(fired);
+            let same_pool = Arc::clone(&pool);
+            // With no spare left, the next worker that ends a task runs it.
+            if let Err(job) = pool.start_at_once(new_errand_job(move || run_overdue(&same_pool)))
+                && let Some(admission) = pool.readmit(false)
+            {
+                admission.post(job);
+            }
+        } else {
+            drop(fired);
+        }
+        look_again(&pool, now + GRACE);
+    }
+
+    fn give_up(&self, pool: &Scheduler, _: bool) {
+        forget(pool);
+    }
+}
