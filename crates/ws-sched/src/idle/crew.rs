@@ -102,7 +102,7 @@ mod tests {
 
     /// For a pool of 3 turns and 1 spare, in which this many workers are awake and asleep.
     fn demand(awake: usize, asleep: usize) -> Demand {
-        let turns = Turns::new(8);
+        let turns = Turns::new(8, 8);
         (0..awake).for_each(|_| turns.add_worker());
         (0..asleep).for_each(|_| turns.add_sleeper());
         let counts = turns.load();

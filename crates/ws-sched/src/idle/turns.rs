@@ -94,14 +94,17 @@ pub(crate) struct Turns {
     displaced: AtomicUsize,
     /// Held while `FROZEN` is set.
     freezer: Mutex<()>,
-    /// Every seat whose thread is awake or in mid-task, and those that were at the last look.
+    /// The seats below this are looked at whether they are in use or not, which is quicker for so few.
+    pub(crate) regular_seats: usize,
+    /// Every other seat whose thread is awake or in mid-task, and those that were at the last look.
     in_use: IndexSet,
 }
 
 impl Turns {
     /// Seats from `usual_seats` up are slower.
-    pub(crate) fn new(usual_seats: usize) -> Self {
+    pub(crate) fn new(usual_seats: usize, regular_seats: usize) -> Self {
         Self {
+            regular_seats,
             counts: AtomicU64::new(0),
             suspended: AtomicU64::new(0),
             displaced: AtomicUsize::new(0),
@@ -279,7 +282,7 @@ impl Turns {
             return false;
         }
         *hold = to;
-        if !std::mem::replace(is_listed, true) {
+        if seat.index >= self.regular_seats && !std::mem::replace(is_listed, true) {
             self.in_use.insert(seat.index);
         }
         seat.copy.store(to as u8, Ordering::Relaxed);
@@ -310,7 +313,7 @@ impl Turns {
         true
     }
 
-    /// The first seat from `index` on that may be in use.
+    /// Of the seats that are not regular, the first from `index` on that may be in use.
     pub(crate) fn next_in_use(&self, index: usize) -> Option<usize> {
         self.in_use.first_from(index)
     }
@@ -377,7 +380,7 @@ mod tests {
     use super::*;
 
     fn with_sleepers(sleepers: usize) -> Turns {
-        let turns = Turns::new(8);
+        let turns = Turns::new(8, 8);
         (0..sleepers).for_each(|_| turns.add_sleeper());
         turns
     }
@@ -403,6 +406,23 @@ mod tests {
         assert_eq!([0, 1, 2].map(|index| step_down(&seats[index])), [true, false, false]);
         seats[3..].iter().for_each(|guest| turns.give_up(guest));
         assert_eq!(turns.load().free_turns(3), 1);
+    }
+
+    #[test]
+    fn a_seat_beyond_the_regular_ones_is_listed_until_a_look_finds_it_out_of_use() {
+        let turns = Turns::new(32, 2);
+        let seats = [1, 20, 40].map(|index| SeatTurn::new(index, false));
+        let listed = || [0, 21, 41].map(|from| turns.next_in_use(from));
+        for _ in 0..2 {
+            seats.iter().for_each(|seat| turns.take(seat));
+            turns.suspend(&seats[1], true);
+            assert!(seats.iter().all(|seat| turns.keep_if_in_use(seat)));
+            assert_eq!(listed(), [Some(20), Some(40), None]);
+            turns.resume(&seats[1]);
+            seats.iter().for_each(|seat| turns.give_up(seat));
+            assert!(!seats.iter().any(|seat| turns.keep_if_in_use(seat)));
+            assert_eq!(listed(), [None; 3]);
+        }
     }
 
     #[test]

@@ -102,7 +102,10 @@ impl Scheduler {
             parallelism: AtomicUsize::new(parallelism),
             life: Life::default(),
             places: Places::new(seats, parallelism),
-            turns: CachePadded::new(Turns::new(seats)),
+            turns: CachePadded::new(Turns::new(
+                seats,
+                if cfg!(loom) { 2 } else { 4 * parallelism },
+            )),
             idlers: Idlers::new(seats),
             waiters: Waiters::new(seats),
             crew: CachePadded::default(),

@@ -21,12 +21,14 @@ impl Scheduler {
         self.requests.is_used()
     }
 
-    /// The seats whose threads are awake or in mid-task. So a past burst of threads costs a look nothing.
+    /// At least the seats whose threads are awake or in mid-task. A past burst of threads adds none.
     pub(super) fn seats_in_use(&self) -> impl Iterator<Item = &SeatView> {
-        let mut from = 0;
-        std::iter::from_fn(move || self.turns.next_in_use(from).inspect(|index| from = index + 1))
-            .filter_map(|index| self.places.seats.get(index))
-            .filter(|seat| self.turns.keep_if_in_use(&seat.turn))
+        let (seats, turns) = (&self.places.seats, &self.turns);
+        let next = move |from| (from < seats.len()).then(|| turns.next_in_use(from))?;
+        let listed = std::iter::successors(next(turns.regular_seats), move |index| next(index + 1))
+            .filter_map(|index| seats.get(index))
+            .filter(|seat| turns.keep_if_in_use(&seat.turn));
+        (0..seats.len().min(turns.regular_seats)).filter_map(|index| seats.get(index)).chain(listed)
     }
 
     pub(crate) fn rank_in(&self, seat: &SeatView) -> Rank {
