@@ -57,12 +57,12 @@ mod system {
             (status == 0).then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
         }
 
-        /// Whether it is running or waits for a processor. False if the system cannot tell.
-        pub fn is_runnable(self) -> bool {
+        /// Whether it is running or waits for a processor.
+        pub fn is_runnable(self) -> Option<bool> {
             let stat = fs::read(format!("/proc/self/task/{}/stat", self.id)).unwrap_or_default();
             // The state follows the bracketed name, which may hold any bytes.
             let state = stat.iter().rposition(|&byte| byte == b')').and_then(|at| stat.get(at + 2));
-            state.is_some_and(|state| !matches!(state, b'S' | b'D'))
+            state.map(|state| !matches!(state, b'S' | b'D'))
         }
     }
 }
@@ -103,9 +103,9 @@ mod system {
             self.info().map(|info| duration(info.user_time) + duration(info.system_time))
         }
 
-        /// Whether it is running or waits for a processor. False if the system cannot tell.
-        pub fn is_runnable(self) -> bool {
-            self.info().is_some_and(|info| info.run_state == libc::TH_STATE_RUNNING)
+        /// Whether it is running or waits for a processor.
+        pub fn is_runnable(self) -> Option<bool> {
+            self.info().map(|info| info.run_state == libc::TH_STATE_RUNNING)
         }
     }
 }
@@ -129,8 +129,8 @@ mod system {
             match self {}
         }
 
-        /// Whether it is running or waits for a processor. False if the system cannot tell.
-        pub fn is_runnable(self) -> bool {
+        /// Whether it is running or waits for a processor.
+        pub fn is_runnable(self) -> Option<bool> {
             match self {}
         }
     }
@@ -147,12 +147,12 @@ mod tests {
     #[test]
     fn a_probe_tells_a_running_thread_from_a_sleeping_one() {
         let own = ThreadProbe::current().unwrap();
-        assert!(own.is_runnable() && own.cpu_time().is_some());
+        assert!(own.is_runnable() == Some(true) && own.cpu_time().is_some());
 
         let ((sender, probe), (_keep_asleep, wake)) = (mpsc::channel(), mpsc::channel::<()>());
         thread::spawn(move || (sender.send(ThreadProbe::current()), wake.recv()));
         let sleeper = probe.recv().unwrap().unwrap();
-        while sleeper.is_runnable() {
+        while sleeper.is_runnable().unwrap() {
             thread::yield_now();
         }
         assert!(sleeper.cpu_time().is_some());

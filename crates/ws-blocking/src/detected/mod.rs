@@ -28,16 +28,17 @@ pub struct Detector(Arc<Shared>);
 struct Shared {
     threshold: Duration,
     /// For the monitor, which the first busy thread starts.
-    template: Template,
+    template: Arc<Template>,
     scheduler: OnceLock<Weak<Scheduler>>,
     board: Mutex<Board>,
     /// Wakes the monitor, for a first busy thread or to stop.
     changed: Condvar,
+    generation: u32,
+    replacement: OnceLock<Arc<Shared>>,
 }
 
 #[derive(Default)]
 struct Board {
-    generation: u32,
     /// By seat index.
     seats: BTreeMap<usize, Occupant>,
     busy: usize,
@@ -65,13 +66,12 @@ impl Detector {
         if ThreadProbe::current().is_none() {
             silently(|| tracing::warn!(target: "ws_pool", "this system cannot detect blocking"));
         }
-        Ok(Self(Arc::new(Shared {
-            threshold,
-            template: Template::of_caller(),
-            scheduler: OnceLock::new(),
-            board: Mutex::default(),
-            changed: Condvar::new(),
-        })))
+        Ok(Self(Shared::new(threshold, Arc::new(Template::of_caller()), OnceLock::new())))
+    }
+
+    #[inline]
+    fn shared(&self) -> &Arc<Shared> {
+        self.0.in_this_process()
     }
 
     /// Names the pool that it observes.
@@ -84,9 +84,9 @@ impl Detector {
     #[inline]
     fn rouse_monitor(&self, mut board: MutexGuard<'_, Board>) {
         if mem::take(&mut board.monitor_is_idle) {
-            self.0.changed.notify_one();
+            self.shared().changed.notify_one();
         } else if board.monitor.is_none() && !board.is_closed {
-            let monitor = Monitor::new(Arc::clone(&self.0));
+            let monitor = Monitor::new(Arc::clone(self.shared()));
             let thread = thread::Builder::new().name("ws-pool-monitor".into());
             match self.0.template.spawn(thread, Box::new(|_| monitor.run())) {
                 Ok(handle) => board.monitor = Some(handle),
@@ -103,9 +103,9 @@ impl Detector {
 
     #[inline]
     fn stop_monitor(&self) -> Option<JoinHandle<()>> {
-        let mut board = self.0.board();
+        let mut board = self.shared().board();
         board.is_closed = true;
-        self.0.changed.notify_one();
+        self.shared().changed.notify_one();
         board.monitor.take()
     }
 }
@@ -113,13 +113,30 @@ impl Detector {
 impl Shared {
     #[inline]
     fn board(&self) -> MutexGuard<'_, Board> {
-        let mut board = self.board.lock().unwrap_or_else(PoisonError::into_inner);
-        // The child of a `fork(2)` has none of these threads, and must not touch the monitor's handle.
-        if board.generation != process_generation() {
-            let fresh = Board { generation: process_generation(), ..Board::default() };
-            mem::forget(mem::replace(&mut *board, fresh).monitor);
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    #[inline]
+    fn new(
+        threshold: Duration,
+        template: Arc<Template>,
+        scheduler: OnceLock<Weak<Scheduler>>,
+    ) -> Arc<Self> {
+        let (board, changed, replacement) = Default::default();
+        let generation = process_generation();
+        Arc::new(Self { threshold, template, scheduler, board, changed, generation, replacement })
+    }
+
+    /// The child of a `fork(2)` starts afresh, since a thread that it lacks may hold the lock.
+    #[inline]
+    fn in_this_process(self: &Arc<Self>) -> &Arc<Self> {
+        let mut shared = self;
+        while shared.generation != process_generation() {
+            let replace =
+                || Self::new(self.threshold, Arc::clone(&self.template), self.scheduler.clone());
+            shared = shared.replacement.get_or_init(replace);
         }
-        board
+        shared
     }
 }
 
@@ -151,7 +168,7 @@ impl Board {
 impl Observer for Detector {
     #[inline]
     fn activity(&self, seat: SeatId, activity: Activity) {
-        let mut board = self.0.board();
+        let mut board = self.shared().board();
         if board.update(seat, activity) {
             self.rouse_monitor(board);
         }

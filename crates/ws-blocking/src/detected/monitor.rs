@@ -135,6 +135,6 @@ fn progress(scheduler: &Scheduler, occupant: &Occupant) -> Option<Progress> {
 #[inline]
 fn is_stalling(scheduler: &Scheduler, occupant: &Occupant, last: &Progress) -> bool {
     scheduler.has_queued_work()
-        && !occupant.probe.is_runnable()
+        && occupant.probe.is_runnable() != Some(true)
         && progress(scheduler, occupant).as_ref() == Some(last)
 }

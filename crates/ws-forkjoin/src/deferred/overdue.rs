@@ -22,17 +22,32 @@ pub(super) struct Overdue(Mutex<Fired>);
 
 #[derive(Default)]
 struct Fired {
-    /// Oldest first, each with the end of its grace.
-    tasks: VecDeque<(Duration, NodeRef)>,
+    /// Oldest first.
+    tasks: VecDeque<Firing>,
     has_alarm: bool,
     /// The jobs that run overdue tasks. There are at most as many as the parallelism.
     runners: usize,
 }
 
+struct Firing {
+    task: NodeRef,
+    grace_ends: Duration,
+    /// The task's count of wakes, which tells this firing of a periodic task from the next.
+    wakes: u32,
+}
+
+impl Firing {
+    fn is_waiting(&self) -> bool {
+        self.task.is_ready() && self.task.wakes() == self.wakes
+    }
+}
+
 /// Call when a timer has queued its task.
 pub(super) fn watch(task: &NodeRef) {
     let pool = task.pool();
-    of(pool).0.lock().tasks.push_back((clock::now() + GRACE, task.clone()));
+    let firing =
+        Firing { task: task.clone(), grace_ends: clock::now() + GRACE, wakes: task.wakes() };
+    of(pool).0.lock().tasks.push_back(firing);
     look_again(pool, Duration::ZERO);
 }
 
@@ -43,7 +58,7 @@ fn of(pool: &Scheduler) -> &Overdue {
 /// Sets the alarm for the oldest task, but not before `earliest`.
 fn look_again(pool: &Scheduler, earliest: Duration) {
     let mut fired = of(pool).0.lock();
-    if let Some(&(due, _)) = fired.tasks.front()
+    if let Some(due) = fired.tasks.front().map(|it| it.grace_ends)
         && !std::mem::replace(&mut fired.has_alarm, true)
     {
         drop(fired);
@@ -63,10 +78,10 @@ fn forget(pool: &Scheduler) {
 }
 
 /// Takes the oldest task, if its grace had ended by `now` and it `is_wanted`.
-fn take(pool: &Scheduler, now: Duration, is_wanted: fn(&NodeRef) -> bool) -> Option<NodeRef> {
+fn take(pool: &Scheduler, now: Duration, is_wanted: fn(&Firing) -> bool) -> Option<NodeRef> {
     let mut fired = of(pool).0.lock();
-    fired.tasks.front().filter(|(due, task)| *due <= now && is_wanted(task))?;
-    let (_, task) = fired.tasks.pop_front()?;
+    fired.tasks.front().filter(|it| it.grace_ends <= now && is_wanted(it))?;
+    let Firing { task, .. } = fired.tasks.pop_front()?;
     if fired.tasks.is_empty() {
         // A burst of timers must not keep its memory.
         fired.tasks = VecDeque::new();
@@ -93,10 +108,10 @@ impl Dormant for Look {
 
     fn wake(&self) {
         let Some(pool) = self.0.upgrade() else { return };
-        while take(&pool, Duration::MAX, |task| !task.is_ready()).is_some() {}
+        while take(&pool, Duration::MAX, |it| !it.is_waiting()).is_some() {}
         let (mut fired, now) = (of(&pool).0.lock(), clock::now());
         fired.has_alarm = false;
-        if fired.tasks.front().is_some_and(|&(due, _)| due <= now) {
+        if fired.tasks.front().is_some_and(|it| it.grace_ends <= now) {
             if fired.runners >= pool.parallelism() {
                 // The first of them to end sets the alarm again.
                 return;

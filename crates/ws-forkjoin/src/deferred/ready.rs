@@ -58,6 +58,11 @@ impl NodeRef {
         }
     }
 
+    pub(super) fn wakes(&self) -> u32 {
+        // Relaxed: only a count.
+        self.shared.count.load(Ordering::Relaxed)
+    }
+
     /// For a resumable task that has given its claim back.
     pub(crate) fn announce_suspension(&self, is_ready: bool) {
         if is_ready { self.clone().queue_or_yield(true) } else { self.tell_joiners() }

@@ -110,7 +110,7 @@ impl Dormant for Bell {
 
     fn give_up(&self, _: &Scheduler, _: bool) {
         if let Some(token) = self.0.token.upgrade().filter(|token| token.has_left_pool())
-            && let Err(error) = self.0.set_alarm(&TIMEKEEPER, &token)
+            && let Err(error) = self.0.set_alarm(TIMEKEEPER.in_this_process(), &token)
         {
             // Early is better than never for work that runs until its deadline.
             ws_sched::silently(

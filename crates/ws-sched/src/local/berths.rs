@@ -46,7 +46,9 @@ impl Local<'_> {
             taken += 1;
         }
         if !dues.is_empty() {
-            Local::with_all(|all| suspend_each(all, false, Activity::Parked, dues, &mut || ()));
+            Local::with_all(|all| {
+                suspend_each(all, Absence::Stranded, Activity::Parked, dues, &mut || ())
+            });
         }
         Some(taken)
     }
@@ -56,19 +58,19 @@ impl Local<'_> {
         newest.take(most).for_each(|request| self.scheduler.free_berth(&request, None));
     }
 
-    /// For a thread that is about to sleep in a join. If it `dozes`, it waits only for its own request's threads.
+    /// For a thread that is about to sleep in a join.
     #[inline]
-    pub(super) fn vacate_berths(&self, dozes: bool) -> Vec<Due<'_>> {
+    pub(super) fn vacate_berths(&self, absence: Absence) -> Vec<Due<'_>> {
         let berths = self.seat.serving.berths.take();
-        if berths.is_empty() { Vec::new() } else { self.vacate(berths, dozes) }
+        if berths.is_empty() { Vec::new() } else { self.vacate(berths, absence) }
     }
 
     #[cold]
-    fn vacate(&self, berths: Vec<Arc<Request>>, dozes: bool) -> Vec<Due<'_>> {
-        let own = self.request().filter(|_| dozes);
+    fn vacate(&self, berths: Vec<Arc<Request>>, absence: Absence) -> Vec<Due<'_>> {
+        let own = self.request();
         let vacate = |request| {
             let is_own = Request::teams(own.as_ref()).any(|(it, _)| Arc::ptr_eq(it, &request));
-            let absence = if is_own { Absence::Dozing } else { Absence::Stranded };
+            let absence = if is_own { absence } else { absence.among_strangers() };
             self.scheduler.free_berth(&request, Some(absence));
             Due { local: self, request, absence: Some(absence) }
         };

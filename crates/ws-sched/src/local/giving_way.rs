@@ -33,7 +33,10 @@ impl Local<'_> {
         let question = view.label.take_question();
         view.label.note_processor();
         scheduler.reviews.note_answer();
-        if question == Some(Question::HasRival) && !view.turn.is_displaced() && self.displace_self()
+        if question == Some(Question::HasRival)
+            && !view.turn.is_displaced()
+            && self.better_rival().is_some_and(|rival| self.is_dispensable(rival))
+            && scheduler.turns.displace(&view.turn)
         {
             // If nothing better is waiting after all, this gives the turn straight back.
             scheduler.fill_free_turns();
@@ -77,8 +80,11 @@ impl Local<'_> {
             return false;
         }
         scheduler.reviews.note_answer();
+        // A request's last thread sees its forks through. Plain tasks have nothing to do with each other.
+        let may_leave_for =
+            |rival| self.served() == 0 || self.queued() == 0 || self.is_dispensable(rival);
         let is_outranked = (was_displaced || question == Some(Question::HasRival))
-            && self.better_rival().is_some();
+            && self.better_rival().is_some_and(may_leave_for);
         if is_outranked {
             self.hand_over_forks();
         }
@@ -94,22 +100,10 @@ impl Local<'_> {
         rivals.max().filter(|rival| rival.outranks(scheduler.rank_in(&self.seat.view)))
     }
 
-    /// Gives up the turn if better work waits, and returns whether it did. A request's last thread does so
-    /// only for a higher priority.
-    fn displace_self(&self) -> bool {
+    /// Whether it may leave its request for this rival. The last thread does so only for a higher priority.
+    fn is_dispensable(&self, rival: Rank) -> bool {
         let (scheduler, view) = (self.scheduler, &*self.seat.view);
-        let Some(rival) = self.better_rival() else { return false };
-        if !rival.is_level_with(scheduler.rank_in(view)) {
-            return scheduler.turns.displace(&view.turn);
-        } else if !scheduler.has_teammate(view) {
-            return false;
-        }
-        // Other threads may have moved since the last review.
-        scheduler.count_threads();
-        self.better_rival().is_some() && {
-            let _one_at_a_time = scheduler.reviews.yielding.lock();
-            scheduler.has_teammate(view) && scheduler.turns.displace(&view.turn)
-        }
+        !rival.is_level_with(scheduler.rank_in(view)) || scheduler.has_teammate(view)
     }
 
     /// For a worker between tasks. Returns whether it was displaced. It may now be one too many.

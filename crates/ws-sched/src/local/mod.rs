@@ -29,6 +29,7 @@ use crate::here::with_here;
 use crate::idle::Bell;
 use crate::places::Place;
 use crate::queue::{Lane, Pushed};
+use crate::request::Absence;
 use crate::seat::Seat;
 use crate::{Activity, Frame, Job, Receipt, Scheduler, SeatId};
 
@@ -332,18 +333,24 @@ impl<'a> Iterator for Attachments<'a> {
 
 /// Runs `code`, which may block, with the thread's turn given back to every pool that it is inside.
 pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
-    suspended_as(false, activity, code)
+    suspended_as(Absence::Stranded, activity, code)
 }
 
-/// As [`suspended`], and if it `dozes`, it waits only for threads of its own request.
-fn suspended_as<R>(dozes: bool, activity: Activity, code: impl FnOnce() -> R) -> R {
-    erased(code, |code| Local::with_all(|all| suspend_each(all, dozes, activity, Vec::new(), code)))
+/// As [`suspended`], for a thread that has no work in hand. It leaves its place in a limited request to others.
+pub fn suspended_aside<R>(code: impl FnOnce() -> R) -> R {
+    suspended_as(Absence::Aside, Activity::Parked, code)
+}
+
+fn suspended_as<R>(absence: Absence, activity: Activity, code: impl FnOnce() -> R) -> R {
+    erased(code, |code| {
+        Local::with_all(|all| suspend_each(all, absence, activity, Vec::new(), code))
+    })
 }
 
 /// It returns with the berths that it has given back, and on top of those, with the ones that are `due`.
 fn suspend_each<'a>(
     mut all: Attachments<'a>,
-    dozes: bool,
+    absence: Absence,
     activity: Activity,
     mut due: Vec<berths::Due<'a>>,
     code: &mut dyn FnMut(),
@@ -366,7 +373,7 @@ fn suspend_each<'a>(
     let is_current = || with_here(|here| here.current.get()) == ptr::from_ref(local).cast();
     let mut berths = match activity {
         Activity::Blocked => Vec::new(),
-        _ => local.vacate_berths(dozes && is_current()),
+        _ => local.vacate_berths(if is_current() { absence } else { absence.among_strangers() }),
     };
     berths.append(&mut due);
     let _resume = Defer(|| {
@@ -378,5 +385,5 @@ fn suspend_each<'a>(
             scheduler.note_turn_taken(&seat.view);
         }
     });
-    suspend_each(all, dozes, activity, berths, code);
+    suspend_each(all, absence, activity, berths, code);
 }

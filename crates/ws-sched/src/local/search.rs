@@ -115,7 +115,7 @@ impl<'a> Search<'a> {
         let best = scheduler.best_place();
         if let Some((seat, rank)) = scheduler.best_displaced() {
             // As a rule the thread lies down first, since the one that it wakes may preempt it.
-            if !best.is_some_and(|(_, best)| scheduler.comes_before(best, (seat, rank))) {
+            if !best.is_some_and(|best| scheduler.comes_before(best, (seat, rank))) {
                 return Break(());
             } else if !is_choosy {
                 // Its turn would only be sent back to the place that it cannot get a job from.

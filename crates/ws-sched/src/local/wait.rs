@@ -12,6 +12,7 @@ use super::{Local, suspended, suspended_as};
 use crate::idle::longest_spin;
 use crate::job::Wanted;
 use crate::places::Place;
+use crate::request::Absence;
 use crate::{AbortOnUnwind, Activity, Context, Frame, Job, PoolState, Request, Scheduler, TaskId};
 
 // In nanoseconds.
@@ -303,7 +304,8 @@ impl Local<'_> {
         Frame::with_current(|frame| {
             // SAFETY: nothing here unwinds, so it is removed below, inside the frame.
             unsafe { waiters.add(seat, frame, task) };
-            let result = suspended_as(dozes, Activity::Parked, || wait(frame));
+            let absence = if dozes { Absence::Dozing } else { Absence::Stranded };
+            let result = suspended_as(absence, Activity::Parked, || wait(frame));
             let call = waiters.remove(seat);
             if self.is_suspended() {
                 self.scheduler.note_waiter_at_rest();

@@ -13,17 +13,17 @@ use super::loans::Loans;
 use super::{Priority, Request, Standing};
 use crate::Job;
 
-/// Within a priority, those that have fewer threads come first, and then those that were listed first.
+/// Within a priority, those that have run less come first, and then those that were listed first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Key {
     priority: Priority,
-    threads: u32,
+    weight: u32,
     ticket: u64,
 }
 
 impl Key {
     fn first_of(priority: Priority) -> Self {
-        Self { priority, threads: 0, ticket: 0 }
+        Self { priority, weight: 0, ticket: 0 }
     }
 }
 
@@ -62,7 +62,7 @@ impl Board {
         let result = change(&mut lists);
         for (priority, published) in Priority::ALL.into_iter().zip(&self.firsts) {
             let first =
-                lists.first_of(priority).map(|key| Standing { priority, threads: key.threads });
+                lists.first_of(priority).map(|key| Standing { priority, usage: key.weight });
             if published.load(Ordering::Relaxed) != Standing::pack(first) {
                 published.store(Standing::pack(first), Ordering::Relaxed);
             }
@@ -105,11 +105,11 @@ impl Board {
         })
     }
 
-    /// Those that had threads at the last count.
-    pub(crate) fn with_threads(&self) -> Vec<Arc<Request>> {
+    /// Those whose usage counts against them.
+    pub(crate) fn weighty(&self) -> Vec<Arc<Request>> {
         let lists = self.lists.lock();
         let of = |priority| {
-            let onwards = lists.listed.range(Key { threads: 1, ..Key::first_of(priority) }..);
+            let onwards = lists.listed.range(Key { weight: 1, ..Key::first_of(priority) }..);
             onwards.take_while(move |(key, _)| key.priority == priority)
         };
         Priority::ALL.into_iter().flat_map(of).map(|(_, it)| Arc::clone(&it.request)).collect()
@@ -140,10 +140,10 @@ impl Lists {
     /// The first, unless it is stale and the newest is not. In an overloaded pool each request would otherwise
     /// start just before its deadline, and none would finish.
     fn next_of(&self, priority: Priority) -> Option<Key> {
-        let mut threadless = self
+        let mut weightless = self
             .listed
-            .range(Key::first_of(priority)..Key { threads: 1, ..Key::first_of(priority) });
-        match threadless.next().zip(threadless.next_back()) {
+            .range(Key::first_of(priority)..Key { weight: 1, ..Key::first_of(priority) });
+        match weightless.next().zip(weightless.next_back()) {
             Some(((_, oldest), (key, newest)))
                 if oldest.first.is_some()
                     && oldest.request.is_stale()
@@ -157,7 +157,7 @@ impl Lists {
 
     fn insert(&mut self, listing: Listing, ticket: u64) {
         let standing = listing.request.standing();
-        let key = Key { priority: standing.priority, threads: standing.threads, ticket };
+        let key = Key { priority: standing.priority, weight: standing.weight(), ticket };
         *listing.request.listing.lock() = Some(key);
         listing.request.is_queued.store(listing.first.is_some(), Ordering::Relaxed);
         self.listed.insert(key, listing);

@@ -108,15 +108,19 @@ impl Label {
     /// Whether the system says that the occupant is off the processor, and does not want one.
     pub(crate) fn is_asleep(&self) -> bool {
         let probe = *self.probe.lock();
-        probe.is_some_and(|probe| !probe.is_runnable())
+        probe.and_then(ThreadProbe::is_runnable) == Some(false)
     }
 
     pub(crate) fn reprieve_for(&self, time: Duration) {
         self.reprieve.store(clock::nanos() + time.as_nanos() as u64, Ordering::Relaxed);
     }
 
+    pub(crate) fn reprieve_end(&self) -> u64 {
+        self.reprieve.load(Ordering::Relaxed)
+    }
+
     pub(crate) fn has_reprieve(&self) -> bool {
-        clock::nanos() < self.reprieve.load(Ordering::Relaxed)
+        clock::nanos() < self.reprieve_end()
     }
 
     /// Returns whether that was news.

@@ -38,8 +38,8 @@ pub struct Request {
     /// Its own, or one that it has been lent. Relaxed: written under the board's lock, and a label's
     /// lock orders it against the label's copy.
     in_effect: AtomicU8,
-    /// See [`Standing`]. Relaxed: only a hint, which the next count corrects.
-    threads: AtomicU32,
+    /// See [`Standing`]. Relaxed: only reviews write it.
+    usage: AtomicU32,
     made_at: Duration,
     /// Whether its first task is on the board. Relaxed: written under the board's lock.
     is_queued: AtomicBool,
@@ -82,7 +82,7 @@ impl Request {
             pool,
             priority,
             in_effect: AtomicU8::new(priority as u8),
-            threads: AtomicU32::new(0),
+            usage: AtomicU32::new(0),
             made_at: clock::now(),
             is_queued: AtomicBool::new(false),
             listing: Mutex::new(None),
@@ -119,11 +119,16 @@ impl Request {
 
     pub(crate) fn standing(&self) -> Standing {
         let priority = Priority::ALL[usize::from(self.in_effect.load(Ordering::Relaxed))];
-        Standing { priority, threads: self.threads.load(Ordering::Relaxed) }
+        Standing { priority, usage: self.usage.load(Ordering::Relaxed) }
     }
 
-    pub(crate) fn set_threads(&self, threads: u32) {
-        self.threads.store(threads, Ordering::Relaxed);
+    /// For a review that has found this many threads running it.
+    pub(crate) fn charge(&self, threads: u32) {
+        self.usage.store(self.standing().after_review(threads).usage, Ordering::Relaxed);
+    }
+
+    pub(crate) fn forget_usage(&self) {
+        self.usage.store(0, Ordering::Relaxed);
     }
 
     /// Whether more than half of the time to its deadline has gone.

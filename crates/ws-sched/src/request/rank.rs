@@ -1,4 +1,4 @@
-//! Whose work comes first: the higher priority, and then the request that has fewer threads.
+//! Whose work comes first: the higher priority, and then the request that has run less of late.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -31,24 +31,41 @@ impl fmt::Display for Priority {
     }
 }
 
+/// What a review charges a request for each thread that it finds running it.
+const CHARGE: u32 = 256;
+/// Each review forgives one part in this many, so usage is about that of so many reviews.
+const MEMORY: u32 = 16;
+/// A request that one review has met may only just have started.
+const SLIGHT: u32 = CHARGE * 3 / 2;
 const PRIORITY_SHIFT: u32 = 30;
 
-/// A request's priority, and how many threads were running it at the last count.
+/// A request's priority, and how much it has run of late.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Standing {
     pub(crate) priority: Priority,
-    pub(crate) threads: u32,
+    pub(crate) usage: u32,
 }
 
 impl Standing {
+    pub(super) fn after_review(self, threads: u32) -> Self {
+        let usage = self.usage - self.usage.div_ceil(MEMORY);
+        let usage = usage.saturating_add(threads.saturating_mul(CHARGE));
+        Self { usage: usage.min((1 << PRIORITY_SHIFT) - 1), ..self }
+    }
+
+    /// Its usage, or none if that is too slight to count against it.
+    pub(super) fn weight(self) -> u32 {
+        if self.usage > SLIGHT { self.usage } else { 0 }
+    }
+
     pub(super) fn pack(standing: Option<Self>) -> u32 {
-        standing.map_or(0, |it| (it.priority as u32 + 1) << PRIORITY_SHIFT | it.threads)
+        standing.map_or(0, |it| (it.priority as u32 + 1) << PRIORITY_SHIFT | it.usage)
     }
 
     #[inline]
     pub(super) fn unpack(word: u32) -> Option<Self> {
         let priority = Priority::ALL[(word >> PRIORITY_SHIFT).checked_sub(1)? as usize];
-        Some(Self { priority, threads: word % (1 << PRIORITY_SHIFT) })
+        Some(Self { priority, usage: word % (1 << PRIORITY_SHIFT) })
     }
 }
 
@@ -57,21 +74,19 @@ impl Standing {
 pub(crate) struct Rank {
     /// Twice the priority, or one above twice that over which it is promoted.
     level: u8,
-    threads: Reverse<u32>,
+    usage: Reverse<u32>,
     pub(crate) priority: Priority,
 }
 
 impl Rank {
-    /// Whether it is ahead by enough to be worth changing threads for. Among equals, one that has threads
-    /// must be so far behind that moving one more cannot turn the tables.
+    /// Whether it is ahead by enough to be worth changing threads for.
     #[inline]
     pub(crate) fn outranks(self, other: Self) -> bool {
-        let (ours, theirs) = (self.threads.0, other.threads.0);
-        self.level > other.level
-            || self.level == other.level && theirs > ours + ours / 2 + ours.min(1)
+        let (ours, theirs) = (self.usage.0, other.usage.0);
+        self.level > other.level || self.level == other.level && theirs > ours + ours / 2 + SLIGHT
     }
 
-    /// Whether only their numbers of threads can tell them apart.
+    /// Whether only their usage can tell them apart.
     pub(crate) fn is_level_with(self, other: Self) -> bool {
         self.level == other.level
     }
@@ -100,10 +115,10 @@ impl Promotion {
     }
 
     #[inline]
-    pub(super) fn rank(&self, Standing { priority, threads }: Standing) -> Rank {
+    pub(super) fn rank(&self, Standing { priority, usage }: Standing) -> Rank {
         let word = self.0.load(Relaxed);
         let level = if word & 3 == priority as u8 + 1 { word >> 2 } else { 2 * priority as u8 };
-        Rank { level, threads: Reverse(threads), priority }
+        Rank { level, usage: Reverse(usage), priority }
     }
 }
 
@@ -113,7 +128,7 @@ mod tests {
     use super::*;
 
     fn fresh(priority: Priority) -> Standing {
-        Standing { priority, threads: 0 }
+        Standing { priority, usage: 0 }
     }
 
     #[test]
@@ -128,11 +143,22 @@ mod tests {
     }
 
     #[test]
-    fn threads_move_between_equals_until_each_has_a_fair_share_and_then_stay() {
-        let rank = |threads| Promotion::default().rank(Standing { priority: High, threads });
-        for all in [2, 3, 4, 64, 32_767] {
-            let new = (0..all).find(|&new| !rank(new).outranks(rank(all - new))).unwrap();
-            assert!(3 * new >= all - 1 && !rank(all - new).outranks(rank(new)), "{new} of {all}");
+    fn two_that_want_every_thread_get_half_each_and_seldom_change() {
+        for threads in [1, 2, 64, 32_767] {
+            let rank = |standing| Promotion::default().rank(standing);
+            // The first has had the pool to itself for long.
+            let old = (0..1000).fold(fresh(High), |it, _| it.after_review(threads));
+            let (mut both, mut running, mut turns, mut changes) =
+                ([old, fresh(High)], 0, [0; 2], 0);
+            for _ in 0..1000 {
+                if rank(both[1 - running]).outranks(rank(both[running])) {
+                    (running, changes) = (1 - running, changes + 1);
+                }
+                turns[running] += 1;
+                both = [0, 1].map(|it| both[it].after_review(threads * u32::from(it == running)));
+                assert_eq!(Standing::unpack(Standing::pack(Some(both[0]))), Some(both[0]));
+            }
+            assert!((480..=520).contains(&turns[0]) && changes < 200, "{turns:?} {changes}");
         }
     }
 }

@@ -19,7 +19,7 @@ use crate::Scheduler;
 use crate::places::Place;
 
 /// A thread that must have a berth may hold a lock that those who have them want. So after this long it
-/// makes one more.
+/// makes one more, unless another has done so in that time.
 const LONGEST_WAIT_FOR_BERTH: Duration = Duration::from_millis(100);
 
 pub(crate) struct Team {
@@ -40,6 +40,15 @@ pub(crate) enum Absence {
     Dozing,
     /// For something that may need a thread which is no member yet.
     Stranded,
+    /// For its turn at a stream's source. It has no work in hand, so it keeps nobody out.
+    Aside,
+}
+
+impl Absence {
+    /// What it is to a team whose members are not those that it waits for.
+    pub(crate) fn among_strangers(self) -> Self {
+        if self == Self::Dozing { Self::Stranded } else { self }
+    }
 }
 
 #[derive(Default)]
@@ -48,8 +57,10 @@ struct Berths {
     awake: usize,
     /// Berths beyond the limit, made by threads that tired of waiting. Each lasts until a member leaves.
     extra: usize,
+    /// When the next may be made.
+    next_extra: Option<Deadline>,
     /// By [`Absence`].
-    absent: [usize; 2],
+    absent: [usize; 3],
     /// The seats that wait for a berth, which whoever leaves hands to the first.
     waiting: VecDeque<usize>,
     /// The seats that work for the request, or for one inside it.
@@ -61,7 +72,7 @@ struct Berths {
 
 impl Berths {
     fn closed_to_newcomers(&self) -> usize {
-        let [dozing, stranded] = self.absent;
+        let [dozing, stranded, _aside] = self.absent;
         if self.awake == 0 && stranded > 0 { 0 } else { self.awake + dozing + stranded }
     }
 }
@@ -152,17 +163,20 @@ impl Scheduler {
             absence.inspect(|&absence| berths.absent[absence as usize] -= 1);
             berths.waiting.push_back(seat);
         });
-        let is_waiting = |berths: &mut Berths, _| {
-            let position = berths.waiting.iter().position(|&other| other == seat);
-            if let Some(position) = position.filter(|_| deadline.has_passed()) {
-                berths.waiting.remove(position);
-                berths.awake += 1;
-                berths.extra += 1;
-                return false;
+        // Returns when to look again, unless the thread has a berth.
+        let look = |berths: &mut Berths, _| {
+            let position = berths.waiting.iter().position(|&other| other == seat)?;
+            let deadline = berths.next_extra.filter(|_| deadline.has_passed()).unwrap_or(deadline);
+            if !deadline.has_passed() {
+                return Some(deadline);
             }
-            position.is_some()
+            berths.waiting.remove(position);
+            berths.awake += 1;
+            berths.extra += 1;
+            berths.next_extra = Some(Deadline::after(LONGEST_WAIT_FOR_BERTH));
+            None
         };
-        while self.change_team(request, is_waiting) {
+        while let Some(deadline) = self.change_team(request, look) {
             self.idlers.bell(seat).parker.park(deadline);
         }
     }

@@ -1,7 +1,6 @@
 //! The timer thread's look at who has the turns, while requests compete for them.
 //!
-//! A higher priority never waits for a review. Reviews count each request's threads, by which equals share
-//! the turns, and keep a lower
+//! A higher priority never waits for a review. Reviews share the turns among equals, and keep a lower
 //! priority from starving.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -29,8 +28,6 @@ pub(crate) struct Reviews {
     has_answer: AtomicBool,
     /// By priority.
     passed_over: Mutex<[u32; 3]>,
-    /// Held to give a turn to an equal, so that a request's last two threads do not both.
-    pub(crate) yielding: Mutex<()>,
 }
 
 impl Reviews {
@@ -81,7 +78,7 @@ impl Scheduler {
     }
 
     fn review(&self) {
-        let running = self.count_threads();
+        let running = self.charge_requests();
         self.relieve_the_silent();
         self.promote_the_passed_over(running);
         self.rebalance();
@@ -91,7 +88,7 @@ impl Scheduler {
             .for_each(|(seat, _)| _ = self.ask(seat, Question::IsAlive));
 
         if !self.is_contended() {
-            self.requests.plain.set_threads(0);
+            self.requests.plain.forget_usage();
             self.requests.promotion.end();
             *self.reviews.passed_over.lock() = [0; 3];
         }
@@ -101,22 +98,22 @@ impl Scheduler {
         self.review_soon();
     }
 
-    /// Tells each request how many threads run it. Returns whether each priority has any.
-    pub(crate) fn count_threads(&self) -> [bool; 3] {
+    /// Returns whether each priority has a thread.
+    fn charge_requests(&self) -> [bool; 3] {
         let (plain, mut running) = (&self.requests.plain, [false; 3]);
-        let idle = self.places.board.with_threads().into_iter().chain([Arc::clone(plain)]);
-        let mut counts = Vec::from_iter(idle.map(|request| (request, 0)));
+        let idle = self.places.board.weighty().into_iter().chain([Arc::clone(plain)]);
+        let mut charges = Vec::from_iter(idle.map(|request| (request, 0)));
         for seat in self.seats_in_use() {
             let request = seat.label.request().unwrap_or_else(|| Arc::clone(plain));
             let is_running = seat.is_busy() && seat.turn.is_held();
             running[request.standing().priority as usize] |= is_running;
-            counts.push((request, u32::from(is_running)));
+            charges.push((request, u32::from(is_running)));
         }
-        counts.sort_unstable_by_key(|(request, _)| Request::address(Some(request)));
-        for same in counts.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
-            same[0].0.set_threads(same.iter().map(|(_, threads)| threads).sum());
+        charges.sort_unstable_by_key(|(request, _)| Request::address(Some(request)));
+        for same in charges.chunk_by(|a, b| Arc::ptr_eq(&a.0, &b.0)) {
+            same[0].0.charge(same.iter().map(|(_, threads)| threads).sum());
         }
-        self.places.board.refresh(counts.iter().map(|(request, _)| request));
+        self.places.board.refresh(charges.iter().map(|(request, _)| request));
         self.seats_in_use().for_each(|seat| seat.label.refresh());
         running
     }
@@ -137,8 +134,11 @@ impl Scheduler {
                     self.restore(displaced.swap_remove(equal).0);
                 }
             } else if seat.label.is_asleep()
-                && let Some((lower, _)) = displaced.pop()
+                && let Some(next) =
+                    (0..displaced.len()).min_by_key(|&it| displaced[it].0.label.reprieve_end())
             {
+                // Any of them may hold the lock, so they take turns.
+                let (lower, _) = displaced.swap_remove(next);
                 // Long enough for the next review to renew it.
                 lower.label.reprieve_for(2 * PERIOD);
                 self.idlers.bell(lower.id.index).parker.unpark();

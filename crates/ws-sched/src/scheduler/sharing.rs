@@ -10,6 +10,10 @@ use crate::request::{Question, Rank};
 use crate::seat::SeatView;
 use crate::{Local, Scheduler};
 
+/// Each displaced thread keeps its stack. So a lane takes a turn from its own priority only while fewer are
+/// displaced than this many times the parallelism.
+const MOST_DISPLACED_PER_TURN: usize = 2;
+
 /// To move a turn and move it back takes several wake-ups, so a request that is soon over should not have
 /// taken many. It has only one thread on its way for this many that work.
 const WORKING_PER_NEWCOMER: usize = 4;
@@ -120,8 +124,18 @@ impl Scheduler {
     /// Whether a turn had better go to the jobs at a place than to a thread that is displaced.
     ///
     /// A request that has started keeps one thread, so no more are under way than there are turns.
-    pub(crate) fn comes_before(&self, place: Rank, (seat, displaced): (&SeatView, Rank)) -> bool {
-        place > displaced && (!place.is_level_with(displaced) || self.has_teammate(seat))
+    pub(crate) fn comes_before(
+        &self,
+        (place, rank): (Place, Rank),
+        (seat, displaced): (&SeatView, Rank),
+    ) -> bool {
+        if !rank.is_level_with(displaced) {
+            return rank > displaced;
+        }
+        let peers = || self.displaced().filter(|(_, other)| other.is_level_with(rank)).count();
+        rank.outranks(displaced)
+            && self.has_teammate(seat)
+            && (place.seat().is_none() || peers() <= MOST_DISPLACED_PER_TURN * self.parallelism())
     }
 
     /// Whether another thread has a turn for the same request as this seat's.
@@ -225,8 +239,7 @@ impl Scheduler {
             if free == 0 {
                 return true;
             }
-            let better =
-                self.best_place().filter(|&(_, best)| self.comes_before(best, (seat, rank)));
+            let better = self.best_place().filter(|&best| self.comes_before(best, (seat, rank)));
             if !better.is_some_and(|(place, _)| self.wake(place, free)) {
                 // Unless another caller has had the turn: its thread will choose by rank.
                 if self.free_turns() > 0 {

@@ -155,6 +155,23 @@ fn a_limit_of_one_lets_nobody_in_during_a_block_or_an_ordered_map() {
 }
 
 #[test]
+fn the_idle_readers_of_a_bridge_keep_out_no_task_that_feeds_it() {
+    each_pool_of(&[4], |pool| {
+        for limit in [2, 4] {
+            let read = || {
+                let (sender, items) = std::sync::mpsc::channel();
+                let timer = pool.schedule(Duration::from_millis(100), || 7).unwrap();
+                ws_pool::fork_async(async move { sender.send(timer.await.unwrap()) });
+                std::iter::from_fn(move || ws_pool::blocking(|| items.recv().ok()))
+                    .par_bridge()
+                    .sum::<u32>()
+            };
+            assert_eq!(pool.task().max_threads(limit).invoke(read).unwrap(), 7);
+        }
+    });
+}
+
+#[test]
 fn a_lock_may_be_held_across_a_join_under_a_limit() {
     each_pool_of(&[4], |pool| {
         let ledger = Mutex::new(0);

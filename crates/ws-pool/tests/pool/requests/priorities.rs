@@ -186,6 +186,21 @@ fn equals_start_in_order_and_no_more_are_under_way_than_the_parallelism() {
 }
 
 #[test]
+fn a_request_keeps_its_thread_between_its_detached_forks() {
+    watchdog(|| {
+        let (pool, order) = (sized(1).build().unwrap(), Arc::new(Mutex::new(Vec::new())));
+        for n in 0..3 {
+            let step = with!(order => (thread::sleep(Duration::from_millis(1)), order.lock().unwrap().push(n)));
+            pool.task()
+                .submit(move || (0..20).for_each(|_| drop(ws_pool::fork(step.clone()))))
+                .unwrap();
+        }
+        assert!(pool.await_quiescence(FOR_EVER));
+        assert!(order.lock().unwrap().is_sorted());
+    });
+}
+
+#[test]
 fn endless_small_tasks_keep_no_equal_from_the_only_thread() {
     fn again() {
         if !ws_pool::is_cancelled() {
@@ -195,8 +210,12 @@ fn endless_small_tasks_keep_no_equal_from_the_only_thread() {
     each_pool_of(&[1], |pool| {
         pool.execute(again).unwrap();
         assert_eq!(outcome(pool.task().submit(|| 1).unwrap()).unwrap(), 1);
-        pool.task().submit(again).unwrap();
+        let ready = pool.submit(|| ()).unwrap().shared();
+        let poll_for_ever = async move { while ready.finished().await.is_ok() {} };
+        let looping = begin(pool.task(), || ws_pool::fork_async(poll_for_ever));
         assert_eq!(on_worker(pool, || 2), 2);
+        assert_eq!(outcome(pool.task().submit(|| 3).unwrap()).unwrap(), 3);
+        looping.join().cancel();
         pool.shutdown_now();
     });
 }
