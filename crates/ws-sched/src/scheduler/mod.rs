@@ -37,7 +37,8 @@ use crate::{
 
 /// One pool's queues, threads and turns.
 pub struct Scheduler {
-    pub(crate) config: Arc<Config>,
+    /// Padded, since every task reads it and its neighbours on the heap may be written as often.
+    pub(crate) config: Arc<CachePadded<Config>>,
     /// Unique in the process, from 1.
     pub(crate) number: usize,
     /// That of the process which has the threads.
@@ -86,10 +87,10 @@ impl Scheduler {
     pub fn new(mut config: Config) -> Result<Arc<Self>, ConfigError> {
         let parallelism = config.resolve()?;
         settle_barrier(&mut config);
-        Ok(Self::with_config(Arc::new(config), parallelism))
+        Ok(Self::with_config(Arc::new(config.into()), parallelism))
     }
 
-    pub(crate) fn with_config(config: Arc<Config>, parallelism: usize) -> Arc<Self> {
+    pub(crate) fn with_config(config: Arc<CachePadded<Config>>, parallelism: usize) -> Arc<Self> {
         static POOLS: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(1);
         // Room for spares, guests and a higher parallelism.
         let seats = if cfg!(loom) { 6 } else { (4 * parallelism).clamp(256, 4096) };
