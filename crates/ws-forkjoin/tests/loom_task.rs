@@ -162,8 +162,9 @@ fn cancellation_reaches_a_child_that_outlives_its_parent() {
             loom::explore();
             pass.send(outsider(&same_pool, move |_| own.cancel())).unwrap();
         };
-        // A fork, since a submission's token is never unlinked.
-        send.send(unexplored(|| invoke(pool, || fork(parent)))).unwrap();
+        // A token that has a pool is never unlinked, and behind a shield the parent's has none.
+        send.send(unexplored(|| invoke(pool, || ws_forkjoin::uncancellable(|| fork(parent)))))
+            .unwrap();
         loom::stop_exploring();
         pool.enter(|local| {
             assert!(local.run_any_job());
@@ -198,11 +199,10 @@ fn a_task_that_is_told_by_a_note_finds_its_request_told() {
         let request = Request::new(pool, Priority::Normal, None, None);
         let outer = ws_sched::Context::of_request(None, &request, Deadline::NEVER);
         let inner = ws_sched::Context::of_request(Some(&outer), &request, Deadline::NEVER);
-        let token = unexplored(|| Arc::clone(inner.token()));
-        unexplored(|| outer.token().cancel());
-        let asker = outsider(pool, move |_| token.is_cancelled());
-        thread::yield_now();
-        assert!(inner.token().is_cancelled() && outer.token().was_told());
+        let [own, of_request] = unexplored(|| [&inner, &outer].map(|it| Arc::clone(it.token())));
+        unexplored(|| of_request.cancel());
+        let asker = outsider(pool, move |_| assert!(own.is_cancelled() && of_request.was_told()));
+        assert!(inner.token().is_cancelled());
         asker.join().unwrap();
     });
 }
