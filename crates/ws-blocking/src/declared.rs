@@ -7,7 +7,7 @@ use crate::saturation::{self, Saturated, Saturation};
 /// Runs `task`, which may block, while another thread takes the caller's turn in the pool.
 ///
 /// A thread is woken or started only if there is work for it. The caller resumes at once when
-/// `task` returns. Meanwhile it does not count against its request's `max_threads`. Outside every
+/// `task` returns. It still counts against its request's `max_threads`. Outside every
 /// pool this is a plain call.
 ///
 /// ```
