@@ -1,6 +1,6 @@
 //! Questions about the pool that the calling thread is in.
 
-use ws_sched::{FastLane, Local, Scheduler, suspended_aside};
+use ws_sched::{FastLane, Local, Scheduler};
 
 /// Runs `code` with the pool that free functions use.
 #[inline]
@@ -15,12 +15,6 @@ pub fn in_current_pool<R: Send>(code: impl FnOnce() -> R + Send) -> R {
         Some(local) => crate::probe::as_task(local.scheduler(), code),
         None => crate::invoke(Scheduler::global(), code),
     })
-}
-
-/// Runs `wait`, which waits for other parts of the caller's task, with the caller's turn given back.
-/// Like a sleep in a join, it is never refused.
-pub fn waiting_aside<R>(wait: impl FnOnce() -> R) -> R {
-    suspended_aside(wait)
 }
 
 /// Whether the calling thread is inside a pool, as a worker or as a guest.

@@ -61,7 +61,7 @@ pub use task::{Scope, TaskState, TryScope};
 // The interface to the crates beside this one, which the facade does not export.
 pub use budget::with_budget;
 pub use cancel::CancellationWatch;
-pub use current::{in_current_pool, must_work_alone, waiting_aside, with_current_scheduler};
+pub use current::{in_current_pool, must_work_alone, with_current_scheduler};
 pub use deferred::{
     Needs, Resume, Resumer, after, outcome, promised, race, resumable, submit_resumable,
 };
@@ -73,3 +73,4 @@ pub use probe::{Instruments, NameObserver, Stamp, TaskObserver, note_taken_back}
 pub use request::{Terms, invoke_request, submit_request};
 pub use scope::{fork_on, scope_in};
 pub use task::{DetachedArenas, Fulfiller};
+pub use ws_sched::waiting_aside;

@@ -94,9 +94,8 @@ impl<T: Sync> ParallelSlice<T> for [T] {
 /// Provides the sorts, and the streams of a slice's mutable parts. Each stream yields what the slice's
 /// method without `par_` does, and like that panics for a size of 0.
 ///
-/// If a sort's comparison panics, the slice holds all of its items
-/// in some order. The same goes for an order that is not total, which may also cause a panic, as it
-/// may in the standard sorts.
+/// If a sort's comparison panics, the slice holds all of its items in some order. The same goes for an
+/// order that is not total, which may also cause a panic, as it may in the standard sorts.
 pub trait ParallelSliceMut<T: Send> {
     /// The items to stream.
     fn as_parallel_slice_mut(&mut self) -> &mut [T];

@@ -10,7 +10,7 @@
 //! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`], [`Scheduler::start_at_once`] |
 //! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
 //! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lending_priority`] |
-//! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended, suspended_aside`] |
+//! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`], [`waiting_aside`] |
 //!
 //! `docs/architecture.md` has the vocabulary and a map of the modules.
 
@@ -50,7 +50,7 @@ pub use frame::{Frame, TaskId};
 pub use job::{Header, Job, Receipt, Vtable};
 pub use local::{
     Awaited, FastLane, Local, Mark, SchedulerRef, park_until, run_then_wait, suspended,
-    suspended_aside,
+    waiting_aside,
 };
 pub use observer::{Activity, Observer, SeatId};
 pub use pool::{

@@ -36,7 +36,7 @@ use crate::{JoinError, JoinHandle, TaskState, with_current_scheduler};
 struct Annex {
     /// By [`Cause`].
     sweeps: [errands::Errands; 2],
-    overdue: overdue::Overdue,
+    fired: ws_sync::Mutex<overdue::Fired>,
 }
 
 /// The end of a task, for others to wait for. It gives no right to the task's result.

@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ws_sched::{AbortOnUnwind, Dormant, Scheduler};
-use ws_sync::{Mutex, clock};
+use ws_sync::{MutexGuard, clock};
 
 use super::Annex;
 use super::errands::Errand;
@@ -17,11 +17,9 @@ use crate::task::{NodeRef, new_errand_job};
 /// Long enough for a sleeping worker to wake, so that an idle pool needs no other thread.
 const GRACE: Duration = Duration::from_millis(2);
 
+/// The timers' tasks that have been queued, and may not have begun.
 #[derive(Default)]
-pub(super) struct Overdue(Mutex<Fired>);
-
-#[derive(Default)]
-struct Fired {
+pub(super) struct Fired {
     /// Oldest first.
     tasks: VecDeque<Firing>,
     has_alarm: bool,
@@ -47,17 +45,17 @@ pub(super) fn watch(task: &NodeRef) {
     let pool = task.pool();
     let firing =
         Firing { task: task.clone(), grace_ends: clock::now() + GRACE, wakes: task.wakes() };
-    of(pool).0.lock().tasks.push_back(firing);
+    lock_fired(pool).tasks.push_back(firing);
     look_again(pool, Duration::ZERO);
 }
 
-fn of(pool: &Scheduler) -> &Overdue {
-    &pool.annex::<Annex>().overdue
+fn lock_fired(pool: &Scheduler) -> MutexGuard<'_, Fired> {
+    pool.annex::<Annex>().fired.lock()
 }
 
 /// Sets the alarm for the oldest task, but not before `earliest`.
 fn look_again(pool: &Scheduler, earliest: Duration) {
-    let mut fired = of(pool).0.lock();
+    let mut fired = lock_fired(pool);
     if let Some(due) = fired.tasks.front().map(|it| it.grace_ends)
         && !std::mem::replace(&mut fired.has_alarm, true)
     {
@@ -71,7 +69,7 @@ fn look_again(pool: &Scheduler, earliest: Duration) {
 }
 
 fn forget(pool: &Scheduler) {
-    let mut fired = of(pool).0.lock();
+    let mut fired = lock_fired(pool);
     fired.has_alarm = false;
     let _tasks = std::mem::take(&mut fired.tasks);
     drop(fired);
@@ -79,7 +77,7 @@ fn forget(pool: &Scheduler) {
 
 /// Takes the oldest task, if its grace had ended by `now` and it `is_wanted`.
 fn take(pool: &Scheduler, now: Duration, is_wanted: fn(&Firing) -> bool) -> Option<NodeRef> {
-    let mut fired = of(pool).0.lock();
+    let mut fired = lock_fired(pool);
     fired.tasks.front().filter(|it| it.grace_ends <= now && is_wanted(it))?;
     let Firing { task, .. } = fired.tasks.pop_front()?;
     if fired.tasks.is_empty() {
@@ -89,13 +87,14 @@ fn take(pool: &Scheduler, now: Duration, is_wanted: fn(&Firing) -> bool) -> Opti
     Some(task)
 }
 
-/// It leaves what becomes overdue meanwhile to the next job, so that endless timers starve no other work.
+/// Runs the tasks that are overdue now. It leaves what becomes overdue meanwhile to the next job,
+/// so that endless timers starve no other work.
 fn run_overdue(pool: &Scheduler) {
     let now = clock::now();
     AbortOnUnwind::run(|| {
         std::iter::from_fn(|| take(pool, now, |_| true)).for_each(|task| Errand::Run(task).run());
     });
-    of(pool).0.lock().runners -= 1;
+    lock_fired(pool).runners -= 1;
     look_again(pool, clock::now() + GRACE);
 }
 
@@ -109,7 +108,7 @@ impl Dormant for Look {
     fn wake(&self) {
         let Some(pool) = self.0.upgrade() else { return };
         while take(&pool, Duration::MAX, |it| !it.is_waiting()).is_some() {}
-        let (mut fired, now) = (of(&pool).0.lock(), clock::now());
+        let (mut fired, now) = (lock_fired(&pool), clock::now());
         fired.has_alarm = false;
         if fired.tasks.front().is_some_and(|it| it.grace_ends <= now) {
             if fired.runners >= pool.parallelism() {

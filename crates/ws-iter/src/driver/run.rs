@@ -135,8 +135,16 @@ impl<'a> Place<'a> {
     /// Whether none of the items here is wanted any more.
     #[inline]
     pub(crate) fn is_skipped(self) -> bool {
+        let ends_early = || {
+            let ends = self.run.plan.until_cancelled && is_cancelled();
+            if ends {
+                // This closes the gate of any `cancellable` further on, which must still yield its error.
+                self.meets_closed_gate();
+            }
+            ends
+        };
         self.is_cut_off()
-            || self.run.plan.until_cancelled && is_cancelled() && (self.meets_closed_gate(), true).1
+            || ends_early()
             || self.run.outermost.is_some_and(|run| run.was_cut.load(Relaxed))
                 && self.is_outer_cut_off()
             || self.gate.is_some() && self.meets_closed_gate()

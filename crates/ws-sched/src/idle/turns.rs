@@ -241,7 +241,7 @@ enum Hold {
 pub(crate) struct SeatTurn {
     index: usize,
     is_worker: bool,
-    /// And whether the seat is listed as in use.
+    /// The hold, and whether the seat is listed in `Turns::in_use`.
     hold: Mutex<(Hold, bool)>,
     /// A copy, which spares the occupant the lock at each task boundary. Relaxed: the parker orders
     /// it for a thread that pauses, and otherwise it is a hint.

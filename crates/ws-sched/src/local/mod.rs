@@ -336,8 +336,9 @@ pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
     suspended_as(Absence::Stranded, activity, code)
 }
 
-/// As [`suspended`], for a thread that has no work in hand. It leaves its place in a limited request to others.
-pub fn suspended_aside<R>(code: impl FnOnce() -> R) -> R {
+/// As [`suspended`], for a thread that waits for other parts of its task and has no work in hand. It leaves
+/// its place in a limited request to others. Like a sleep in a join, it is never refused.
+pub fn waiting_aside<R>(code: impl FnOnce() -> R) -> R {
     suspended_as(Absence::Aside, Activity::Parked, code)
 }
 

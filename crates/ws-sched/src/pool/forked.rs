@@ -3,6 +3,7 @@
 //! The child has a copy of the pool's memory and none of its threads, which may have been holding its locks.
 //! Such a copy cannot be mended. So the child gets a new pool with the same settings, and leaves the copy alone.
 
+use std::io;
 use std::sync::Arc;
 
 use crate::Scheduler;
@@ -60,6 +61,14 @@ impl Scheduler {
     #[inline]
     pub(crate) fn is_forked_copy(&self) -> bool {
         process_generation() != self.generation
+    }
+
+    /// A copy must start no thread, since that would join or drop the handle of one of the parent's.
+    pub(super) fn check_may_start_thread(&self) -> io::Result<()> {
+        if self.is_forked_copy() {
+            return Err(io::Error::other("the pool belongs to the parent process"));
+        }
+        Ok(())
     }
 
     /// This pool, or in the child of a `fork(2)`, the one that takes its place.

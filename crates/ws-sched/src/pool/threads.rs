@@ -155,9 +155,7 @@ impl Scheduler {
     }
 
     fn launch(&self, mut worker: WorkerThread) -> io::Result<()> {
-        if self.is_forked_copy() {
-            return Err(io::Error::other("the pool belongs to the parent process"));
-        }
+        self.check_may_start_thread()?;
         let index = worker.index;
         worker.name = match &self.config.thread_name {
             Some(name) => name(index),

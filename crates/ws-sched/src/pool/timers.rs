@@ -254,9 +254,7 @@ impl Scheduler {
 
     #[cold]
     fn start_timer_thread(&self, agenda: &mut Agenda) -> io::Result<()> {
-        if self.is_forked_copy() {
-            return Err(io::Error::other("the pool belongs to the parent process"));
-        }
+        self.check_may_start_thread()?;
         let scheduler = self.share();
         let body = move || scheduler.keep_time();
         let builder = thread::Builder::new().name(format!("ws-pool-{}-timer", self.number));
