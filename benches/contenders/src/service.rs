@@ -21,6 +21,9 @@ const HEAD_START: Duration = Duration::from_millis(5);
 /// How long the batch goes on after the last request is due, at the least.
 const TAIL: Duration = Duration::from_millis(15);
 const WARM_UP_REQUESTS: u32 = 4;
+/// Under overload, a request is a `MEAN_GAP` of the whole pool's work, and is of no use after this long.
+const TIMEOUT: Duration = Duration::from_millis(30);
+
 /// Leaves differ in only so many ways while they compute, which gives the short cut.
 const SEEDS: u64 = 16;
 
@@ -42,6 +45,8 @@ pub struct Job {
     pub shape: Shape,
     /// The numbers of its leaves.
     pub leaves: Range<u64>,
+    /// When its result ceases to be of use.
+    pub deadline: Option<Instant>,
     steps_per_leaf: usize,
     outcomes: Sender<Outcome>,
 }
@@ -80,9 +85,13 @@ impl Job {
         (0..count).map(move |piece| Self { leaves: cut(piece)..cut(piece + 1), ..self.clone() })
     }
 
-    /// Has `sum` compute the result, and records when it began and ended.
+    /// Has `sum` compute the result, and records when it began and ended. On any server, a job that is too late
+    /// does not begin.
     pub fn run(self, sum: impl FnOnce(&Self) -> u64) {
         let start = Instant::now();
+        if self.deadline.is_some_and(|deadline| start > deadline) {
+            return;
+        }
         let sum = sum(&self);
         _ = self.outcomes.send(Outcome { ran: start..Instant::now(), sum });
     }
@@ -101,12 +110,17 @@ pub fn sampler<'a>(request: &Request, submit: impl Fn(Job) + 'a) -> Option<Sampl
         "stream-alone" => (Some(Shape::Stream), false),
         "recursion" => (Some(Shape::Recursion), true),
         "recursion-alone" => (Some(Shape::Recursion), false),
+        other if other.starts_with("overload-") => (None, true),
         _ => return None,
     };
     let steps_per_leaf = request.size.div_ceil(LEAVES_PER_MILLI as usize);
     let threads = request.threads as u64;
     let mut load = Load { batch, has_requests, threads, steps_per_leaf, gaps_drawn: 0 };
     load.run(WARM_UP_REQUESTS, &submit);
+    if let Some(factor) = request.workload.strip_prefix("overload-") {
+        let factor = factor.parse().ok()?;
+        return Some(Box::new(move |capacity| load.overload(capacity, factor, &submit)));
+    }
     Some(Box::new(move |requests| load.run(requests, &submit)))
 }
 
@@ -130,15 +144,7 @@ impl Load {
         let schedule = self.schedule(requests);
         let millis = (HEAD_START + MEAN_GAP * requests + TAIL).as_millis() as u64;
         let batch_leaves = millis * LEAVES_PER_MILLI * self.threads;
-        let send = |is_urgent, shape, leaves: Range<u64>| {
-            let (sender, outcomes) = mpsc::channel();
-            let steps_per_leaf = self.steps_per_leaf;
-            let job =
-                Job { is_urgent, shape, leaves: leaves.clone(), steps_per_leaf, outcomes: sender };
-            let at = Instant::now();
-            submit(job);
-            Sent { at, leaves, outcomes }
-        };
+        let send = |is_urgent, shape, leaves| self.send((is_urgent, shape, leaves), None, submit);
 
         let began = Instant::now();
         let batch = self.batch.map(|shape| send(false, shape, 0..batch_leaves));
@@ -176,6 +182,47 @@ impl Load {
         Sample { answer, figures }
     }
 
+    fn send(
+        &self,
+        (is_urgent, shape, leaves): (bool, Shape, Range<u64>),
+        timeout: Option<Duration>,
+        submit: &impl Fn(Job),
+    ) -> Sent {
+        let ((sender, outcomes), steps_per_leaf, at) =
+            (mpsc::channel(), self.steps_per_leaf, Instant::now());
+        let deadline = timeout.map(|timeout| at + timeout);
+        submit(Job {
+            is_urgent,
+            shape,
+            leaves: leaves.clone(),
+            deadline,
+            steps_per_leaf,
+            outcomes: sender,
+        });
+        Sent { at, leaves, outcomes }
+    }
+
+    /// Sends `factor` times as many equal requests as the pool has the `capacity` for, at a steady rate.
+    fn overload(&self, capacity: u32, factor: f64, submit: &impl Fn(Job)) -> Sample {
+        let (began, leaves) =
+            (Instant::now(), MEAN_GAP.as_millis() as u64 * LEAVES_PER_MILLI * self.threads);
+        let send = |number: u32| {
+            thread::sleep((MEAN_GAP * number).div_f64(factor).saturating_sub(began.elapsed()));
+            self.send((true, Shape::Recursion, 0..leaves), Some(TIMEOUT), submit)
+        };
+        let sent = Vec::from_iter((0..(f64::from(capacity) * factor) as u32).map(send));
+        let outcomes = Vec::from_iter(sent.iter().map(Sent::try_wait));
+        let whole = self.expected(&sent[0]);
+        // A job that is in pieces can lose some of them, and then has another sum.
+        let is_in_time = |(job, outcome): &(&Sent, Option<Outcome>)| {
+            outcome.as_ref().is_some_and(|it| it.sum == whole && it.ran.end <= job.at + TIMEOUT)
+        };
+        let in_time = sent.iter().zip(outcomes).filter(is_in_time).count();
+        // The requests that are queued at the end have until their deadline.
+        let served = f64::from(capacity) + TIMEOUT.div_duration_f64(MEAN_GAP) - 1.0;
+        Sample { answer: whole, figures: vec![("in_time", in_time as f64 / served)] }
+    }
+
     /// When each request is due: somewhere in the last half of a gap of its own. So none keeps step
     /// with a scheduler's tick, and none waits for another unless that one is slow.
     fn schedule(&mut self, requests: u32) -> Vec<Duration> {
@@ -194,12 +241,16 @@ impl Load {
 }
 
 impl Sent {
-    /// From the first piece's start to the last one's end.
     fn wait(&self) -> Outcome {
+        self.try_wait().expect("a job was dropped without running")
+    }
+
+    /// From the first piece's start to the last one's end.
+    fn try_wait(&self) -> Option<Outcome> {
         let merge = |a: Outcome, b: Outcome| Outcome {
             ran: a.ran.start.min(b.ran.start)..a.ran.end.max(b.ran.end),
             sum: a.sum + b.sum,
         };
-        self.outcomes.iter().reduce(merge).expect("a job was dropped without running")
+        self.outcomes.iter().reduce(merge)
     }
 }

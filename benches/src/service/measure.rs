@@ -14,7 +14,10 @@ pub const SERVERS: [&str; 6] =
     ["ws-pool", "ws-pool-equal", "ws-pool-plain", "rayon", "rayon-two-pools", "tokio"];
 /// The loads in which requests arrive beside a batch.
 pub const BATCHES: [&str; 2] = ["stream", "recursion"];
-/// The loads that those are compared with. Only their medians count, so they run half as often.
+/// The loads in which equal requests with deadlines arrive, at so many times the pool's capacity.
+pub const OVERLOADS: [&str; 2] = ["overload-1.5", "overload-3"];
+
+/// The loads that the batches are compared with. Only their medians count, so they run half as often.
 const REFERENCES: [&str; 3] = ["idle", "stream-alone", "recursion-alone"];
 
 /// How many samples are taken, and how long each is.
@@ -58,7 +61,7 @@ pub fn run(
 ) -> Result<Run> {
     let failure = |server, load| format!("{server} failed in `{load}` on {threads} threads");
     let mut entrants = Vec::new();
-    for load in BATCHES.into_iter().chain(REFERENCES) {
+    for load in BATCHES.into_iter().chain(REFERENCES).chain(OVERLOADS) {
         for server in SERVERS {
             let contender = program.with(vec![server.to_owned()]);
             let child = Child::start(&contender, load, steps_per_milli, threads)
@@ -73,7 +76,7 @@ pub fn run(
     for round in 0..effort.rounds {
         eprintln!("[{}/{}] service, {}", round + 1, effort.rounds, table::threads(threads));
         for (server, load, child) in &mut entrants {
-            if round % 2 == 1 && REFERENCES.contains(load) {
+            if round % 2 == 1 && !BATCHES.contains(load) {
                 continue;
             }
             os::resume(&child.process)?;

@@ -1,6 +1,6 @@
 //! A run as a table of latencies, a table of throughputs, and how ws-pool stands to its aims.
 
-use super::measure::{BATCHES, Run, SERVERS};
+use super::measure::{BATCHES, OVERLOADS, Run, SERVERS};
 use crate::rows::Figure;
 use crate::stats::{median, percentile, spread};
 use crate::table::{markdown, threads, three_digits, with_unit};
@@ -15,7 +15,7 @@ const PLAIN: &str = "ws-pool-plain";
 
 pub(super) fn render(run: &Run) -> String {
     let heading = format!("### {}", threads(run.threads));
-    let mut paragraphs = vec![heading, latencies(run), throughputs(run), aims(run)];
+    let mut paragraphs = vec![heading, latencies(run), throughputs(run), overloads(run), aims(run)];
     for (batch, server) in cases(&BATCHES) {
         let missed: f64 = run.values(server, batch, "after_batch").iter().sum();
         paragraphs.extend((missed > 0.0).then(|| {
@@ -112,6 +112,17 @@ fn throughputs(run: &Run) -> String {
         "All, over plain ws-pool alone",
     ];
     markdown(header, 2, cases(&BATCHES).map(line).collect())
+}
+
+fn overloads(run: &Run) -> String {
+    let line = |server: &str| {
+        let share = |load| {
+            format!("{:.2}", median(run.values(server, load, "in_time")).unwrap_or(f64::NAN))
+        };
+        [server.to_owned()].into_iter().chain(OVERLOADS.map(share)).collect()
+    };
+    let header = ["In time, over the capacity"].into_iter().chain(OVERLOADS).collect();
+    markdown(header, 1, SERVERS.map(line).to_vec())
 }
 
 fn aims(run: &Run) -> String {

@@ -2,10 +2,8 @@
 
 use std::marker::PhantomData;
 
-use ws_forkjoin::scope_in;
-use ws_sched::Scheduler;
-
-use crate::global::with_scheduler;
+use ws_forkjoin::{fork_with, scope_from_here, with_current_scheduler};
+use ws_sched::{Local, Scheduler};
 
 /// Tells a broadcast closure which thread it is on.
 #[derive(Debug)]
@@ -16,8 +14,15 @@ pub struct BroadcastContext<'a> {
 }
 
 impl BroadcastContext<'_> {
-    pub(crate) fn new(index: usize, num_threads: usize) -> Self {
-        Self { index, num_threads, this_thread_only: PhantomData }
+    /// Calls `op` as the thread with this index, which is the current one.
+    pub(crate) fn call<R>(index: usize, op: impl FnOnce(BroadcastContext<'_>) -> R) -> R {
+        Local::with_current(|local| {
+            let local = local.expect("a job runs inside its pool");
+            let num_threads = local.scheduler().thread_indices();
+            local.with_thread_index(index, || {
+                op(BroadcastContext { index, num_threads, this_thread_only: PhantomData })
+            })
+        })
     }
 
     /// The thread's index, which is below [`num_threads`](Self::num_threads).
@@ -43,19 +48,19 @@ where
     OP: Fn(BroadcastContext<'_>) -> R + Sync,
     R: Send,
 {
-    with_scheduler(|scheduler| broadcast_in(scheduler, &op))
+    with_current_scheduler(|scheduler| broadcast_in(scheduler, &op))
 }
 
 pub(crate) fn broadcast_in<R: Send>(
     scheduler: &Scheduler,
     op: &(impl Fn(BroadcastContext<'_>) -> R + Sync),
 ) -> Vec<R> {
-    let threads = scheduler.parallelism();
+    let threads = scheduler.thread_indices();
     let mut results = Vec::from_iter((0..threads).map(|_| None));
-    scope_in(scheduler, |scope| {
+    scope_from_here(scheduler, |scope| {
         for (index, result) in results.iter_mut().enumerate() {
-            let call = move || *result = Some(op(BroadcastContext::new(index, threads)));
-            ws_forkjoin::fork_on(scope, index, call);
+            let call = move || *result = Some(BroadcastContext::call(index, op));
+            fork_with(scope, call, |pool, job| pool.send_to(index, job));
         }
     });
     results.into_iter().map(|result| result.expect("the scope has run every call")).collect()

@@ -1,17 +1,16 @@
 //! rayon's settings, and the scheduler's settings that they become.
 
 use std::any::Any;
-use std::num::NonZero;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
-use std::{env, fmt, io, thread};
+use std::{fmt, io, thread};
 
-use ws_sched::{Config, Frame, MAX_THREADS, Order, WorkerThread};
+use ws_sched::{Config, Frame, MAX_THREADS, Order, Scheduler};
 
 use crate::error::Cause;
-use crate::pool::{Extension, PanicHandler};
+use crate::spawn::{PanicHandler, run_unawaited};
 use crate::thread::{CustomSpawn, DefaultSpawn, Starting, ThreadSpawn};
-use crate::{ThreadBuilder, ThreadPool, ThreadPoolBuildError, global, worker};
+use crate::{ThreadBuilder, ThreadPool, ThreadPoolBuildError};
 
 /// The most threads that a pool has. A request for more gets this many.
 pub fn max_num_threads() -> usize {
@@ -19,6 +18,9 @@ pub fn max_num_threads() -> usize {
 }
 
 /// Configures a [`ThreadPool`], or the global pool.
+///
+/// With a stack size, names or any handler, the pool's tasks run only on its own threads. Otherwise a thread
+/// that calls into the pool works too, in place of one of those.
 pub struct ThreadPoolBuilder<S = DefaultSpawn> {
     settings: Settings,
     spawner: S,
@@ -67,16 +69,20 @@ impl ThreadPoolBuilder {
 }
 
 impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
-    /// Builds a pool, and starts all its threads. If one is refused, the others end again.
+    /// Builds a pool. If its tasks run only on its own threads, this starts them all, and fails if one is
+    /// refused. Otherwise they start when there is work.
     pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        self.settings.build(&mut self.spawner, None)
+        self.settings.build(&mut self.spawner, None).map(ThreadPool)
     }
 
-    /// Builds the global pool, and waits until each thread has started, though not for the start
-    /// handler. It fails if that pool has been built or used before.
+    /// Builds the global pool, which ws-pool's own interface uses too. It waits for the threads that
+    /// [`build`](Self::build) would start, though not for the start handler.
+    ///
+    /// It fails if that pool has been built or used before, through either interface.
     pub fn build_global(mut self) -> Result<(), ThreadPoolBuildError> {
         let (starting, all_started) = mpsc::channel();
-        global::build_once(|| self.settings.build(&mut self.spawner, Some(starting)))?;
+        let build = || self.settings.build(&mut self.spawner, Some(starting));
+        Scheduler::build_global_with(build).ok_or(Cause::GlobalPoolAlreadyInitialized)??;
         // Only now, since a thread may use the global pool before it runs its worker.
         let Err(mpsc::RecvError) = all_started.recv();
         Ok(())
@@ -85,7 +91,7 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
 
 impl<S> ThreadPoolBuilder<S> {
     /// Sets the thread count. The default, 0, leaves it to `RAYON_NUM_THREADS`, and failing that to
-    /// [`thread::available_parallelism`].
+    /// [`thread::available_parallelism`]. For the global pool, `WS_POOL_THREADS` comes before both.
     pub fn num_threads(mut self, num_threads: usize) -> Self {
         self.settings.num_threads = num_threads;
         self
@@ -100,7 +106,7 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Names each thread after its index. By default threads have no name.
+    /// Names each thread after its index.
     pub fn thread_name<F>(mut self, name: F) -> Self
     where
         F: FnMut(usize) -> String + 'static,
@@ -147,7 +153,7 @@ impl<S> ThreadPoolBuilder<S> {
     where
         H: Fn(Box<dyn Any + Send>) + Send + Sync + 'static,
     {
-        self.settings.panic_handler = Some(Box::new(handler));
+        self.settings.panic_handler = Some(PanicHandler(Box::new(handler)));
         self
     }
 
@@ -160,85 +166,77 @@ impl<S> ThreadPoolBuilder<S> {
 }
 
 impl Settings {
+    /// It is for the global pool if there is a `starting`.
     fn build(
         mut self,
         spawner: &mut dyn ThreadSpawn,
         starting: Option<Starting>,
-    ) -> Result<ThreadPool, ThreadPoolBuildError> {
+    ) -> Result<Arc<Scheduler>, ThreadPoolBuildError> {
         if self.use_current_thread && !Frame::current().is_null() {
-            return Err(match crate::current_thread_index() {
-                Some(_) => Cause::CurrentThreadAlreadyInPool.into(),
-                None => Cause::CurrentThreadInNativePool.into(),
-            });
+            return Err(Cause::CurrentThreadAlreadyInPool.into());
         }
-        let (pool, mut workers) = self.assemble();
+        let has_own_threads = spawner.is_custom() || self.concerns_threads();
+        let mut config = self.config(starting.is_some());
+        if !has_own_threads {
+            return Ok(new_pool(config));
+        }
+        (config.guests, config.max_spares) = (false, 0);
+        // rayon's spawn handler may borrow and need not be `Send`, so the scheduler cannot keep it.
+        let (sender, workers) = mpsc::channel();
+        config.spawn_handler = Some(Box::new(move |worker| {
+            sender.send(worker).map_err(|_| io::Error::other("this pool's threads are fixed"))
+        }));
+        let pool = new_pool(config);
+        pool.threads.prestart().expect("the channel is open");
+        let mut workers = Vec::from_iter({ workers }.try_iter());
         let own = self.use_current_thread.then(|| workers.remove(0));
         for worker in workers {
             let name = self.thread_name.as_mut().map(|name| name(worker.index()));
             let (stack_size, starting) = (self.stack_size, starting.clone());
             let thread = ThreadBuilder { worker, name, stack_size, starting };
-            spawner.spawn(thread).map_err(Cause::IOError)?;
+            let spawned = spawner.spawn(thread).inspect_err(|_| pool.close_without_waiting());
+            spawned.map_err(Cause::IOError)?;
         }
         // Last, because it cannot be undone.
-        if let Some(own) = own {
-            ws_sched::adopt_current_thread(own);
-            // SAFETY: an adopted thread never leaves.
-            unsafe { worker::move_in() };
-        }
+        own.into_iter().for_each(ws_sched::adopt_current_thread);
         Ok(pool)
     }
 
-    /// The pool, and its workers in index order.
-    fn assemble(&mut self) -> (ThreadPool, Vec<WorkerThread>) {
-        let mut config = Config::default();
-        // Each task runs on a thread that has an index, below the thread count and for life.
-        config.guests = false;
-        config.max_spares = 0;
-        config.keep_alive = Duration::MAX;
-        // With no spares, a waiter that refused work could deadlock a program that rayon runs.
-        config.help_with_anything = true;
-        config.order = self.order;
-        config.extensions.push(Box::<ws_forkjoin::DetachedArenas>::default());
-
-        let (on_start, on_exit) = (self.start_handler.take(), self.exit_handler.take());
-        config.on_thread_start = Some(Box::new(move |index| {
-            // SAFETY: both hooks run inside the pool, and neither unwinds.
-            unsafe { worker::move_in() };
-            call_hook(on_start.as_ref(), index);
-        }));
-        config.on_thread_stop = Some(Box::new(move |index| {
-            call_hook(on_exit.as_ref(), index);
-            worker::move_out();
-        }));
-
-        // rayon's spawn handler may borrow and need not be `Send`, so the scheduler cannot keep it.
-        let (sender, workers) = mpsc::channel();
-        config.spawn_handler = Some(Box::new(move |worker| {
-            sender.send(worker).map_err(|_| io::Error::other("a rayon pool's threads are fixed"))
-        }));
-        let pool = ThreadPool::assemble(self.thread_count(), config, self.panic_handler.take());
-        pool.scheduler().prestart().expect("the channel is open");
-        (pool, workers.try_iter().collect())
+    /// Whether the pool's threads differ from a caller's in a way that its tasks may rely on.
+    fn concerns_threads(&self) -> bool {
+        self.use_current_thread
+            || self.stack_size.is_some()
+            || self.thread_name.is_some()
+            || self.start_handler.is_some()
+            || self.exit_handler.is_some()
+            || self.panic_handler.is_some()
     }
 
-    fn thread_count(&self) -> usize {
-        let variable = |name| env::var(name).ok()?.parse().ok();
-        let from_environment = || {
-            let count = variable("RAYON_NUM_THREADS").or_else(|| variable("RAYON_RS_NUM_CPUS"));
-            count.and_then(NonZero::new)
-        };
-        NonZero::new(self.num_threads)
-            .or_else(from_environment)
-            .or_else(|| thread::available_parallelism().ok())
-            .map_or(1, NonZero::get)
-            .min(max_num_threads())
+    fn config(&mut self, is_global: bool) -> Config {
+        let from_environment =
+            if is_global { Config::global_parallelism } else { Config::rayon_parallelism };
+        let asked = Some(self.num_threads.min(MAX_THREADS)).filter(|&threads| threads > 0);
+        let mut config = Config::default();
+        config.parallelism = asked.or_else(from_environment);
+        config.exact = true;
+        // Native code shares the global pool, and relies on a thread that stands in while it blocks.
+        config.blocking_keeps_turn = !is_global;
+        // The builder's thread never leaves, so the others must not wait for that after a shutdown.
+        config.keep_alive = Duration::MAX - Duration::from_secs(self.use_current_thread.into());
+        config.order = self.order;
+        // A nested scope takes more stack than in rayon, so the default is ws-pool's.
+        config.heed_min_stack();
+        let hook =
+            |handler: ThreadHook| Box::new(move |index| run_unawaited(|| handler(index))) as _;
+        config.on_thread_start = self.start_handler.take().map(hook);
+        config.on_thread_stop = self.exit_handler.take().map(hook);
+        config.extensions.extend(self.panic_handler.take().map(|handler| Box::new(handler) as _));
+        config
     }
 }
 
-fn call_hook(hook: Option<&ThreadHook>, index: usize) {
-    if let Some(hook) = hook {
-        Extension::with_current(|pool| pool.run_unawaited(|| hook(index)));
-    }
+fn new_pool(config: Config) -> Arc<Scheduler> {
+    Scheduler::new(config).expect("the builder keeps its settings in range")
 }
 
 impl<S> fmt::Debug for ThreadPoolBuilder<S> {

@@ -16,8 +16,6 @@ pub(crate) enum Cause {
     GlobalPoolAlreadyInitialized,
     CurrentThreadAlreadyInPool,
     IOError(io::Error),
-    /// rayon has no such case.
-    CurrentThreadInNativePool,
 }
 
 impl From<Cause> for ThreadPoolBuildError {
@@ -27,10 +25,6 @@ impl From<Cause> for ThreadPoolBuildError {
 }
 
 impl ThreadPoolBuildError {
-    pub(crate) fn is_for_lack_of_thread_support(&self) -> bool {
-        self.text().is_err_and(|error| error.kind() == io::ErrorKind::Unsupported)
-    }
-
     /// Its own words, or the error that speaks for it.
     fn text(&self) -> Result<&'static str, &io::Error> {
         match &self.kind {
@@ -39,9 +33,6 @@ impl ThreadPoolBuildError {
             }
             Cause::CurrentThreadAlreadyInPool => {
                 Ok("The current thread is already part of another thread pool.")
-            }
-            Cause::CurrentThreadInNativePool => {
-                Ok("`use_current_thread` was called for a thread that is inside a pool")
             }
             Cause::IOError(error) => Err(error),
         }

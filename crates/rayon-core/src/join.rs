@@ -2,9 +2,10 @@
 
 use std::marker::PhantomData;
 
-use crate::global::with_scheduler;
+use ws_sched::Scheduler;
+
+use crate::order::with_its_spawns;
 use crate::pool::install;
-use crate::worker::{current_thread_index, is_at_home};
 
 /// What [`join_context`] tells each closure.
 #[derive(Debug)]
@@ -33,11 +34,8 @@ where
     RA: Send,
     RB: Send,
 {
-    if is_at_home() {
-        ws_forkjoin::join(a, b)
-    } else {
-        from_elsewhere(move |_| ws_forkjoin::join(a, b))
-    }
+    let from_outside = |a, b| in_global_pool(move || ws_forkjoin::join_context(a, b));
+    ws_forkjoin::join_or(move || with_its_spawns(a), move |_| b(), from_outside)
 }
 
 /// [`join`], where each closure learns whether it has moved to another thread.
@@ -52,19 +50,15 @@ where
     let context = |migrated| FnContext { migrated, this_thread_only: PhantomData };
     let join = move |is_from_outside: bool| {
         ws_forkjoin::join_context(
-            move || a(context(is_from_outside)),
+            move || with_its_spawns(|| a(context(is_from_outside))),
             move |is_stolen| b(context(is_from_outside || is_stolen)),
         )
     };
-    if is_at_home() { join(false) } else { from_elsewhere(join) }
+    if ws_forkjoin::in_pool() { join(false) } else { in_global_pool(move || join(true)) }
 }
 
-/// Runs `join` in the pool, and tells it whether that took another thread.
 #[cold]
 #[inline(never)]
-fn from_elsewhere<R: Send>(join: impl FnOnce(bool) -> R + Send) -> R {
-    with_scheduler(|scheduler| {
-        let is_from_outside = current_thread_index().is_none();
-        install(scheduler, || join(is_from_outside))
-    })
+fn in_global_pool<R: Send>(join: impl FnOnce() -> R + Send) -> R {
+    install(Scheduler::global(), join)
 }

@@ -1,100 +1,48 @@
-//! A pool's handle, and what the adapter keeps beside its scheduler.
+//! A pool's handle.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use ws_sched::{AbortOnUnwind, Config, Payload, Scheduler};
+use ws_forkjoin::{Call, invoke_as};
+use ws_sched::{Arrival, Local, Scheduler};
 
 use crate::broadcast::broadcast_in;
-use crate::fifo::Fifo;
-use crate::global::with_scheduler;
 use crate::spawn::{spawn_broadcast_in, spawn_fifo_in, spawn_in};
-use crate::{BroadcastContext, Scope, ScopeFifo, Yield, worker};
+use crate::{BroadcastContext, Scope, ScopeFifo, Yield};
 
-/// A fixed set of threads. Dropping it does not wait: they end once the spawned tasks have.
+/// A pool that runs a fixed number of tasks at once. Dropping it does not wait: its threads end once the
+/// spawned tasks have.
 #[derive(Debug)]
-pub struct ThreadPool(Arc<Lease>);
+pub struct ThreadPool(pub(crate) Arc<Scheduler>);
 
-/// Keeps a pool's threads. The handle and each spawned task have a share in it.
-#[derive(Debug)]
-pub(crate) struct Lease(Arc<Scheduler>);
-
-impl Drop for Lease {
+impl Drop for ThreadPool {
     fn drop(&mut self) {
-        self.0.shutdown();
+        self.scheduler().close_without_waiting();
     }
 }
 
-pub(crate) type PanicHandler = Box<dyn Fn(Payload) + Send + Sync>;
-
-/// The adapter's part of a pool, which tasks reach through the scheduler.
-pub(crate) struct Extension {
-    pub(crate) lease: Weak<Lease>,
-    pub(crate) fifo: Fifo<Box<dyn FnOnce() + Send>>,
-    /// Not the scheduler's handler, which also hears of a join's or a scope's second panic.
-    panic_handler: Option<PanicHandler>,
+/// Runs `op` in the pool. A caller from outside runs it itself, unless the pool takes no guests.
+#[inline]
+pub(crate) fn install<R: Send>(pool: &Scheduler, op: impl FnOnce() -> R + Send) -> R {
+    if pool.is_current() { op() } else { install_from_elsewhere(pool, op) }
 }
 
-impl Extension {
-    pub(crate) fn of(scheduler: &Scheduler) -> &Self {
-        scheduler.extension().expect("every rayon pool is built with one")
-    }
-
-    pub(crate) fn with_current<R>(code: impl FnOnce(&Self) -> R) -> R {
-        with_scheduler(|scheduler| code(Self::of(scheduler)))
-    }
-
-    /// Runs code whose panic can go only to the handler.
-    pub(crate) fn run_unawaited(&self, code: impl FnOnce()) {
-        let Err(payload) = catch_unwind(AssertUnwindSafe(code)) else { return };
-        AbortOnUnwind::run(|| match &self.panic_handler {
-            Some(handler) => handler(payload),
-            None => {
-                eprintln!("aborting: nobody waits for that panic, and the pool has no handler");
-                process::abort();
-            }
-        });
-    }
-}
-
-/// Runs `op` on one of the pool's threads.
-pub(crate) fn install<R: Send>(scheduler: &Scheduler, op: impl FnOnce() -> R + Send) -> R {
-    /// Every join in a program can come this way, so the scheduler's part is compiled only once.
-    fn invoke(scheduler: &Scheduler, op: &mut (dyn FnMut() + Send)) {
-        ws_forkjoin::invoke(scheduler, op);
-    }
-    // Nested scopes come here at each level, and `invoke` would add to their stack.
-    if worker::is_at_home() && worker::index_in(scheduler).is_some() {
-        return op();
-    }
+fn install_from_elsewhere<R: Send>(pool: &Scheduler, op: impl FnOnce() -> R + Send) -> R {
+    let call = Call { arrival: Arrival { is_in_order: true, ..Arrival::default() }, recall: None };
     let (mut op, mut result) = (Some(op), None);
-    invoke(scheduler, &mut || result = op.take().map(|op| op()));
-    result.expect("`invoke` calls its closure once")
+    invoke_as(pool, call, &mut || result = op.take().map(|op| op()));
+    result.expect("`invoke_as` calls its closure once")
 }
 
 impl ThreadPool {
-    /// A pool whose threads have yet to be started.
-    pub(crate) fn assemble(
-        threads: usize,
-        mut config: Config,
-        panic_handler: Option<PanicHandler>,
-    ) -> Self {
-        config.parallelism = Some(threads);
-        Self(Arc::new_cyclic(|lease| {
-            let (lease, fifo) = (Weak::clone(lease), Fifo::new(threads));
-            config.extensions.push(Box::new(Extension { lease, fifo, panic_handler }));
-            Lease(Scheduler::new(config).expect("the builder keeps the thread count in range"))
-        }))
-    }
-
     #[inline]
-    pub(crate) fn scheduler(&self) -> &Scheduler {
-        &self.0.0
+    fn scheduler(&self) -> &Scheduler {
+        self.0.in_this_process()
     }
 
-    /// Runs `op` on one of the pool's threads, where the free functions use this pool. A caller
-    /// that works for another rayon pool runs that pool's jobs while it waits.
+    /// Runs `op` inside the pool, so that the free functions use this one.
+    ///
+    /// The calling thread does the work, in place of one of the pool's. If the pool was built with a stack
+    /// size, names or handlers, it leaves the work to the pool's own threads.
     ///
     /// # Panics
     /// If `op` does.
@@ -184,31 +132,31 @@ impl ThreadPool {
         spawn_broadcast_in(self.scheduler(), op);
     }
 
-    /// How many threads the pool has.
+    /// How many tasks the pool runs at once.
     #[inline]
     pub fn current_num_threads(&self) -> usize {
-        self.scheduler().parallelism()
+        self.scheduler().thread_indices()
     }
 
-    /// The calling thread's index, if it works for this pool.
+    /// The running task's index, if the calling thread is inside this pool.
     #[inline]
     pub fn current_thread_index(&self) -> Option<usize> {
-        worker::index_in(self.scheduler())
+        Local::with_attached_to(self.scheduler(), |local| local.map(Local::thread_index))
     }
 
-    /// Whether the calling thread has jobs queued, if it works for this pool.
+    /// Whether the calling thread has jobs queued, if it is inside this pool.
     #[inline]
     pub fn current_thread_has_pending_tasks(&self) -> Option<bool> {
-        self.current_thread_index().and_then(|_| worker::current_thread_has_pending_tasks())
+        Local::with_attached_to(self.scheduler(), |local| Some(local?.queued() > 0))
     }
 
-    /// [`yield_now`](crate::yield_now), if the calling thread works for this pool.
+    /// [`yield_now`](crate::yield_now), if the calling thread is inside this pool.
     pub fn yield_now(&self) -> Option<Yield> {
-        self.current_thread_index().and_then(|_| worker::yield_now())
+        Local::is_attached_to(self.scheduler()).then(|| self.install(crate::yield_now))?
     }
 
-    /// [`yield_local`](crate::yield_local), if the calling thread works for this pool.
+    /// [`yield_local`](crate::yield_local), if the calling thread is inside this pool.
     pub fn yield_local(&self) -> Option<Yield> {
-        self.current_thread_index().and_then(|_| worker::yield_local())
+        Local::is_attached_to(self.scheduler()).then(|| self.install(crate::yield_local))?
     }
 }

@@ -7,14 +7,13 @@
 use std::sync::Arc;
 use std::{fmt, ptr};
 
-use ws_forkjoin::scope_in;
-use ws_sched::Scheduler;
+use ws_forkjoin::{fork_with, scope_from_here, with_current_scheduler};
+use ws_sched::{Local, Scheduler};
 
 use crate::BroadcastContext;
 use crate::fifo::Fifo;
-use crate::global::with_scheduler;
+use crate::order::Spawn;
 use crate::pool::install;
-use crate::worker::index_in;
 
 /// Spawns tasks that may borrow for `'scope`. A worker runs its own newest first.
 pub struct Scope<'scope> {
@@ -39,7 +38,7 @@ where
     OP: FnOnce(&Scope<'scope>) -> R + Send,
     R: Send,
 {
-    with_scheduler(|scheduler| install(scheduler, || Scope::open(scheduler, op)))
+    with_current_scheduler(|scheduler| install(scheduler, || Scope::open(scheduler, op)))
 }
 
 /// [`scope`] with a [`ScopeFifo`].
@@ -48,7 +47,7 @@ where
     OP: FnOnce(&ScopeFifo<'scope>) -> R + Send,
     R: Send,
 {
-    with_scheduler(|scheduler| install(scheduler, || ScopeFifo::open(scheduler, op)))
+    with_current_scheduler(|scheduler| install(scheduler, || ScopeFifo::open(scheduler, op)))
 }
 
 /// As [`scope`], but `op` itself runs on the calling thread.
@@ -56,7 +55,7 @@ pub fn in_place_scope<'scope, OP, R>(op: OP) -> R
 where
     OP: FnOnce(&Scope<'scope>) -> R,
 {
-    with_scheduler(|scheduler| Scope::open(scheduler, op))
+    with_current_scheduler(|scheduler| Scope::open(scheduler, op))
 }
 
 /// As [`scope_fifo`], but `op` itself runs on the calling thread.
@@ -64,12 +63,12 @@ pub fn in_place_scope_fifo<'scope, OP, R>(op: OP) -> R
 where
     OP: FnOnce(&ScopeFifo<'scope>) -> R,
 {
-    with_scheduler(|scheduler| ScopeFifo::open(scheduler, op))
+    with_current_scheduler(|scheduler| ScopeFifo::open(scheduler, op))
 }
 
 impl<'scope> Scope<'scope> {
     pub(crate) fn open<R>(scheduler: &Scheduler, body: impl FnOnce(&Self) -> R) -> R {
-        scope_in(scheduler, |forks| {
+        scope_from_here(scheduler, |forks| {
             // SAFETY: see the module. Tasks borrow for `'scope`, which outlasts this call.
             let forks = unsafe { &*ptr::from_ref(forks).cast() };
             // SAFETY: see the module.
@@ -88,8 +87,12 @@ impl<'scope> Scope<'scope> {
     where
         BODY: FnOnce(&Scope<'scope>) + Send + 'scope,
     {
-        let scope = self.for_task();
-        self.forks.fork(move || body(&scope));
+        let (scope, spawn) = (self.for_task(), Spawn::new(self.scheduler));
+        let task = move || {
+            spawn.start();
+            body(&scope);
+        };
+        fork_with(self.forks, task, |pool, job| spawn.queue(pool, job));
     }
 
     /// Queues one call of `body` for each thread of the pool.
@@ -97,19 +100,18 @@ impl<'scope> Scope<'scope> {
     where
         BODY: Fn(&Scope<'scope>, BroadcastContext<'_>) + Send + Sync + 'scope,
     {
-        let (body, threads) = (Arc::new(body), self.scheduler.parallelism());
-        for index in 0..threads {
+        let body = Arc::new(body);
+        for index in 0..self.scheduler.thread_indices() {
             let (body, scope) = (Arc::clone(&body), self.for_task());
-            ws_forkjoin::fork_on(self.forks, index, move || {
-                body(&scope, BroadcastContext::new(index, threads))
-            });
+            let call = move || BroadcastContext::call(index, |thread| body(&scope, thread));
+            fork_with(self.forks, call, |pool, job| pool.send_to(index, job));
         }
     }
 }
 
 impl<'scope> ScopeFifo<'scope> {
     pub(crate) fn open<R>(scheduler: &Scheduler, body: impl FnOnce(&Self) -> R) -> R {
-        let queues = Fifo::new(scheduler.parallelism());
+        let queues = Fifo::new(scheduler);
         // SAFETY: see the module. The call below waits for every task.
         let queues = unsafe { &*ptr::from_ref(&queues) };
         Scope::open(scheduler, |scope| body(&Self::around(scope, queues)))
@@ -125,13 +127,12 @@ impl<'scope> ScopeFifo<'scope> {
         BODY: FnOnce(&ScopeFifo<'scope>) + Send + 'scope,
     {
         let queues = self.queues;
-        match index_in(self.scope.scheduler) {
-            Some(worker) => {
-                let ticket = queues.push(worker, Box::new(body));
-                self.scope.spawn(move |scope| queues.redeem(ticket)(&Self::around(scope, queues)));
-            }
+        if Local::is_attached_to(self.scope.scheduler) {
+            let ticket = queues.push(self.scope.scheduler, Box::new(body));
+            self.scope.spawn(move |scope| queues.redeem(ticket)(&Self::around(scope, queues)));
+        } else {
             // Forks from outside the pool start oldest first as it is.
-            None => self.scope.spawn(move |scope| body(&Self::around(scope, queues))),
+            self.scope.spawn(move |scope| body(&Self::around(scope, queues)));
         }
     }
 

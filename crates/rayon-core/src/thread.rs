@@ -2,11 +2,9 @@
 
 use std::convert::Infallible;
 use std::sync::mpsc;
-use std::{env, io, thread};
+use std::{io, thread};
 
 use ws_sched::WorkerThread;
-
-use crate::current_thread_index;
 
 /// Held for each thread until it has started. The channel closes when all have.
 pub(crate) type Starting = mpsc::Sender<Infallible>;
@@ -39,9 +37,9 @@ impl ThreadBuilder {
     /// Works for the pool until it has been dropped and its tasks have ended.
     ///
     /// # Panics
-    /// If the calling thread works for a rayon pool already.
+    /// If the calling thread is inside a pool already.
     pub fn run(self) {
-        assert!(current_thread_index().is_none(), "the thread works for a rayon pool already");
+        assert!(!ws_forkjoin::in_pool(), "the thread is inside a pool already");
         drop(self.starting);
         self.worker.run();
     }
@@ -49,19 +47,17 @@ impl ThreadBuilder {
     /// A thread with the name and stack that were asked for.
     pub(crate) fn std_builder(&self) -> thread::Builder {
         let named = self.name.iter().cloned().fold(thread::Builder::new(), thread::Builder::name);
-        named.stack_size(self.stack_size.unwrap_or_else(|| self.default_stack_size()))
-    }
-
-    /// A nested scope takes more stack than in rayon, so the standard library's default is too
-    /// small for some programs that fit there.
-    fn default_stack_size(&self) -> usize {
-        let minimum = env::var("RUST_MIN_STACK").ok().and_then(|bytes| bytes.parse().ok());
-        self.worker.stack_size().max(minimum.unwrap_or(0))
+        named.stack_size(self.stack_size.unwrap_or(self.worker.stack_size()))
     }
 }
 
 /// How a builder starts threads. Other crates cannot name it, nor the two types that have it.
 pub trait ThreadSpawn {
+    /// Whether the user has a say in it.
+    fn is_custom(&self) -> bool {
+        true
+    }
+
     /// Arranges for a thread to call [`ThreadBuilder::run`].
     fn spawn(&mut self, thread: ThreadBuilder) -> io::Result<()>;
 }
@@ -71,6 +67,10 @@ pub trait ThreadSpawn {
 pub struct DefaultSpawn;
 
 impl ThreadSpawn for DefaultSpawn {
+    fn is_custom(&self) -> bool {
+        false
+    }
+
     fn spawn(&mut self, thread: ThreadBuilder) -> io::Result<()> {
         thread.std_builder().spawn(|| thread.run()).map(drop)
     }

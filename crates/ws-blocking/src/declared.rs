@@ -6,8 +6,8 @@ use crate::saturation::{self, Saturated, Saturation};
 
 /// Runs `task`, which may block, while another thread takes the caller's turn in the pool.
 ///
-/// A thread is woken or started only if there is work for it. The caller resumes at once when
-/// `task` returns. It still counts against its request's `max_threads`. Outside every
+/// A thread is woken or started only if there is work for it. When `task` returns, the caller
+/// waits only if twice the parallelism are computing. It still counts against its request's `max_threads`. Outside every
 /// pool this is a plain call.
 ///
 /// ```

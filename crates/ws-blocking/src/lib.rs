@@ -8,4 +8,4 @@ mod saturation;
 
 pub use declared::{ManagedBlocker, blocking, managed_block, try_blocking, try_managed_block};
 pub use detected::Detector;
-pub use saturation::{Saturated, Saturation};
+pub use saturation::{Saturated, Saturation, saturations};

@@ -1,9 +1,10 @@
 //! What happens when a worker blocks and no spare thread is left to stand in.
 
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use ws_sched::{Local, Scheduler, silently};
+use ws_sched::{Local, Scheduler, Service, silently};
 
 /// What [`blocking`](crate::blocking) and [`managed_block`](crate::managed_block) do when the
 /// pool has no spare left. Either way it is counted and logged.
@@ -56,16 +57,30 @@ pub(crate) fn check() -> Option<Saturation> {
 
 /// Counts and logs it if one more blocked worker would leave too few threads.
 pub(crate) fn is_saturated(scheduler: &Scheduler) -> bool {
-    let parallelism = scheduler.parallelism();
+    let parallelism = scheduler.turns.parallelism();
     let needed =
         scheduler.config().min_runnable.map_or(parallelism, |least| least.min(parallelism));
-    let blocked = scheduler.blocked_workers() + 1;
-    let is_saturated = blocked + needed > scheduler.thread_limit();
+    let blocked = scheduler.turns.blocked_workers() + 1;
+    let is_saturated = blocked + needed > scheduler.threads.limit();
     if is_saturated {
-        scheduler.count_saturation();
+        scheduler.service::<Saturations>().0.fetch_add(1, Relaxed);
         silently(
             || tracing::debug!(target: "ws_pool", blocked, "saturated: no spare thread is left"),
         );
     }
     is_saturated
+}
+
+/// Relaxed: only a count.
+struct Saturations(AtomicU64);
+
+impl Service for Saturations {
+    fn new(_: &Scheduler) -> Arc<Self> {
+        Arc::new(Self(AtomicU64::new(0)))
+    }
+}
+
+/// How many blocks have found no spare left.
+pub fn saturations(scheduler: &Scheduler) -> u64 {
+    scheduler.existing_service::<Saturations>().map_or(0, |count| count.0.load(Relaxed))
 }

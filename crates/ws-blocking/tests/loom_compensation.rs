@@ -51,7 +51,7 @@ fn a_late_announcement_starts_no_spare() {
             finish();
         });
         ran.wait();
-        assert_eq!(pool.stats().threads, 1);
+        assert_eq!(ws_sched::Snapshot::of(pool).threads, 1);
     });
 }
 
@@ -61,9 +61,9 @@ fn lending_a_turn_races_the_end_of_the_task() {
     check(2, config::<1, 0>, |pool| {
         start_sleepers(pool);
         submit_and_wait(pool);
-        pool.lend_turn(0);
+        pool.sleep.lend_turn(pool.queues.seat(0));
         assert!(pool.await_quiescence(Deadline::NEVER));
-        assert_eq!((pool.blocked_workers(), pool.idle_turns()), (0, 1));
+        assert_eq!((pool.turns.blocked_workers(), pool.sleep.idle_turns()), (0, 1));
         submit_and_wait(pool);
     });
 }

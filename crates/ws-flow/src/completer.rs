@@ -236,7 +236,7 @@ impl<T> Root<T> {
 }
 
 fn report(panic: Panic) {
-    with_current_scheduler(|scheduler| scheduler.report_panic(panic.into_payload()));
+    with_current_scheduler(|scheduler| scheduler.panics().report(panic.into_payload()));
 }
 
 impl<T> fmt::Debug for Completer<'_, '_, T> {

@@ -8,10 +8,9 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
 
 use ws_forkjoin::{
-    JoinError, JoinHandle, Rejected, Resume, Resumer, resumable, submit_resumable, with_budget,
+    Admitted, JoinError, JoinHandle, Resume, Resumer, resumable, submit_resumable, with_budget,
     with_current_scheduler,
 };
-use ws_sched::Scheduler;
 use ws_sync::Mutex;
 
 /// Forks a task that polls `future`, and holds no thread between polls.
@@ -42,11 +41,11 @@ where
 }
 
 /// Submits a task that polls `future` and descends from no other, waiting for room.
-pub fn submit_future<F>(pool: &Scheduler, future: F) -> Result<JoinHandle<F::Output>, Rejected<F>>
+pub fn submit_future<F>(admitted: Admitted<'_>, future: F) -> JoinHandle<F::Output>
 where
     F: Future<Output: Send> + Send + 'static,
 {
-    submit_resumable(pool, future, Poller::new)
+    submit_resumable(admitted, Poller::new(future))
 }
 
 struct Poller<F> {

@@ -8,7 +8,6 @@ mod completer;
 mod future;
 pub mod graph;
 mod promise;
-mod timer;
 
 pub use after::{all_of, any_of, fork_after};
 pub use completer::Completer;
@@ -16,6 +15,5 @@ pub use future::fork_async;
 pub use graph::Graph;
 pub use promise::{Promise, promise};
 
-// What the facade makes methods of.
+// What the facade makes a method of.
 pub use future::submit_future;
-pub use timer::{Repeat, schedule, schedule_repeatedly};

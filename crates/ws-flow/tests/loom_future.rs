@@ -8,13 +8,13 @@ use std::future::poll_fn;
 use std::sync::mpsc;
 use std::task::{Poll, Waker};
 
-use loom_support::{Tally, check, outsider, unexplored, without_threads};
+use loom_support::{Tally, check, outsider, unexplored, visit, without_threads};
 use ws_flow::fork_async;
 use ws_forkjoin::{JoinHandle, TaskState, invoke};
 use ws_sched::Scheduler;
 
 fn run_queued(pool: &Scheduler) {
-    unexplored(|| pool.enter(|local| while local.run_any_job() {}));
+    unexplored(|| visit(pool, |local| while local.run_any_job() {}));
 }
 
 /// A future that has been polled once and left this waker. Its second poll ends it.
@@ -53,7 +53,7 @@ fn a_wake_that_uses_up_the_last_waker_races_the_poll() {
         let end = handle.completion();
         drop(handle);
         let waker = outsider(pool, |_| waker.wake());
-        pool.enter(|local| _ = local.run_any_job());
+        visit(pool, |local| _ = local.run_any_job());
         waker.join().unwrap();
         run_queued(pool);
         assert_eq!(end.state(), TaskState::Succeeded);

@@ -78,15 +78,15 @@ fn an_edge_that_races_a_nodes_end_is_either_found_or_told() {
 fn every_ready_node_is_on_offer_and_is_taken_once() {
     loom::model(|| {
         let (ready, offers) = (Arc::new(Ready::new(2, true)), Arc::new(Mutex::new(Vec::new())));
-        let as_lane = |own, act: fn(&mut Taker<'_>, Option<usize>) -> Option<Entry>| {
+        let as_deque = |own, act: fn(&mut Taker<'_>, Option<usize>) -> Option<Entry>| {
             let (ready, offers) = (Arc::clone(&ready), Arc::clone(&offers));
-            move |offered| act(&mut ready.at(own, &|lane| offers.lock().push(lane)), offered)
+            move |offered| act(&mut ready.at(own, &|deque| offers.lock().push(deque)), offered)
         };
-        let release = as_lane(0, |taker, _| {
+        let release = as_deque(0, |taker, _| {
             taker.share(&mut vec![Entry::new(0, 1), Entry::new(1, 0)]);
             taker.next(&mut vec![Entry::new(2, 2), Entry::new(3, 0)])
         });
-        let accept = as_lane(1, |taker, offered| taker.accept(offered?));
+        let accept = as_deque(1, |taker, offered| taker.accept(offered?));
         let owner = thread::spawn(move || release(None));
         let next_offer = || offers.lock().pop();
         let mut taken = Vec::from_iter(accept(next_offer()));

@@ -31,7 +31,7 @@ pub fn with_budget<R>(poll: impl FnOnce() -> R) -> R {
 }
 
 /// Calls `poll` unless the budget is used up, and charges for an outcome.
-pub(crate) fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
+pub fn budgeted<T>(context: &Context<'_>, poll: impl FnOnce() -> Poll<T>) -> Poll<T> {
     let Some(spent) = SPENT.with(Cell::get) else { return poll() };
     let outcome = if (spent / FIRST_SPELL + 1).ilog2().is_multiple_of(2) {
         Poll::Ready(ready!(poll()))

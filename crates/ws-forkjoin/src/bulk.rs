@@ -99,7 +99,9 @@ where
     let supersede = |failure| {
         let earlier = std::mem::replace(&mut *last_failure.lock(), failure);
         if let InvokeAnyError::Panicked(panic) = earlier {
-            with_current_scheduler(|scheduler| report(panic.into_payload(), Some(scheduler)));
+            with_current_scheduler(|scheduler| {
+                report(panic.into_payload(), Some(scheduler.panics()))
+            });
         }
     };
     let tasks = Vec::from_iter(tasks);
@@ -135,7 +137,7 @@ where
     match (outcome, winner) {
         (Err(payload), winner) if winner.is_none() || !payload.is::<Cancelled>() => {
             let drop_the_rest = || (supersede(InvokeAnyError::Empty), drop(winner));
-            with_current_scheduler(|scheduler| scheduler.contain(drop_the_rest));
+            with_current_scheduler(|scheduler| scheduler.panics().contain(drop_the_rest));
             resume_unwind(payload)
         }
         (_, Some(value)) => {

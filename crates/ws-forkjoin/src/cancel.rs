@@ -4,7 +4,9 @@ use std::panic::{panic_any, resume_unwind};
 use std::thread;
 use std::time::Instant;
 
-use ws_sched::{Context, Local, Token, cancellation_epoch, publish_cancellation};
+use ws_sched::Local;
+
+use crate::context::{Context, Token, cancellation_epoch, publish_cancellation};
 
 pub(crate) const NEEDED_CANCELLED: &str = "needed the result of a task that was cancelled";
 

@@ -1,20 +1,11 @@
 //! Questions about the pool that the calling thread is in.
 
-use ws_sched::{FastLane, Local, Scheduler};
+use ws_sched::{JoinDeque, Local, Scheduler};
 
 /// Runs `code` with the pool that free functions use.
 #[inline]
 pub fn with_current_scheduler<R>(code: impl FnOnce(&Scheduler) -> R) -> R {
     Local::with_current(|local| code(local.map_or_else(|| Scheduler::global(), Local::scheduler)))
-}
-
-/// Runs `code` inside the current pool, else inside the global one.
-#[inline]
-pub fn in_current_pool<R: Send>(code: impl FnOnce() -> R + Send) -> R {
-    Local::with_current(|local| match local {
-        Some(local) => crate::probe::as_task(local.scheduler(), code),
-        None => crate::invoke(Scheduler::global(), code),
-    })
 }
 
 /// Whether the calling thread is inside a pool, as a worker or as a guest.
@@ -26,7 +17,8 @@ pub fn in_pool() -> bool {
 /// The calling worker's index in the current pool, or `None` on a guest or outside every pool.
 ///
 /// A worker has the lowest index that was free when it started, and keeps it for life. Indices
-/// are below the highest parallelism that the pool has had plus its `max_spares`.
+/// are below the highest parallelism that the pool has had plus its `max_spares`, unless it has
+/// had to go beyond that to end a stall.
 #[inline]
 pub fn worker_index() -> Option<usize> {
     Local::with_current(|local| local?.worker_index())
@@ -37,7 +29,7 @@ pub fn worker_index() -> Option<usize> {
 #[inline]
 pub fn current_parallelism() -> usize {
     Local::with_current(|local| {
-        local.map_or_else(|| Scheduler::global().parallelism(), Local::parallelism)
+        local.map_or_else(|| Scheduler::global().turns.parallelism(), Local::parallelism)
     })
 }
 
@@ -52,8 +44,8 @@ pub fn must_work_alone() -> bool {
 /// It costs a few loads, so a loop can ask between steps and split only when told to.
 #[inline]
 pub fn should_split() -> bool {
-    let ask_lane = || Local::with_current(|local| local.is_none_or(Local::has_no_join_queued));
-    FastLane::current_is_empty().unwrap_or_else(ask_lane) && current_parallelism() > 1
+    let ask_deque = || Local::with_current(|local| local.is_none_or(Local::has_no_join_queued));
+    JoinDeque::current_is_empty().unwrap_or_else(ask_deque) && current_parallelism() > 1
 }
 
 /// How many more jobs this thread has queued than there are idle threads to steal them. It is 0
@@ -61,6 +53,7 @@ pub fn should_split() -> bool {
 ///
 /// A task with costly splits can stop splitting while this is above a small number, such as 3.
 pub fn surplus() -> isize {
-    let surplus = |local: &Local<'_>| local.queued().wrapping_sub(local.scheduler().idle_turns());
+    let surplus =
+        |local: &Local<'_>| local.queued().wrapping_sub(local.scheduler().sleep.idle_turns());
     Local::with_current(|local| local.map_or(0, surplus) as isize)
 }

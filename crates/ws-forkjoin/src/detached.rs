@@ -1,10 +1,16 @@
 //! Tasks that borrow nothing, and that nobody has to join.
 
+use std::fmt;
+use std::sync::Arc;
+
 use ws_sched::{Admission, Job, Scheduler};
 
+use crate::context::{Context, Token};
+use crate::current::with_current_scheduler;
+use crate::error::RejectReason;
+use crate::handle::JoinHandle;
 use crate::probe::Probe;
-use crate::task::{Descent, new_detached_task, new_unowned_task};
-use crate::{JoinHandle, Rejected, with_current_scheduler};
+use crate::task::{Descent, Queued, new_detached_task, new_unowned_task};
 
 /// Queues a task in the current pool, else in the global one.
 ///
@@ -31,54 +37,97 @@ where
     })
 }
 
-/// Submits a task that descends from no other, waiting for room if `wait`.
-pub fn submit<T, F>(
-    scheduler: &Scheduler,
-    wait: bool,
-    task: F,
-) -> Result<JoinHandle<T>, Rejected<F>>
-where
-    F: FnOnce() -> T + Send + 'static,
-    T: Send + 'static,
-{
-    // A subscriber may panic, which must not strand an admission.
-    let probe = Probe::at_fork(scheduler);
-    match scheduler.admit(wait) {
-        Ok(admission) => Ok(queue_submission(scheduler, admission, probe, task)),
-        Err(reason) => Err(Rejected::new(task, reason)),
+/// The span and the place in the task graph from which a task is submitted.
+pub struct Provenance(pub(crate) Option<Box<Probe>>);
+
+impl Provenance {
+    /// The calling thread's.
+    #[inline]
+    pub fn capture(pool: &Scheduler) -> Self {
+        Self(Probe::at_fork(pool))
     }
 }
 
+impl fmt::Debug for Provenance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Provenance").finish_non_exhaustive()
+    }
+}
+
+/// All that a submission needs besides its closure. With this in hand it cannot be refused.
+pub struct Admitted<'pool> {
+    /// The scheduler's leave to queue a job.
+    pub admission: Admission<'pool>,
+    /// Where it comes from.
+    pub provenance: Provenance,
+    /// What it holds until it starts.
+    pub queued: Option<Box<dyn Queued>>,
+}
+
+impl<'pool> Admitted<'pool> {
+    /// For a task that needs no room in the queue.
+    #[inline]
+    pub fn new(pool: &'pool Scheduler) -> Result<Self, RejectReason> {
+        Ok(Self { provenance: Provenance::capture(pool), admission: pool.admit()?, queued: None })
+    }
+}
+
+impl fmt::Debug for Admitted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.admission.fmt(f)
+    }
+}
+
+/// Submits a task that descends from no other.
 #[inline]
-pub(crate) fn queue_submission<T: Send + 'static>(
-    scheduler: &Scheduler,
-    admission: Admission<'_>,
-    probe: Option<Box<Probe>>,
+pub fn submit<T: Send + 'static>(
+    Admitted { admission, provenance, queued }: Admitted<'_>,
     task: impl FnOnce() -> T + Send + 'static,
 ) -> JoinHandle<T> {
     let descent = Descent::Submission { from_outside: admission.is_from_outside() };
-    let (job, task) = new_detached_task(scheduler, descent, probe, task);
+    let (job, task) = new_detached_task(admission.pool(), descent, provenance.0, task);
+    task.node().status.hold_while_queued(queued);
     admission.push(job);
     JoinHandle { task }
 }
 
 /// As [`submit`], without a handle.
 #[inline]
-pub fn execute<F>(scheduler: &Scheduler, wait: bool, task: F) -> Result<(), Rejected<F>>
-where
-    F: FnOnce() + Send + 'static,
-{
-    let probe = Probe::at_fork(scheduler);
-    match scheduler.admit(wait) {
-        Ok(admission) => {
-            admission.push(new_unowned_task(scheduler, probe, task));
-            Ok(())
-        }
-        Err(reason) => Err(Rejected::new(task, reason)),
-    }
+pub fn execute(
+    Admitted { admission, provenance, queued }: Admitted<'_>,
+    task: impl FnOnce() + Send + 'static,
+) {
+    let job = new_unowned_task(admission.pool(), provenance.0, queued, task);
+    admission.push(job);
 }
 
-/// A task with no handle, for the caller to queue.
-pub fn detached_job(scheduler: &Scheduler, task: impl FnOnce() + Send + 'static) -> Job {
-    new_unowned_task(scheduler, Probe::at_fork(scheduler), task)
+/// The first task of the request that has this token, for the caller to queue.
+pub fn new_request_task<T: Send + 'static>(
+    (pool, token): (&Scheduler, &Arc<Token>),
+    provenance: Provenance,
+    queued: Box<dyn Queued>,
+    task: impl FnOnce() -> T + Send + 'static,
+) -> (Job, JoinHandle<T>) {
+    let (job, task) = new_detached_task(pool, Descent::Request(token), provenance.0, task);
+    task.node().status.hold_while_queued(Some(queued));
+    (job, JoinHandle { task })
+}
+
+/// A task with no handle, for the caller to queue. Inside a request it is part of that.
+#[inline]
+pub fn detached_job(pool: &Scheduler, task: impl FnOnce() + Send + 'static) -> Job {
+    let probe = Probe::at_fork(pool);
+    if Context::with_current(|context| context.and_then(Context::request).is_some()) {
+        return job_in_request(pool, probe, Box::new(task));
+    }
+    new_unowned_task(pool, probe, None, task)
+}
+
+#[cold]
+fn job_in_request(
+    pool: &Scheduler,
+    probe: Option<Box<Probe>>,
+    task: Box<dyn FnOnce() + Send>,
+) -> Job {
+    new_detached_task(pool, Descent::Fork, probe, task).0
 }

@@ -1,11 +1,11 @@
 //! Why a task gave no result, or was not taken.
 
 use std::any::Any;
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
 
-use ws_sched::{Payload, RejectReason, Scheduler, log_panic, panic_message};
+use ws_sched::{PanicHandler, Payload, Refusal, log_panic, panic_message};
 
 use crate::cancel::{Cancelled, NEEDED_CANCELLED, unwind_cancelled};
 
@@ -103,11 +103,45 @@ impl fmt::Debug for Panic {
 
 /// Passes on a panic that has no joiner. A cancellation is no failure.
 #[cold]
-pub(crate) fn report(payload: Payload, scheduler: Option<&Scheduler>) {
-    match scheduler {
+pub(crate) fn report(payload: Payload, handler: Option<&PanicHandler>) {
+    match handler {
         _ if payload.is::<Cancelled>() => {}
-        Some(scheduler) => scheduler.report_panic(payload),
+        Some(handler) => handler.report(payload),
         None => log_panic(payload),
+    }
+}
+
+/// Why a pool did not take a task.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RejectReason {
+    /// The pool has been shut down.
+    #[error("the pool has been shut down")]
+    ShutDown,
+    /// The submission queue is at its capacity.
+    #[error("the submission queue is full")]
+    Full,
+    /// The pool has no thread, and could not start one.
+    #[error("the pool has no thread, and could not start one: {0}")]
+    NoThread(io::Error),
+    /// A periodic task was given a period of zero.
+    #[error("the period must be longer than zero")]
+    ZeroPeriod,
+    /// A task was given a `max_threads` of zero.
+    #[error("`max_threads` must be at least 1")]
+    ZeroThreads,
+    /// The task's timeout passed while it waited for room.
+    #[error("it timed out waiting for room in the queue")]
+    TimedOut,
+}
+
+#[doc(hidden)]
+impl From<Refusal> for RejectReason {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::ShutDown => Self::ShutDown,
+            Refusal::NoThread(error) => Self::NoThread(error),
+        }
     }
 }
 

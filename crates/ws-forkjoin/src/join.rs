@@ -73,12 +73,24 @@ where
     RA: Send,
     RB: Send,
 {
-    join_fast_or(a, b, join_off_the_fast_lane)
+    join_fast_or(a, b, join_out_of_line)
+}
+
+/// [`join_context`] for a caller that has its own way to enter a pool from `outside`.
+#[inline(always)]
+pub fn join_or<A, B, RA, RB>(a: A, b: B, outside: impl FnOnce(A, B) -> (RA, RB)) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    join_fast_or(a, b, |a, b| if crate::in_pool() { join_out_of_line(a, b) } else { outside(a, b) })
 }
 
 /// For a thread outside every pool, a deque other than `Split`, and an instrumented pool.
 #[inline(never)]
-fn join_off_the_fast_lane<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
+fn join_out_of_line<A, B, RA, RB>(a: A, b: B) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce(bool) -> RB + Send,
@@ -100,5 +112,5 @@ where
     RA: Send,
     RB: Send,
 {
-    crate::invoke(Scheduler::global(), || join_off_the_fast_lane(a, b))
+    crate::invoke(Scheduler::global(), || join_out_of_line(a, b))
 }

@@ -9,7 +9,6 @@ use ws_sched::{Instrumented, Local, Scheduler, is_tracing};
 use ws_sync::Mutex;
 
 use crate::spans::{Carried, Visit};
-use crate::task::Step;
 
 /// An observer's mark for a point in the task graph. Of two, the greater is the later.
 pub type Stamp = u64;
@@ -56,7 +55,7 @@ pub struct Instruments {
 impl Instruments {
     /// Those of the current pool.
     pub fn current() -> Self {
-        crate::with_current_scheduler(|scheduler| {
+        crate::current::with_current_scheduler(|scheduler| {
             scheduler.extension().cloned().unwrap_or_default()
         })
     }
@@ -94,7 +93,7 @@ impl Latest {
 }
 
 #[inline]
-fn instruments(scheduler: &Scheduler) -> Option<&Instruments> {
+pub(crate) fn instruments(scheduler: &Scheduler) -> Option<&Instruments> {
     match scheduler.config().instrumented {
         Instrumented::No => None,
         Instrumented::WhileTracing if !is_tracing() => None,
@@ -198,11 +197,12 @@ impl Probe {
         probe: Option<&Self>,
         scheduler: &Scheduler,
         may_go_on: bool,
-        body: impl FnOnce() -> Step<T>,
-    ) -> Step<T> {
+        body: impl FnOnce() -> T,
+        goes_on: fn(&T) -> bool,
+    ) -> T {
         let kept = probe.filter(|_| may_go_on).map(|probe| (probe, probe.span.lock().clone()));
         let step = Self::run(probe, scheduler, true, body);
-        if let (Some((probe, span)), Step::Pending) = (kept, &step) {
+        if let Some((probe, span)) = kept.filter(|_| goes_on(&step)) {
             *probe.span.lock() = span;
         }
         step

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ws_sched::Scheduler;
+use ws_sched::{Job, Local, Scheduler};
 
 use crate::cancel::{Cancelled, resume};
 use crate::switch::FirstError;
@@ -22,17 +22,18 @@ impl<'scope> Scope<'scope, '_> {
     }
 }
 
-/// Queues a task that only this worker may run. See `Scheduler::send_to`.
-pub fn fork_on<'scope>(
+/// Makes a task of the scope, and has `queue` put its job where it will be found.
+#[inline]
+pub fn fork_with<'scope>(
     scope: &'scope Scope<'scope, '_>,
-    worker: usize,
     task: impl FnOnce() + Send + 'scope,
+    queue: impl FnOnce(&Scheduler, Job),
 ) {
     let call = || {
         task();
         Some(())
     };
-    scope.start(call, |scheduler, job| scheduler.send_to(worker, job));
+    scope.start(call, queue);
 }
 
 impl fmt::Debug for Scope<'_, '_> {
@@ -75,7 +76,17 @@ pub fn scope_in<'env, F, R>(scheduler: &Scheduler, body: F) -> R
 where
     F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 {
-    open_scope(scheduler, body).unwrap_or_else(|payload| resume(payload))
+    open_scope(scheduler, scheduler.keeps_caller_outside(), body)
+        .unwrap_or_else(|payload| resume(payload))
+}
+
+/// [`scope_in`] for a caller that does not enter the pool, unless it is inside already.
+pub fn scope_from_here<'env, F, R>(scheduler: &Scheduler, body: F) -> R
+where
+    F: for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
+{
+    open_scope(scheduler, !Local::is_attached_to(scheduler), body)
+        .unwrap_or_else(|payload| resume(payload))
 }
 
 impl<'scope, E: Send> TryScope<'scope, '_, E> {
@@ -126,7 +137,7 @@ where
     let error = failure.take();
     match (outcome, error) {
         (Err(payload), error) if error.is_none() || !payload.is::<Cancelled>() => {
-            with_current_scheduler(|scheduler| scheduler.contain(|| drop(error)));
+            with_current_scheduler(|scheduler| scheduler.panics().contain(|| drop(error)));
             resume(payload)
         }
         (_, Some(error)) => Err(error),

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use ws_sched::{Context, Flag, Token};
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicBool, Ordering};
+
+use crate::context::{Context, Flag, Token};
 
 #[derive(Default)]
 pub(crate) struct Switch {

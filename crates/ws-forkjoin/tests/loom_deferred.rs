@@ -6,16 +6,16 @@ mod loom_support;
 
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
-use loom_support::{Signal, Tally, check, config, outsider, thread, unexplored, without_threads};
-use ws_forkjoin::{
-    Fulfiller, JoinError, JoinHandle, Needs, Resume, Resumer, TaskState, after, execute, fork,
-    invoke, is_cancelled, promised, race, resumable, submit,
+use loom_support::{
+    Signal, Tally, check, config, outsider, thread, unexplored, visit, without_threads,
 };
-use ws_sched::{RejectReason, Scheduler};
+use ws_forkjoin::{
+    Admitted, Fulfiller, JoinError, JoinHandle, Needs, Resume, Resumer, TaskState, after, execute,
+    fork, invoke, is_cancelled, promised, race, resumable, submit,
+};
+use ws_sched::Scheduler;
 use ws_sync::atomic::{AtomicBool, Ordering};
-use ws_sync::clock::Deadline;
 use ws_sync::loom;
 
 /// Counts its own drop.
@@ -47,7 +47,7 @@ fn keeper(pool: &Arc<Scheduler>, promise: Fulfiller<()>) -> thread::JoinHandle<(
 }
 
 fn run_queued(pool: &Scheduler) {
-    unexplored(|| pool.enter(|local| while local.run_any_job() {}));
+    unexplored(|| visit(pool, |local| while local.run_any_job() {}));
 }
 
 /// A task that is waiting for its first wake.
@@ -89,7 +89,7 @@ fn the_last_prerequisite_shows_what_the_others_did() {
             let (both, work) = ([first.completion(), fork(|| ()).completion()], work.clone());
             after(both, Needs::Success, move || Ok(work.get()))
         });
-        let runner = outsider(pool, |pool| pool.enter(|local| while local.run_any_job() {}));
+        let runner = outsider(pool, |pool| visit(pool, |local| while local.run_any_job() {}));
         work.add();
         _ = promise.fulfil(());
         runner.join().unwrap();
@@ -119,7 +119,7 @@ fn completion_races_cancelling_the_dependent() {
         let (drops, held) = (Tally::default(), Tally::default());
         let (value, captured) = (Dropped(drops.clone()), Dropped(held.clone()));
         let last = prepare(pool, || fork(|| value).then(|value| drop((value, captured))));
-        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
+        let runner = outsider(pool, |pool| visit(pool, |local| _ = local.run_any_job()));
         let was_cancelled = last.cancel();
         runner.join().unwrap();
         run_queued(pool);
@@ -161,7 +161,7 @@ fn a_joiner_races_the_job_of_a_prerequisite_with_no_handle() {
         let value = Dropped(drops.clone());
         let last =
             prepare(pool, || after([fork(|| value).completion()], Needs::Success, || Ok(())));
-        let runner = outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()));
+        let runner = outsider(pool, |pool| visit(pool, |local| _ = local.run_any_job()));
         last.join();
         runner.join().unwrap();
         assert_eq!(drops.get(), 1);
@@ -201,7 +201,7 @@ fn shutdown_races_the_last_thread_to_leave() {
     check(3, without_threads, |pool| {
         let (_unkept, head) = promise(pool);
         let last = unexplored(|| head.then(|()| ()));
-        let stopper = pool.enter(|_| outsider(pool, Scheduler::shutdown));
+        let stopper = visit(pool, |_| outsider(pool, Scheduler::shutdown));
         stopper.join().unwrap();
         assert_eq!(last.state(), TaskState::Cancelled);
     });
@@ -213,7 +213,7 @@ fn two_entrants_race_to_win() {
         let [(first, a), (second, b)] = [(); 2].map(|()| promise(pool));
         let race = unexplored(|| race(vec![a, b]));
         let rival = outsider(pool, |pool| {
-            pool.enter(|local| {
+            visit(pool, |local| {
                 _ = second.fulfil(());
                 local.run_any_job();
             });
@@ -229,8 +229,8 @@ fn two_entrants_race_to_win() {
 fn a_new_promise_races_shutdown_now() {
     check(3, without_threads, |pool| {
         prepare(pool, || ());
-        pool.enter(|_| {
-            let stopper = outsider(pool, Scheduler::cancel_all);
+        visit(pool, |_| {
+            let stopper = outsider(pool, ws_forkjoin::shutdown_now);
             let (_unkept, handle) = promised::<()>();
             stopper.join().unwrap();
             assert_eq!(handle.state(), TaskState::Cancelled);
@@ -249,7 +249,7 @@ fn a_wake_races_a_suspension() {
             is_set.store(true, Ordering::Relaxed);
             resumer.wake();
         });
-        pool.enter(|local| assert!(local.run_any_job()));
+        visit(pool, |local| assert!(local.run_any_job()));
         waker.join().unwrap();
         run_queued(pool);
         assert_eq!(handle.state(), TaskState::Succeeded);
@@ -264,7 +264,7 @@ fn a_cancellation_races_a_suspension() {
         let (resumer, handle) = sleeper(pool, move || (&held, false).1);
         unexplored(|| resumer.wake());
         let end = handle.completion();
-        pool.enter(|local| {
+        visit(pool, |local| {
             let canceller = outsider(pool, move |_| handle.cancel());
             local.run_any_job();
             assert!(canceller.join().unwrap());
@@ -281,9 +281,9 @@ fn the_joiner_of_a_race_gets_a_spare_for_an_entrant() {
         let (started, joined) = (Signal::default(), Signal::default());
         let race = unexplored(|| {
             let (start, awaited) = (started.setter(), joined.clone());
-            assert!(execute(pool, false, move || (start(), awaited.wait()).0).is_ok());
+            execute(Admitted::new(pool).unwrap(), move || (start(), awaited.wait()).0);
             started.wait();
-            race(vec![submit(pool, false, || 7).ok().unwrap()])
+            race(vec![submit(Admitted::new(pool).unwrap(), || 7)])
         });
         assert_eq!(race.join(), 7);
         loom::stop_exploring();
@@ -305,83 +305,9 @@ fn a_cancellation_races_the_sweeping_of_another() {
         });
         unexplored(|| first.cancel());
         let canceller = outsider(pool, move |_| second.cancel());
-        pool.enter(|local| while local.run_any_job() {});
+        visit(pool, |local| while local.run_any_job() {});
         canceller.join().unwrap();
         run_queued(pool);
         assert_eq!(drops.get(), 2);
-    });
-}
-
-/// The clock stands still in a model, so a timer for its zero is due, and any other never is.
-fn set_timer(pool: &Scheduler, due: Duration, is_periodic: bool, fired: &Signal) -> bool {
-    struct Alarm(Signal);
-    impl ws_sched::Dormant for Alarm {
-        fn is_over(&self) -> bool {
-            false
-        }
-        fn wake(&self) {
-            self.0.set();
-        }
-        fn give_up(&self, _: &Scheduler, _: bool) {
-            self.0.set();
-        }
-    }
-    match pool.reserve_timer(due, is_periodic) {
-        Ok(timer) => timer.set(Box::new(Alarm(fired.clone()))),
-        Err(RejectReason::ShutDown) => return false,
-        Err(other) => panic!("refused because {other}"),
-    }
-    true
-}
-
-const LATER: Duration = Duration::from_secs(1);
-
-#[test]
-fn a_sooner_timer_races_the_timer_threads_sleep() {
-    check(2, without_threads, |pool| {
-        let fired = Signal::default();
-        assert!(set_timer(pool, LATER, true, &Signal::default()));
-        assert!(set_timer(pool, Duration::ZERO, false, &fired));
-        fired.wait();
-    });
-}
-
-#[test]
-fn a_periodic_timer_races_shutdown() {
-    check(3, without_threads, |pool| {
-        let setter = outsider(pool, |pool| {
-            let ended = Signal::default();
-            if set_timer(pool, LATER, true, &ended) {
-                ended.wait();
-            }
-        });
-        pool.shutdown();
-        assert!(pool.await_termination(Deadline::NEVER));
-        setter.join().unwrap();
-    });
-}
-
-#[test]
-fn a_timer_that_is_due_races_termination() {
-    check(1, without_threads, |pool| {
-        let (resumer, handle) = sleeper(pool, || true);
-        pool.reserve_timer(Duration::ZERO, false).unwrap().set(Box::new(resumer));
-        pool.shutdown();
-        pool.state();
-        assert!(!matches!(handle.try_join(), Err(JoinError::Cancelled)), "the pool did not wait");
-    });
-}
-
-#[test]
-fn removing_the_last_timer_races_shutdown() {
-    check(2, without_threads, |pool| {
-        let (resumer, _handle) = sleeper(pool, || true);
-        let timer = pool.reserve_timer(LATER, false).unwrap();
-        let key = timer.key();
-        timer.set(Box::new(resumer));
-        let remover = outsider(pool, move |pool| pool.remove_timer(key));
-        pool.shutdown();
-        assert!(pool.await_termination(Deadline::NEVER));
-        remover.join().unwrap();
     });
 }

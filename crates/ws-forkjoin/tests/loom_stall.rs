@@ -6,10 +6,12 @@ mod loom_support;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use loom_support::{
-    Signal, check, one_worker_and_no_guests, outsider, refuse_stuck_thread, start_sleepers,
-    take_stuck_thread, with_a_stuck_thread_and_no_guests,
+    Signal, check, config, job, one_worker_and_no_guests, outsider, pass_time_until,
+    refuse_stuck_thread, start_sleepers, submit, take_stuck_thread,
+    with_a_stuck_thread_and_no_guests,
 };
 use ws_forkjoin::{invoke, join, scope_in, worker_index};
 use ws_sched::{Activity, Awaited, TaskId, run_then_wait, suspended};
@@ -90,7 +92,7 @@ fn a_job_forked_after_a_block_is_no_stall() {
 fn a_refusal_beside_a_thread_that_is_starting_is_no_stall() {
     check(2, with_a_stuck_thread_and_no_guests, |pool| {
         pool.set_parallelism(2).unwrap();
-        pool.prestart().unwrap();
+        pool.threads.prestart().unwrap();
         outsider(pool, |pool| take_stuck_thread(pool).unwrap().run());
         assert_eq!(invoke(pool, worker_index), Some(0));
     });
@@ -122,7 +124,7 @@ fn so_does_a_waiter_that_goes_back_to_its_block() {
 #[test]
 fn a_caller_becomes_a_guest_when_its_thread_is_refused() {
     check(3, with_a_stuck_thread_and_no_guests, |pool| {
-        pool.prestart().unwrap();
+        pool.threads.prestart().unwrap();
         let caller = outsider(pool, |pool| invoke(pool, worker_index));
         refuse_stuck_thread(pool);
         assert_eq!(caller.join().unwrap(), None);
@@ -132,7 +134,7 @@ fn a_caller_becomes_a_guest_when_its_thread_is_refused() {
 #[test]
 fn so_does_one_that_waits_for_its_scope() {
     check(2, with_a_stuck_thread_and_no_guests, |pool| {
-        pool.prestart().unwrap();
+        pool.threads.prestart().unwrap();
         let caller = outsider(pool, |pool| {
             let mut ran_on = Some(0);
             scope_in(pool, |scope| drop(scope.fork(|| ran_on = worker_index())));
@@ -140,5 +142,56 @@ fn so_does_one_that_waits_for_its_scope() {
         });
         refuse_stuck_thread(pool);
         assert_eq!(caller.join().unwrap(), None);
+    });
+}
+
+/// The only worker waits for what a queued job will do, and no spare is allowed.
+#[test]
+fn a_stall_ends_with_a_thread_beyond_the_limit() {
+    check(1, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let (event, resumed) = (Arc::new(Event::default()), Signal::default());
+        let (awaited, resume) = (Arc::clone(&event), resumed.setter());
+        submit(pool, move || (run_then_wait(|| (), &*awaited), resume()).1);
+        submit(pool, move || event.set());
+        pass_time_until(Duration::from_secs(1), || !ws_sync::clock::now().is_zero());
+        resumed.wait();
+    });
+}
+
+/// The thief sleeps until a queued job has run, so the waiter lends its turn. Both other threads then go on to
+/// jobs that sleep until the waiter has resumed, as they would on its lock.
+#[test]
+fn a_waiter_of_an_exact_pool_lends_its_turn_and_is_repaid() {
+    let config = || {
+        let mut config = config::<2, 0>();
+        (config.exact, config.max_spares) = (true, 1);
+        config
+    };
+    check(1, config, |pool| {
+        start_sleepers(pool);
+        let [stolen, unblocked, resumed] = <[Signal; 3]>::default();
+        let (unblock, is_unblocked, is_resumed) =
+            (unblocked.setter(), unblocked.clone(), resumed.clone());
+        ws_sync::loom::stop_exploring();
+        let waiter = outsider(pool, move |pool| {
+            let second = || {
+                let [first, again] = [(); 2].map(|()| resumed.clone());
+                pool.post(job(move || (ws_sync::loom::explore(), unblock(), first.sleep()).2));
+                pool.post(job(move || again.sleep()));
+                stolen.set();
+                unblocked.sleep();
+            };
+            let arrival = ws_sched::Arrival { is_in_order: true, ..Default::default() };
+            pool.enter(arrival, |_| {
+                join(|| stolen.wait(), second);
+                ws_sync::loom::stop_exploring();
+                resumed.set();
+            });
+        });
+        pass_time_until(Duration::from_secs(1), || is_unblocked.is_set());
+        is_resumed.wait();
+        waiter.join().unwrap();
+        ws_sync::loom::explore();
     });
 }

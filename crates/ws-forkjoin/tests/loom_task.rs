@@ -11,13 +11,14 @@ use std::sync::{Arc, mpsc};
 use std::task::{Context, Poll, Waker};
 
 use loom_support::{
-    Signal, Tally, check, outsider, thread, unexplored, with_a_stuck_thread, without_threads,
+    Signal, Tally, check, outsider, thread, unexplored, visit, with_a_stuck_thread, without_threads,
 };
 use ws_forkjoin::{
-    JoinError, JoinHandle, TaskState, TryScope, cancellation_point, fork, invoke, invoke_any,
-    is_cancelled, promised, submit, try_scope,
+    Admitted, JoinError, JoinHandle, TaskState, TryScope, cancellation_point, fork, invoke,
+    invoke_any, is_cancelled, promised, submit, try_scope,
 };
-use ws_sched::{Priority, Request, Scheduler, Token, publish_cancellation};
+use ws_forkjoin::{Token, publish_cancellation};
+use ws_sched::{Priority, Request, RequestRef, Scheduler};
 use ws_sync::clock::Deadline;
 use ws_sync::{Parker, loom};
 
@@ -46,7 +47,7 @@ fn queue<T: Send + 'static>(
 
 /// A thread that takes one job token, as a worker would, but never sleeps.
 fn runner(pool: &Arc<Scheduler>) -> thread::JoinHandle<()> {
-    outsider(pool, |pool| pool.enter(|local| _ = local.run_any_job()))
+    outsider(pool, |pool| visit(pool, |local| _ = local.run_any_job()))
 }
 
 #[test]
@@ -84,7 +85,7 @@ fn completion_races_dropping_the_handle() {
         let captured = Dropped(drops.clone());
         let handle = queue(pool, move || captured);
         let dropper = outsider(pool, |_| drop(handle));
-        pool.enter(|local| assert!(local.run_any_job()));
+        visit(pool, |local| assert!(local.run_any_job()));
         dropper.join().unwrap();
         assert_eq!(drops.get(), 1);
     });
@@ -166,7 +167,7 @@ fn cancellation_reaches_a_child_that_outlives_its_parent() {
         send.send(unexplored(|| invoke(pool, || ws_forkjoin::uncancellable(|| fork(parent)))))
             .unwrap();
         loom::stop_exploring();
-        pool.enter(|local| {
+        visit(pool, |local| {
             assert!(local.run_any_job());
             started.recv().unwrap().join();
         });
@@ -180,25 +181,51 @@ fn a_submission_that_was_told_ends_as_cancelled() {
         let (same_pool, (send, asker)) = (Arc::clone(pool), mpsc::channel());
         let ask = move |_: &TryScope<'_, '_, ()>| {
             let child = fork(is_cancelled);
-            same_pool.cancel_all();
+            ws_forkjoin::shutdown_now(&same_pool);
             send.send(outsider(&same_pool, |_| child.join())).unwrap();
             loom::explore();
             thread::yield_now();
             Ok(is_cancelled())
         };
         loom::stop_exploring();
-        let outcome = submit(pool, false, || try_scope(ask)).ok().unwrap().try_join();
+        let outcome = submit(Admitted::new(pool).unwrap(), || try_scope(ask)).try_join();
         assert!(outcome.is_err(), "half a result passed for a whole one");
         asker.recv().unwrap().join().unwrap();
     });
 }
 
+/// A request that only carries a token, since it is no pool's.
+#[derive(Debug)]
+struct Foreign;
+
+impl Request for Foreign {
+    fn pool(&self) -> usize {
+        0
+    }
+
+    fn priority(&self) -> Priority {
+        Priority::Normal
+    }
+
+    fn limit(&self) -> Option<usize> {
+        None
+    }
+
+    fn is_limited_by(&self, _: usize) -> bool {
+        false
+    }
+
+    fn is_crowded(&self) -> bool {
+        false
+    }
+}
+
 #[test]
 fn a_task_that_is_told_by_a_note_finds_its_request_told() {
     check(3, without_threads, |pool| {
-        let request = Request::new(pool, Priority::Normal, None, None);
-        let outer = ws_sched::Context::of_request(None, &request, Deadline::NEVER);
-        let inner = ws_sched::Context::of_request(Some(&outer), &request, Deadline::NEVER);
+        let request = Arc::new(Foreign) as RequestRef;
+        let outer = ws_forkjoin::Context::of_request(None, &request, Deadline::NEVER);
+        let inner = ws_forkjoin::Context::of_request(Some(&outer), &request, Deadline::NEVER);
         let [own, of_request] = unexplored(|| [&inner, &outer].map(|it| Arc::clone(it.token())));
         unexplored(|| of_request.cancel());
         let asker = outsider(pool, move |_| assert!(own.is_cancelled() && of_request.was_told()));
@@ -232,7 +259,7 @@ fn a_loser_that_unwinds_races_the_winner_that_cancels_it() {
 #[test]
 fn a_task_that_has_heard_yes_never_hears_no() {
     check(3, without_threads, |pool| {
-        let request = Request::new(pool, Priority::Normal, None, None);
+        let request = Arc::new(Foreign) as RequestRef;
         let token = unexplored(|| {
             let token = Token::of_submission(pool, &request, Deadline::NEVER);
             // Loom orders the epoch's first use before all others, so get that over with.
@@ -258,7 +285,7 @@ fn a_cancellable_join_races_the_callers_cancellation() {
             let waiter = queue(pool, move || {
                 let ((_unkept, never), own) = (promised::<()>(), own_handle.recv().unwrap());
                 let cancel = move |pool: &Scheduler| {
-                    if by_shutdown { pool.cancel_all() } else { _ = own.cancel() }
+                    if by_shutdown { ws_forkjoin::shutdown_now(pool) } else { _ = own.cancel() }
                 };
                 loom::explore();
                 let canceller = outsider(&same_pool, cancel);
@@ -267,7 +294,7 @@ fn a_cancellable_join_races_the_callers_cancellation() {
                 canceller.join().unwrap();
             });
             send.send(waiter).unwrap();
-            unexplored(|| pool.enter(|local| assert!(local.run_any_job())));
+            unexplored(|| visit(pool, |local| assert!(local.run_any_job())));
         });
     }
 }
@@ -287,9 +314,9 @@ fn completion_races_dropping_a_guard() {
         let captured = NotHere(Dropped(drops.clone()), Arc::clone(&was_misplaced));
         let guard = queue(pool, move || captured).cancel_on_drop();
         let dropper = outsider(pool, |_| (IS_CANCELLER.with(|it| it.set(true)), drop(guard)));
-        pool.enter(|local| _ = local.run_any_job());
+        visit(pool, |local| _ = local.run_any_job());
         dropper.join().unwrap();
-        unexplored(|| pool.enter(|local| while local.run_any_job() {}));
+        unexplored(|| visit(pool, |local| while local.run_any_job() {}));
         assert_eq!((drops.get(), was_misplaced.load(Ordering::Relaxed)), (1, false));
     });
 }

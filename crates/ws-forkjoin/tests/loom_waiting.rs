@@ -6,10 +6,10 @@ mod loom_support;
 
 use loom_support::{
     Signal, StartingGun, Tally, check, config, one_worker_and_no_guests, outsider, start_one_thief,
-    start_sleepers, thread, unexplored, with_a_stuck_thread,
+    start_sleepers, thread, unexplored, visit, with_a_stuck_thread,
 };
 use ws_deque::Locked;
-use ws_forkjoin::{invoke, join, scope_in, submit};
+use ws_forkjoin::{Admitted, invoke, join, scope_in, submit};
 use ws_sched::{Activity, Config, suspended};
 
 #[test]
@@ -83,16 +83,16 @@ fn a_batch_ends_while_its_scope_parks() {
 
 /// A joiner sifts the submissions as a worker takes from them. Those that are left keep their order.
 #[test]
-fn a_sifting_races_a_take() {
+fn a_purge_races_a_take() {
     check(1, config::<1, 0>, |pool| {
         start_sleepers(pool);
         let (runs, ran) = (Tally::default(), Signal::default());
         let (first, seen, finish) = (runs.adder(), runs.clone(), ran.setter());
         let handles = unexplored(|| {
-            pool.enter(|_| {
-                let spent = [(); 2].map(|()| submit(pool, false, || ()).unwrap());
-                submit(pool, false, first).unwrap();
-                let second = submit(pool, false, move || (seen.get(), finish()).0).unwrap();
+            visit(pool, |_| {
+                let spent = [(); 2].map(|()| submit(Admitted::new(pool).unwrap(), || ()));
+                submit(Admitted::new(pool).unwrap(), first);
+                let second = submit(Admitted::new(pool).unwrap(), move || (seen.get(), finish()).0);
                 (spent, second)
             })
         });
@@ -128,14 +128,14 @@ fn two_tasks_race_to_free_their_chunk() {
 #[test]
 fn a_fork_left_behind_reaches_the_scope_that_waits_for_it() {
     check(1, with_a_stuck_thread, |pool| {
-        pool.prestart().unwrap();
+        pool.threads.prestart().unwrap();
         let (stolen, runs) = (StartingGun::load(), Tally::default());
         let thief = scope_in(pool, |scope| {
             scope.fork(|| {
                 scope.fork(runs.adder());
                 stolen.fire();
             });
-            let thief = outsider(pool, |pool| pool.enter(|local| assert!(local.run_any_job())));
+            let thief = outsider(pool, |pool| visit(pool, |local| assert!(local.run_any_job())));
             stolen.wait();
             thief
         });
@@ -155,7 +155,7 @@ fn a_parked_waiter_helps_when_no_thread_can_start() {
             start.fire();
             join(|| suspended(Activity::Blocked, || helped.wait()), || helped.set());
         };
-        let handle = submit(pool, false, task).unwrap();
+        let handle = submit(Admitted::new(pool).unwrap(), task);
         started.wait();
         invoke(pool, || handle.join());
     });
@@ -186,7 +186,7 @@ fn a_waiter_races_an_owner(config: fn() -> Config) {
             start();
             awaited.wait();
         };
-        let handle = submit(pool, false, task).unwrap();
+        let handle = submit(Admitted::new(pool).unwrap(), task);
         started.wait();
         let let_waiter_in = || {
             let arrive = arrived.clone();
@@ -194,7 +194,7 @@ fn a_waiter_races_an_owner(config: fn() -> Config) {
                 arrive.fire();
                 handle.join();
             };
-            let waiter = outsider(pool, |pool| invoke(pool, wait));
+            let waiter = outsider(pool, |pool| loom_support::visit(pool, |_| wait()));
             arrived.wait();
             waiter
         };

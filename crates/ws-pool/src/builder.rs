@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ws_blocking::Detector;
-use ws_forkjoin::{DetachedArenas, Instruments};
-use ws_sched::{Config, PanicHandler, Scheduler};
+use ws_forkjoin::Instruments;
+use ws_request::SubmissionCapacity;
+use ws_sched::{Config, Instrumented, PanicHandler, Scheduler};
+use ws_timer::CancelOnShutdown;
 
 use crate::deque::Deque;
 use crate::policy::{Backoff, Parking, VictimPolicy};
@@ -28,6 +30,8 @@ use crate::{ConfigError, Order, Pool, Saturation, WorkerThread};
 #[must_use]
 pub struct PoolBuilder {
     config: Config,
+    submission_capacity: Option<usize>,
+    cancel_timers_on_shutdown: bool,
     saturation: Saturation,
     instruments: Instruments,
     stall_detection: Option<(Duration, AddDetector)>,
@@ -39,7 +43,8 @@ impl PoolBuilder {
     /// How many threads run tasks at once, from 1 to [`MAX_THREADS`](crate::MAX_THREADS). The
     /// default is the processors available. Only the global pool reads `WS_POOL_THREADS`.
     ///
-    /// A guest takes one worker's turn. Further guests each run their own work on top of that.
+    /// A guest takes one worker's turn. Further guests, and threads that are back from a block, run on top of
+    /// that until twice the parallelism are computing. Any more wait.
     #[doc(alias = "num_threads")]
     pub fn parallelism(mut self, parallelism: usize) -> Self {
         self.config.parallelism = Some(parallelism);
@@ -49,6 +54,9 @@ impl PoolBuilder {
     /// How many threads beyond the parallelism may stand in for workers that are blocked or asleep
     /// in a join, up to [`MAX_THREADS`](crate::MAX_THREADS). The default is 256. A request that
     /// takes the turn of lower-priority work starts on one too.
+    ///
+    /// If every thread has been asleep in a join for a second while tasks are queued, one of those may be what
+    /// they wait for. The pool then logs a warning, and adds threads beyond this until it moves again.
     ///
     /// Only blocked workers count towards [saturation](Self::on_saturation).
     pub fn max_spares(mut self, spares: usize) -> Self {
@@ -95,7 +103,7 @@ impl PoolBuilder {
     /// [`Pool::task`] that have started and are paused do not count either: among equals there may be twice
     /// the parallelism of those, and up to 16 more.
     pub fn submission_capacity(mut self, tasks: usize) -> Self {
-        self.config.submission_capacity = Some(tasks);
+        self.submission_capacity = Some(tasks);
         self
     }
 
@@ -103,7 +111,7 @@ impl PoolBuilder {
     /// yet. By default it waits for that, as Java's does.
     #[doc(alias = "cancelDelayedTasksOnShutdown")]
     pub fn cancel_timers_on_shutdown(mut self, cancel: bool) -> Self {
-        self.config.cancel_timers_on_shutdown = cancel;
+        self.cancel_timers_on_shutdown = cancel;
         self
     }
 
@@ -112,6 +120,8 @@ impl PoolBuilder {
     /// Turn it off if tasks need a worker's stack or thread-locals. A [`scope`](crate::scope)'s
     /// body still runs on its caller. So does other work if no thread can be had for it, and each
     /// that the pool has is ending, or waits for something other than its running tasks.
+    ///
+    /// `WS_POOL_GUESTS=off` in the environment turns it off for every pool.
     ///
     /// With it off, a caller must hold no lock across `invoke` that the pool's other tasks want.
     pub fn guests(mut self, allowed: bool) -> Self {
@@ -305,9 +315,20 @@ impl PoolBuilder {
         }
         let Self { mut config, saturation, instruments, stall_detection, .. } = self;
         config.instrumented = instruments.need();
-        config.extensions.push(Box::<DetachedArenas>::default());
-        config.extensions.push(Box::new(instruments));
-        config.extensions.push(Box::new(saturation));
+        // Each submission searches the list, so a default is left out.
+        if config.instrumented != Instrumented::No || instruments.names.is_some() {
+            config.extensions.push(Box::new(instruments));
+        }
+        if saturation != Saturation::default() {
+            config.extensions.push(Box::new(saturation));
+        }
+        if let Some(tasks) = self.submission_capacity {
+            ConfigError::check_range("submission_capacity", tasks, 1..=usize::MAX)?;
+            config.extensions.push(Box::new(SubmissionCapacity(tasks)));
+        }
+        if self.cancel_timers_on_shutdown {
+            config.extensions.push(Box::new(CancelOnShutdown));
+        }
         let watch =
             stall_detection.map(|(threshold, add)| add(threshold, &mut config)).transpose()?;
 

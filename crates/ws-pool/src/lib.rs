@@ -36,11 +36,13 @@
 mod builder;
 mod pool;
 mod request;
+mod stats;
 mod waiting;
 
 pub use builder::PoolBuilder;
 pub use pool::{Pool, global};
 pub use request::TaskBuilder;
+pub use stats::Stats;
 pub use ws_blocking::{
     ManagedBlocker, Saturated, Saturation, blocking, managed_block, try_blocking, try_managed_block,
 };
@@ -49,7 +51,7 @@ pub use ws_flow::{Completer, Graph, graph};
 pub use ws_flow::{Promise, all_of, any_of, fork_after, fork_async, promise};
 pub use ws_forkjoin::{
     CancelOnDrop, Cancelled, Completion, InvokeAnyError, JoinError, JoinHandle, Panic,
-    RecursiveAction, RecursiveTask, Rejected, Scope, ScopedJoinHandle, SharedHandle, Submission,
+    RecursiveAction, RecursiveTask, RejectReason, Rejected, Scope, ScopedJoinHandle, SharedHandle,
     TaskState, TryScope, cancellation_point, check_cancelled, current_parallelism, deadline, fork,
     in_pool, invoke_all, invoke_all_settled, invoke_any, is_cancelled, join, scope, should_split,
     surplus, try_join, try_scope, uncancellable, worker_index,
@@ -58,9 +60,10 @@ pub use ws_forkjoin::{
 pub use ws_iter as iter;
 #[doc(inline)]
 pub use ws_iter::names::{collections, option, range, range_inclusive, result, slice, str, vec};
+pub use ws_request::{PriorityStats, Submission};
 pub use ws_sched::{
     ConfigError, Counters, FenceReason, ForkMode, MAX_THREADS, Order, PoolState, Priority,
-    PriorityStats, RejectReason, Stats, WorkerStats, WorkerThread, policy,
+    WorkerStats, WorkerThread, policy,
 };
 
 /// The deques that a pool can run on, and what you need to write your own.

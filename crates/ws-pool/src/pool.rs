@@ -1,9 +1,10 @@
+use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{fmt, ptr};
 
-use ws_sched::{Local, Scheduler};
+use ws_forkjoin::Admitted;
+use ws_sched::Scheduler;
 use ws_sync::clock::Deadline;
 
 use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, Stats};
@@ -47,6 +48,20 @@ impl Pool {
         self.built.in_this_process()
     }
 
+    /// Has `queue` queue the task, waiting for room if `wait`, or hands it back.
+    #[inline]
+    pub(crate) fn admit<F, R>(
+        &self,
+        wait: bool,
+        task: F,
+        queue: impl FnOnce(Admitted<'_>, F) -> R,
+    ) -> Result<R, Rejected<F>> {
+        match ws_request::admit(self.scheduler(), wait) {
+            Ok(admitted) => Ok(queue(admitted, task)),
+            Err(reason) => Err(Rejected::new(task, reason)),
+        }
+    }
+
     /// A pool with the default settings.
     pub fn new() -> Self {
         Self::builder().build().expect("the default settings are valid")
@@ -65,7 +80,8 @@ impl Pool {
     /// Calls `task` with this as the current pool, which the free functions inside it then use.
     ///
     /// The calling thread does the work, as a guest that takes one worker's turn. So it ends even
-    /// if no thread can start, or the pool has been shut down. A [`shutdown_now`](Self::shutdown_now) does not
+    /// if no thread can start, or the pool has been shut down. Callers beyond the parallelism wait until one has
+    /// left. A [`shutdown_now`](Self::shutdown_now) does not
     /// take its value away.
     ///
     /// # Panics
@@ -87,7 +103,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        ws_forkjoin::submit(self.scheduler(), true, task)
+        self.admit(true, task, ws_forkjoin::submit)
     }
 
     /// As [`submit`](Self::submit), but hands the task back if there is no room.
@@ -96,24 +112,24 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        ws_forkjoin::submit(self.scheduler(), false, task)
+        self.admit(false, task, ws_forkjoin::submit)
     }
 
     /// As [`submit`](Self::submit), without a handle. A panic goes to the
     /// [handler](PoolBuilder::panic_handler).
     #[doc(alias = "spawn")]
     pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
-        ws_forkjoin::execute(self.scheduler(), true, task)
+        self.admit(true, task, ws_forkjoin::execute)
     }
 
     /// As [`execute`](Self::execute), but hands the task back if there is no room.
     pub fn try_execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
-        ws_forkjoin::execute(self.scheduler(), false, task)
+        self.admit(false, task, ws_forkjoin::execute)
     }
 
     /// How many threads may run tasks at once.
     pub fn parallelism(&self) -> usize {
-        self.scheduler().parallelism()
+        self.scheduler().turns.parallelism()
     }
 
     /// Changes the parallelism, and returns the old value. More workers start at once if there is
@@ -132,21 +148,19 @@ impl Pool {
 
     /// Whether free functions called here would use this pool, and the thread is inside it.
     pub fn is_current(&self) -> bool {
-        Local::with_current(|local| {
-            local.is_some_and(|local| ptr::eq(local.scheduler(), self.scheduler()))
-        })
+        self.scheduler().is_current()
     }
 
     /// The gauges and counters, which print as a table.
     #[inline]
     pub fn stats(&self) -> Stats {
-        self.scheduler().stats()
+        Stats::of(self.scheduler())
     }
 
     /// Whether no task is queued, running or blocked. It may lag, but is never early. A task that waits
     /// for a timer, a promise or a wake-up does not count.
     pub fn is_quiescent(&self) -> bool {
-        self.scheduler().is_quiescent()
+        self.scheduler().lifecycle.is_quiescent()
     }
 
     /// Waits until the pool is quiescent, and returns false if `timeout` passes first. To keep
@@ -178,7 +192,7 @@ impl Pool {
     /// Shuts down and cancels every task. Queued submissions and timers are dropped on this thread. Running tasks, and
     /// what they fork, go on until they [ask](crate::check_cancelled).
     pub fn shutdown_now(&self) {
-        self.scheduler().cancel_all();
+        ws_forkjoin::shutdown_now(self.scheduler());
     }
 
     /// Waits until the pool has been shut down and has [terminated](PoolState::Terminated), and

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ws_forkjoin::{Terms, invoke_request, submit_request};
+use ws_request::{Terms, invoke_request, submit_request};
 
 use crate::{JoinError, JoinHandle, Pool, Priority, Rejected, Submission};
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ws_flow::Repeat;
+use ws_timer::Repeat;
 
 use crate::{JoinHandle, Pool, Rejected};
 
@@ -22,7 +22,7 @@ impl Pool {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        ws_flow::submit_future(self.scheduler(), future)
+        self.admit(true, future, ws_flow::submit_future)
     }
 
     /// Queues a task after `delay`, however busy the workers are then. A delay of 30 years or more
@@ -45,7 +45,7 @@ impl Pool {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        ws_flow::schedule(self.scheduler(), delay, task)
+        ws_timer::schedule(self.scheduler(), delay, task)
     }
 
     /// Queues a task after `first`, and then once for each `period`. Runs never overlap, and those that
@@ -70,7 +70,7 @@ impl Pool {
         period: Duration,
         task: F,
     ) -> Result<JoinHandle<()>, Rejected<F>> {
-        ws_flow::schedule_repeatedly(self.scheduler(), first, Repeat::AtRate(period), task)
+        ws_timer::schedule_repeatedly(self.scheduler(), first, Repeat::AtRate(period), task)
     }
 
     /// As [`schedule_at_fixed_rate`](Self::schedule_at_fixed_rate), but each run is due `delay` after
@@ -84,6 +84,6 @@ impl Pool {
         delay: Duration,
         task: F,
     ) -> Result<JoinHandle<()>, Rejected<F>> {
-        ws_flow::schedule_repeatedly(self.scheduler(), first, Repeat::WithDelay(delay), task)
+        ws_timer::schedule_repeatedly(self.scheduler(), first, Repeat::WithDelay(delay), task)
     }
 }

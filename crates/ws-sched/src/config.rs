@@ -10,14 +10,17 @@ use std::{fmt, io};
 use tracing::level_filters::LevelFilter;
 use ws_deque::{Deque, Split};
 
+use crate::observer::Observer;
 use crate::policy::{Adaptive, Backoff, Exponential, Parking, RandomStride, VictimPolicy};
-use crate::queue::LaneMaker;
-use crate::{Observer, PanicHandler, Template, WorkerThread, log_panic};
+use crate::queue::DequeMaker;
+use crate::template::Template;
+use crate::util::{PanicHandler, log_panic, silently};
+use crate::worker_thread::WorkerThread;
 
 /// The most threads that a pool runs, spares included, and so the highest parallelism.
 pub const MAX_THREADS: usize = 32_767;
 
-const STACK_SIZES: RangeInclusive<usize> =
+pub(crate) const STACK_SIZES: RangeInclusive<usize> =
     32 << 10..=if usize::BITS > 32 { 1 << 20 } else { 1 << 10 } << 20;
 
 /// The order in which a worker runs the forks it made and has not joined.
@@ -61,7 +64,8 @@ pub enum ConfigError {
 }
 
 impl ConfigError {
-    pub(crate) fn check_range(
+    #[doc(hidden)]
+    pub fn check_range(
         setting: &'static str,
         value: usize,
         allowed: RangeInclusive<usize>,
@@ -108,13 +112,14 @@ pub struct Config {
     pub min_runnable: Option<usize>,
     pub keep_alive: Duration,
     pub order: Order,
-    pub submission_capacity: Option<usize>,
     pub stack_size: usize,
     pub guests: bool,
-    pub cancel_timers_on_shutdown: bool,
     pub barrier: bool,
-    /// Lets a waiter run any job, which gives up the promise that a lock may be held across a join.
-    pub help_with_anything: bool,
+    /// Whether the parallelism limits the tasks that are under way, even those that sleep. A thread in a
+    /// `join` or `scope` then keeps its turn. Pools from rayon's builder are like this.
+    pub exact: bool,
+    /// Whether a thread keeps its turn in a declared block too.
+    pub blocking_keeps_turn: bool,
     pub instrumented: Instrumented,
     pub thread_name: Option<Hook<usize, String>>,
     pub on_thread_start: Option<Hook<usize>>,
@@ -130,7 +135,7 @@ pub struct Config {
     pub extensions: Vec<Box<dyn Any + Send + Sync>>,
     /// What workers are like. It is taken at the build, unless a spawn handler decides that.
     pub(crate) template: Option<Template>,
-    pub(crate) deque: Box<dyn LaneMaker>,
+    pub(crate) deque: Box<dyn DequeMaker>,
     pub(crate) victim_policy: Box<dyn Fn() -> Box<dyn VictimPolicy> + Send + Sync>,
 }
 
@@ -142,13 +147,12 @@ impl Default for Config {
             min_runnable: None,
             keep_alive: Duration::from_secs(60),
             order: Order::Lifo,
-            submission_capacity: None,
             // A main thread's usual size, so that recursion which fits the caller fits a thief.
             stack_size: if usize::BITS > 32 { 8 << 20 } else { 2 << 20 },
             guests: true,
-            cancel_timers_on_shutdown: false,
             barrier: true,
-            help_with_anything: false,
+            exact: false,
+            blocking_keeps_turn: false,
             instrumented: Instrumented::No,
             thread_name: None,
             on_thread_start: None,
@@ -166,6 +170,23 @@ impl Default for Config {
             victim_policy: Box::new(|| Box::new(RandomStride::default())),
         }
     }
+}
+
+/// Whether `WS_POOL_GUESTS` lets callers run tasks. It lets an application that has patched rayon keep
+/// its tasks on the pool's threads, with no change to its source.
+fn environment_allows_guests() -> bool {
+    let Some(value) = std::env::var_os("WS_POOL_GUESTS") else { return true };
+    let is_any_of = |words: &[&str]| words.iter().any(|word| value.eq_ignore_ascii_case(word));
+    let is_off = is_any_of(&["off", "0", "false", "no"]);
+    if !is_off && !is_any_of(&["on", "1", "true", "yes", ""]) {
+        warn_of_variable("WS_POOL_GUESTS", &value, "`on` or `off`");
+    }
+    !is_off
+}
+
+/// Not a tracing event: whoever set the variable may have no subscriber.
+pub(crate) fn warn_of_variable(name: &str, value: &std::ffi::OsStr, expected: &str) {
+    silently(|| eprintln!("warning: ignoring {name}={value:?}: expected {expected}"));
 }
 
 impl Config {
@@ -187,10 +208,9 @@ impl Config {
         ConfigError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
         ConfigError::check_range("max_spares", self.max_spares, 0..=MAX_THREADS)?;
         ConfigError::check_range("min_runnable", self.min_runnable.unwrap_or(0), 0..=MAX_THREADS)?;
-        let capacity = self.submission_capacity.unwrap_or(1);
-        ConfigError::check_range("submission_capacity", capacity, 1..=usize::MAX)?;
         ConfigError::check_range("stack_size", self.stack_size, STACK_SIZES)?;
         check_duration("keep_alive", self.keep_alive)?;
+        self.guests &= environment_allows_guests();
         if self.spawn_handler.is_none() {
             self.template.get_or_insert_with(Template::of_caller);
         }

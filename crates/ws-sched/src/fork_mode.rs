@@ -5,7 +5,7 @@ use std::fmt;
 use ws_deque::Split;
 use ws_sync::barrier::Obstacle;
 
-use crate::Config;
+use crate::config::Config;
 
 /// What an unstolen `join` costs in a pool just now. `Display` gives one line, with the reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,7 +43,7 @@ pub enum FenceReason {
 
 /// Applies [`Config::barrier`], and gets the barrier if the pool wants it and that is quick, as it is
 /// before there are threads.
-pub(crate) fn settle_barrier(config: &mut Config) {
+pub(crate) fn prepare_barrier(config: &mut Config) {
     if !config.barrier && config.deque.as_split().is_some() {
         config.set_deque(Split::fenced());
     }

@@ -1,66 +1,81 @@
 //! The scheduler inside ws-pool. Use it through the `ws-pool` crate.
 //!
-//! Only what that crate re-exports is stable. The rest is the interface to the crates beside it:
+//! Only what that crate re-exports is stable. The rest is the interface to the crates above:
 //!
 //! | To | Use |
 //! |---|---|
 //! | Make, stop and observe a pool | [`Config`], [`Scheduler`], [`Observer`] |
-//! | Define a kind of work | [`Job`], [`Header`], [`Vtable`], [`Receipt`], [`Frame`] |
-//! | Cancel it | [`Context`], [`Flag`], [`Token`] |
-//! | Queue it | [`FastLane`], [`Local`], [`Scheduler::fork`], [`Scheduler::admit`], [`Scheduler::start_at_once`] |
-//! | Keep it until it is ready | [`Dormant`], [`Timer`], [`Scheduler::readmit`] |
-//! | Give it a priority or a limit | [`Request`], [`Local::serve`], [`Scheduler::lending_priority`] |
-//! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`], [`waiting_aside`] |
+//! | Define a kind of work | [`Job`], [`Header`], [`Vtable`], [`Frame`] |
+//! | Queue it | [`JoinDeque`], [`Scheduler::fork`], [`Scheduler::admit`], [`Sleep::start_at_once`] |
+//! | Wait | [`Awaited`], [`run_then_wait`], [`park_until`], [`suspended`] |
+//! | Keep state for each pool, and hear of its shutdown | [`Service`] |
+//! | Decide which work runs first | [`Arbiter`], [`Request`] |
 //!
-//! `docs/architecture.md` has the vocabulary and a map of the modules.
+//! `docs/architecture.md` has the vocabulary. The modules are declared in layers: each imports only
+//! from the groups before its own, which `tests/layers.rs` checks.
+
+mod generation;
+mod state;
+mod template;
+mod util;
+mod worker_thread;
+
+mod counters;
+mod job;
+pub mod policy;
+mod turns;
+
+mod indices;
+mod observer;
+mod queue;
 
 mod config;
-mod contain;
-mod context;
-mod erase;
+
 mod fork_mode;
-mod frame;
-mod here;
-mod idle;
-mod index_set;
-mod job;
-mod lineage;
-mod local;
-mod observer;
-mod places;
-pub mod policy;
-mod pool;
-mod queue;
-mod request;
-mod scheduler;
 mod seat;
-mod sorted_map;
-mod stats;
-mod table;
-mod template;
-mod thread_probe;
+mod threads;
+
+mod queues;
+
+mod line;
+
+mod sleep;
+
+mod lifecycle;
+
+mod scheduler;
+
+mod local;
+
+mod pool;
 
 pub use config::{
     Config, ConfigError, Instrumented, MAX_THREADS, Order, check_duration, is_tracing,
 };
-pub use contain::{AbortOnUnwind, PanicHandler, Payload, log_panic, panic_message, silently};
-pub use context::{Context, Flag, Token, cancellation_epoch, publish_cancellation};
+pub use counters::{Counters, WorkerStats};
 pub use fork_mode::{FenceReason, ForkMode};
-pub use frame::{Frame, TaskId};
-pub use job::{Header, Job, Receipt, Vtable};
+pub use generation::process_generation;
+pub use job::{
+    Frame, Header, Job, Priority, Receipt, Request, RequestRef, TaskId, Vtable, Wanted, address_of,
+};
+pub use lifecycle::Lifecycle;
+pub use line::{Census, Patience, Watch};
 pub use local::{
-    Awaited, FastLane, Local, Mark, SchedulerRef, park_until, run_then_wait, suspended,
+    Arrival, Awaited, JoinDeque, Local, SchedulerRef, park_until, run_then_wait, suspended,
     waiting_aside,
 };
 pub use observer::{Activity, Observer, SeatId};
-pub use pool::{
-    Admission, Alarm, Dormant, Ticket, Timer, TimerKey, WorkerThread, adopt_current_thread,
-    process_generation,
-};
-pub use queue::RejectReason;
-pub use request::{Priority, PriorityStats, Request};
-pub use scheduler::{PoolState, Scheduler};
-pub use stats::{Counters, Stats, WorkerStats};
+pub use pool::adopt_current_thread;
+pub use queue::SharedQueue;
+pub use queues::{QueueId, Queues};
+pub use scheduler::{Admission, Event, Refusal, Scheduler, Service, Snapshot};
+pub use seat::Seat;
+pub use sleep::{Absence, Arbiter, Entry, Sleep};
+pub use state::PoolState;
 #[doc(hidden)]
 pub use template::Template;
-pub use thread_probe::ThreadProbe;
+pub use threads::Threads;
+pub use turns::{Counts, Turns};
+pub use util::{AbortOnUnwind, PanicHandler, Payload, Table, log_panic, panic_message, silently};
+pub use worker_thread::WorkerThread;
+pub use ws_deque::Mark as JoinPosition;

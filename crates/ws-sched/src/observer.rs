@@ -1,6 +1,6 @@
 //! How the recorder and the stall detector hear what threads do.
 
-use crate::Priority;
+use crate::job::Priority;
 
 /// What a thread is doing for a pool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

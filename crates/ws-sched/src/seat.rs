@@ -1,4 +1,4 @@
-//! A seat is what a thread needs to take part: two lanes, a turn and counters. Seats outlive their
+//! A seat is what a thread needs to take part: two deques, a turn and counters. Seats outlive their
 //! threads and are used again, so a thief never meets a freed deque.
 
 use std::cell::Cell;
@@ -6,55 +6,128 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use ws_deque::Split;
-use ws_sync::Mutex;
-use ws_sync::atomic::{AtomicUsize, Ordering};
+use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use ws_sync::{Mutex, Parker, ProbeCell};
 
-use crate::idle::{Habits, SeatTurn};
-use crate::local::Serving;
-use crate::policy::VictimPolicy;
-use crate::queue::{Lane, LaneMaker, LaneView};
-use crate::request::Label;
-use crate::stats::LiveCounters;
-use crate::table::Table;
-use crate::{Config, Job, SeatId};
+use crate::config::Config;
+use crate::counters::LiveCounters;
+use crate::job::Job;
+use crate::observer::SeatId;
+use crate::policy::{SpinHistory, VictimPolicy};
+use crate::queue::{DequeMaker, LocalDeque, RemoteDeque};
+use crate::turns::{SeatTurn, TurnState, Turns};
+use crate::util::{Table, opaque_debug};
 
 /// The occupant's side of a seat.
-pub(crate) struct Seat {
-    pub(crate) view: Arc<SeatView>,
+pub(crate) struct SeatOwner {
+    pub(crate) shared: Arc<Seat>,
     /// Strictly nested, which is what lets a join pop without looking.
-    pub(crate) joins: Lane,
-    pub(crate) forks: Lane,
+    pub(crate) joins: LocalDeque,
+    pub(crate) forks: LocalDeque,
     /// Empty while it is being asked, and after it has panicked.
     pub(crate) victim_policy: Cell<Option<Box<dyn VictimPolicy>>>,
     pub(crate) idle_policy_panicked: Cell<bool>,
-    pub(crate) habits: Habits,
-    pub(crate) serving: Serving,
+    pub(crate) history: SpinHistory,
     // These two are empty between uses, and kept for their allocations.
     pub(crate) victims: Cell<Vec<usize>>,
-    pub(crate) haul: Cell<Vec<Job>>,
+    pub(crate) batch: Cell<Vec<Job>>,
 }
 
-/// The other threads' side of a seat.
-pub(crate) struct SeatView {
-    pub(crate) id: SeatId,
-    pub(crate) joins: Arc<LaneView>,
-    pub(crate) forks: Arc<LaneView>,
+/// The side of a seat that all threads see.
+pub struct Seat {
+    /// Its number, and its worker's.
+    pub id: SeatId,
+    /// Where a worker parks, and where any occupant waits for a turn or a permit.
+    pub parker: Arc<Parker>,
+    pub(crate) joins: Arc<RemoteDeque>,
+    pub(crate) forks: Arc<RemoteDeque>,
     /// Whether the occupant is joining its forks oldest first. Only a hint, so models leave it out.
     pub(crate) joins_in_order: std::sync::atomic::AtomicBool,
     pub(crate) turn: CachePadded<SeatTurn>,
-    pub(crate) label: CachePadded<Label>,
+    pub(crate) flags: CachePadded<Flags>,
     pub(crate) counters: CachePadded<LiveCounters>,
 }
 
-impl SeatView {
-    /// Whether its thread has a turn, and a task to use it for.
-    pub(crate) fn is_using_turn(&self) -> bool {
-        self.turn.is_held() && !self.counters.is_seeking.load(std::sync::atomic::Ordering::Relaxed)
+/// These change seldom, and are read often.
+#[derive(Default)]
+pub(crate) struct Flags {
+    /// See [`Seat::interrupt`].
+    is_interrupted: AtomicBool,
+    /// See [`Seat::reserve_for`]. Relaxed: the fences in `sleep::notify` order it.
+    reserved_for: AtomicUsize,
+    pub(crate) probe: ProbeCell,
+}
+
+opaque_debug!(Seat);
+
+impl Seat {
+    /// Whether its thread has a turn.
+    #[inline]
+    pub fn has_turn(&self) -> bool {
+        self.turn.is(TurnState::Held)
     }
 
-    /// Whether its thread is inside a task, and is neither blocked nor asleep.
-    pub(crate) fn is_busy(&self) -> bool {
+    /// Whether its thread has a turn, and a task to use it for.
+    #[inline]
+    pub fn is_using_turn(&self) -> bool {
+        self.has_turn() && !self.counters.is_seeking.load(Ordering::Relaxed)
+    }
+
+    /// Whether its thread's turn has been taken for better work.
+    #[inline]
+    pub fn is_preempted(&self) -> bool {
+        self.turn.is(TurnState::Preempted)
+    }
+
+    /// Whether its thread is in a declared block.
+    pub fn is_blocked(&self) -> bool {
+        self.turn.is(TurnState::Blocked)
+    }
+
+    /// Whether its thread is inside a task, and has neither declared a block nor parked.
+    #[inline]
+    pub fn is_busy(&self) -> bool {
         self.counters.busy.is_running()
+    }
+
+    /// How many jobs its threads have started.
+    pub fn tasks_started(&self) -> u64 {
+        self.counters.tasks.get()
+    }
+
+    /// Has the thread call `Local::give_way` at its next join or fork. Returns whether that was news.
+    pub fn interrupt(&self) -> bool {
+        // Release: pairs with `take_interrupt`, and shows that the turn has been taken, if it has.
+        let is_news = !self.flags.is_interrupted.swap(true, Ordering::Release);
+        if is_news {
+            self.joins.interrupt();
+        }
+        is_news
+    }
+
+    #[inline]
+    pub(crate) fn is_interrupted(&self) -> bool {
+        // Relaxed: an interrupt that is missed here is seen at the next look.
+        self.flags.is_interrupted.load(Ordering::Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn take_interrupt(&self) -> bool {
+        // Acquire: pairs with `interrupt`.
+        self.is_interrupted() && self.flags.is_interrupted.swap(false, Ordering::Acquire)
+    }
+
+    /// Keeps its deques to the threads of the limited request at this address. Zero opens them to all.
+    pub fn reserve_for(&self, request: usize) {
+        if self.reserved_for() != request {
+            self.flags.reserved_for.store(request, Ordering::Relaxed);
+        }
+    }
+
+    /// What [`reserve_for`](Self::reserve_for) was last given.
+    #[inline]
+    pub fn reserved_for(&self) -> usize {
+        self.flags.reserved_for.load(Ordering::Relaxed)
     }
 
     pub(crate) fn queued(&self) -> usize {
@@ -63,8 +136,8 @@ impl SeatView {
 }
 
 struct Entry {
-    view: Arc<SeatView>,
-    vacant: CachePadded<Mutex<Option<Box<Seat>>>>,
+    shared: Arc<Seat>,
+    vacant: CachePadded<Mutex<Option<Box<SeatOwner>>>>,
 }
 
 /// Hands out seat numbers. Those from `usual` up are slower, so some below are kept for workers.
@@ -130,72 +203,81 @@ impl Seats {
     }
 
     #[inline]
-    pub(crate) fn get(&self, index: usize) -> Option<&SeatView> {
-        self.entries.get(index).map(|entry| &*entry.view)
+    pub(crate) fn get(&self, index: usize) -> Option<&Seat> {
+        self.entries.get(index).map(|entry| &*entry.shared)
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &SeatView> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Seat> {
         (0..self.len()).filter_map(|index| self.get(index))
+    }
+
+    /// At least the seats whose threads are awake or in mid-task. A past burst of threads adds none.
+    pub(crate) fn in_use<'a>(&'a self, turns: &'a Turns) -> impl Iterator<Item = &'a Seat> {
+        let next = move |from| (from < self.len()).then(|| turns.next_in_use(from))?;
+        let listed = std::iter::successors(next(turns.regular_seats), move |index| next(index + 1))
+            .filter_map(|index| self.get(index))
+            .filter(|seat| turns.keep_if_in_use(&seat.turn));
+        (0..self.len().min(turns.regular_seats)).filter_map(|index| self.get(index)).chain(listed)
     }
 
     pub(crate) fn of_worker(&self, worker: usize) -> Option<usize> {
         *self.numbering.lock().of_workers.get(worker)?
     }
 
-    pub(crate) fn seat_worker(&self, worker: usize, config: &Config) -> Box<Seat> {
+    pub(crate) fn seat_worker(&self, worker: usize, config: &Config) -> Box<SeatOwner> {
         let entry = self.of_worker(worker).and_then(|index| self.entries.get(index));
         let vacant = entry.and_then(|entry| entry.vacant.lock().take());
         vacant.unwrap_or_else(|| self.add(Some(worker), config))
     }
 
     /// The `usual` seat if a guest can have it, and else the first that one can.
-    pub(crate) fn seat_guest(&self, usual: usize, config: &Config) -> Box<Seat> {
+    pub(crate) fn seat_guest(&self, usual: usize, config: &Config) -> Box<SeatOwner> {
         let try_seat = |index| {
-            let entry = self.entries.get(index).filter(|entry| entry.view.id.worker.is_none())?;
+            let entry = self.entries.get(index).filter(|entry| entry.shared.id.worker.is_none())?;
             entry.vacant.try_lock()?.take()
         };
         (try_seat(usual).or_else(|| (0..self.len()).find_map(try_seat)))
             .unwrap_or_else(|| self.add(None, config))
     }
 
-    pub(crate) fn vacate(&self, seat: Box<Seat>) {
-        if let Some(entry) = self.entries.get(seat.view.id.index) {
+    pub(crate) fn vacate(&self, seat: Box<SeatOwner>) {
+        if let Some(entry) = self.entries.get(seat.shared.id.index) {
             *entry.vacant.lock() = Some(seat);
         }
     }
 
     #[cold]
-    fn add(&self, worker: Option<usize>, config: &Config) -> Box<Seat> {
+    fn add(&self, worker: Option<usize>, config: &Config) -> Box<SeatOwner> {
         let panics = &config.panic_handler;
-        let [joins, forks] = (panics.contain(|| config.deque.make_lanes(panics)))
-            .unwrap_or_else(|| Split::fenced().make_lanes(panics));
+        let [joins, forks] = (panics.contain(|| config.deque.make_deques(panics)))
+            .unwrap_or_else(|| Split::fenced().make_deques(panics));
         let victim_policy = panics.contain(&config.victim_policy);
 
         let mut numbering = self.numbering.lock();
         let index = numbering.next(worker);
-        let view = Arc::new(SeatView {
+        let shared = Arc::new(Seat {
             id: SeatId { index, worker },
             joins: Arc::clone(&joins.view),
             forks: Arc::clone(&forks.view),
             joins_in_order: false.into(),
             turn: CachePadded::new(SeatTurn::new(index, worker.is_some())),
-            label: CachePadded::default(),
+            parker: Arc::default(),
+            flags: CachePadded::default(),
             counters: CachePadded::default(),
         });
-        let entry = || Entry { view: Arc::clone(&view), vacant: CachePadded::default() };
+        let entry = || Entry { shared: Arc::clone(&shared), vacant: CachePadded::default() };
         self.entries.get_or_init(index, entry);
         // Release: pairs with `len`.
         self.len.store(self.len().max(index + 1), Ordering::Release);
-        Box::new(Seat {
-            view,
+        Box::new(SeatOwner {
+            shared,
             joins,
             forks,
             victim_policy: Cell::new(victim_policy),
             idle_policy_panicked: Cell::new(false),
-            habits: Habits::default(),
-            serving: Serving::default(),
+            history: SpinHistory::default(),
             victims: Cell::default(),
-            haul: Cell::default(),
+            batch: Cell::default(),
         })
     }
 }

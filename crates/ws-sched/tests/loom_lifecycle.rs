@@ -5,10 +5,10 @@
 mod loom_support;
 
 use loom_support::{
-    Signal, Tally, check, config, job, outsider, start_sleepers, submit, with_a_stuck_thread,
-    without_threads,
+    Signal, Tally, check, config, job, outsider, start_sleepers, submit, visit,
+    with_a_stuck_thread, without_threads,
 };
-use ws_sched::{PoolState, RejectReason};
+use ws_sched::{PoolState, Refusal};
 use ws_sync::clock::Deadline;
 
 #[test]
@@ -17,13 +17,13 @@ fn a_submission_races_shutdown() {
         start_sleepers(pool);
         let runs = Tally::default();
         let run = runs.adder();
-        let submitter = outsider(pool, |pool| match pool.admit(false) {
+        let submitter = outsider(pool, |pool| match pool.admit() {
             Ok(admission) => {
                 admission.push(job(run));
                 1
             }
-            Err(RejectReason::ShutDown) => 0,
-            Err(other) => panic!("refused because {other}"),
+            Err(Refusal::ShutDown) => 0,
+            Err(other) => panic!("refused because {other:?}"),
         });
         pool.shutdown();
         assert!(pool.await_termination(Deadline::NEVER));
@@ -32,27 +32,7 @@ fn a_submission_races_shutdown() {
     });
 }
 
-/// The guest keeps the only turn, so no room is ever made.
-#[test]
-fn a_wait_for_room_races_shutdown() {
-    let config = || {
-        let mut config = config::<1, 0>();
-        config.submission_capacity = Some(1);
-        config
-    };
-    check(2, config, |pool| {
-        start_sleepers(pool);
-        pool.enter(|local| {
-            submit(pool, || ());
-            let submitter = outsider(pool, |pool| pool.admit(true).err());
-            pool.shutdown();
-            assert!(matches!(submitter.join().unwrap(), Some(RejectReason::ShutDown)));
-            assert!(local.run_any_job());
-        });
-    });
-}
-
-/// A shutdown stands in for the end of the keep-alive, since a model has no clock. With no spares,
+/// A shutdown stands in for the end of the keep-alive. With no spares,
 /// the retiring thread keeps its successor from starting.
 #[test]
 fn retirement_races_new_work() {
@@ -69,7 +49,7 @@ fn retirement_races_new_work() {
 fn sleepers_retire_when_the_last_guest_leaves() {
     check(2, config::<1, 0>, |pool| {
         start_sleepers(pool);
-        pool.enter(|_| pool.shutdown());
+        visit(pool, |_| pool.shutdown());
         assert!(pool.await_termination(Deadline::NEVER));
     });
 }
@@ -79,7 +59,7 @@ fn closing_runs_what_no_thread_can() {
     check(2, without_threads, |pool| {
         let runs = Tally::default();
         let run = runs.adder();
-        let closer = pool.enter(|_| {
+        let closer = visit(pool, |_| {
             pool.fork(job(run));
             outsider(pool, move |pool| {
                 pool.close();
@@ -106,7 +86,7 @@ fn a_wait_for_quiescence_races_the_last_job() {
 fn a_wait_for_quiescence_races_the_last_guest() {
     check(3, without_threads, |pool| {
         let runs = Tally::default();
-        let watcher = pool.enter(|_| {
+        let watcher = visit(pool, |_| {
             let seen = runs.clone();
             let watcher = outsider(pool, move |pool| {
                 assert!(pool.await_quiescence(Deadline::NEVER));
@@ -125,9 +105,12 @@ fn quiescence_is_not_early_when_a_guest_takes_the_job() {
         let runs = Tally::default();
         submit(pool, runs.adder());
         let watcher = outsider(pool, move |pool| {
-            assert!(!pool.is_quiescent() || runs.get() == 1, "quiescent before the job ran");
+            assert!(
+                !pool.lifecycle.is_quiescent() || runs.get() == 1,
+                "quiescent before the job ran"
+            );
         });
-        assert!(pool.enter(|local| local.run_any_job()));
+        assert!(visit(pool, |local| local.run_any_job()));
         watcher.join().unwrap();
     });
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use loom_support::{
-    ListenOnce, Signal, check, config, job, outsider, start_one_thief, start_sleepers, submit,
-    submit_and_wait, unexplored, with_a_stuck_thread,
+    Signal, SpinOnce, check, config, job, outsider, start_one_thief, start_sleepers, submit,
+    submit_and_wait, unexplored, visit,
 };
 use ws_deque::{Deque, Locked, LockedOwner, LockedStealer, Steal, Stealer};
 use ws_sched::policy::NeverPark;
@@ -29,24 +29,24 @@ fn a_submission_races_going_to_sleep() {
     });
 }
 
-fn listening<const PARALLELISM: usize>() -> Config {
+fn spinning<const PARALLELISM: usize>() -> Config {
     let mut config = config::<PARALLELISM, 0>();
-    config.parking = Box::new(ListenOnce);
+    config.parking = Box::new(SpinOnce);
     config
 }
 
 #[test]
-fn a_submission_races_a_listener() {
-    check(3, listening::<1>, |pool| {
+fn a_submission_races_a_spinner() {
+    check(3, spinning::<1>, |pool| {
         start_sleepers(pool);
         submit_and_wait(pool);
         submit_and_wait(pool);
     });
 }
 
-/// No last look before sleeping makes up for a lost call, so the listener would spin without end.
+/// No last look before sleeping makes up for a lost call, so the spinner would spin without end.
 #[test]
-fn a_submission_races_a_listener_that_never_sleeps() {
+fn a_submission_races_a_spinner_that_never_sleeps() {
     let config = || {
         let mut config = config::<1, 0>();
         config.parking = Box::new(NeverPark);
@@ -59,12 +59,12 @@ fn a_submission_races_a_listener_that_never_sleeps() {
     });
 }
 
-/// The thief unmarks the lane that it has drained, as the owner pushes again.
+/// The thief unmarks the deque that it has drained, as the owner pushes again.
 #[test]
 fn a_push_races_unmarking_and_going_to_sleep() {
     check(2, config::<1, 0>, |pool| {
         start_one_thief(pool);
-        pool.enter(|_| {
+        visit(pool, |_| {
             let stolen = <[Signal; 2]>::default();
             stolen.iter().for_each(|stolen| pool.fork(job(stolen.setter())));
             stolen.iter().for_each(Signal::wait);
@@ -76,7 +76,7 @@ fn a_push_races_unmarking_and_going_to_sleep() {
 fn a_freed_turn_races_a_submission() {
     check(2, config::<1, 0>, |pool| {
         start_sleepers(pool);
-        let submitter = pool.enter(|_| outsider(pool, submit_and_wait));
+        let submitter = visit(pool, |_| outsider(pool, submit_and_wait));
         submitter.join().unwrap();
     });
 }
@@ -85,7 +85,7 @@ fn a_freed_turn_races_a_submission() {
 fn a_new_turn_races_a_submission() {
     check(2, config::<1, 0>, |pool| {
         start_sleepers(pool);
-        pool.enter(|_| {
+        visit(pool, |_| {
             let submitter = outsider(pool, submit_and_wait);
             pool.set_parallelism(2).unwrap();
             submitter.join().unwrap();
@@ -98,9 +98,9 @@ fn a_second_guest_lets_a_worker_run() {
     check(2, config::<1, 0>, |pool| {
         start_sleepers(pool);
         let ran = Signal::default();
-        pool.enter(|_| {
+        visit(pool, |_| {
             let also_ran = ran.clone();
-            let second = outsider(pool, move |pool| pool.enter(|_| also_ran.wait()));
+            let second = outsider(pool, move |pool| visit(pool, |_| also_ran.wait()));
             submit(pool, ran.setter());
             second.join().unwrap();
         });
@@ -109,7 +109,7 @@ fn a_second_guest_lets_a_worker_run() {
 
 /// The second submission calls nobody if the queue is still marked for the first.
 #[test]
-fn a_called_thread_that_leaves_a_job_calls_the_next() {
+fn a_notified_thread_that_leaves_a_job_notifies_the_next() {
     check(2, config::<2, 0>, |pool| {
         start_sleepers(pool);
         let second_ran = Signal::default();
@@ -117,6 +117,18 @@ fn a_called_thread_that_leaves_a_job_calls_the_next() {
         submit(pool, move || awaited.wait());
         submit(pool, second_ran.setter());
         second_ran.wait();
+    });
+}
+
+/// A shutdown stands in for the end of the keep-alive.
+#[test]
+fn a_job_for_one_worker_races_its_retirement() {
+    check(2, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        let ran = Signal::default();
+        pool.shutdown();
+        pool.send_to(0, job(ran.setter()));
+        ran.wait();
     });
 }
 
@@ -131,7 +143,7 @@ fn a_job_for_one_worker_races_going_to_sleep() {
     });
 }
 
-/// A deque whose thieves lose their first races, and so become the lookout.
+/// A deque whose thieves lose their first races, and so become the searcher.
 struct Slippery<D>(D, Arc<dyn Fn() -> bool + Send + Sync>);
 
 impl Deque for Slippery<Locked> {
@@ -154,9 +166,9 @@ impl<T: Send + 'static> Stealer<T> for Slippery<LockedStealer<T>> {
     }
 }
 
-/// The submission calls nobody while there is a lookout, and each job needs the other to run.
+/// The submission calls nobody while there is a searcher, and each job needs the other to run.
 #[test]
-fn a_lookout_that_leaves_calls_threads_for_all_marks() {
+fn a_searcher_that_leaves_notifies_threads_for_all_marks() {
     let config = || {
         let (mut config, has_missed) = (config::<2, 0>(), Signal::default());
         config.extensions.push(Box::new(has_missed.clone()));
@@ -178,7 +190,7 @@ fn a_lookout_that_leaves_calls_threads_for_all_marks() {
             let (arrive, other) = (own.setter(), other.clone());
             move || (arrive(), other.wait()).1
         };
-        pool.enter(|_| {
+        visit(pool, |_| {
             loom::stop_exploring();
             pool.fork(job(meet(&forked, &submitted)));
             pool.extension::<Signal>().unwrap().wait();
@@ -215,7 +227,7 @@ impl<T: Send + 'static> Stealer<T> for Hooked<LockedStealer<T>> {
     }
 }
 
-/// The worker measures a marked lane on its way to sleep, and that call forks while a guest has the
+/// The worker measures a marked deque on its way to sleep, and that call forks while a guest has the
 /// turn, so the fork wakes nobody.
 #[test]
 fn a_deque_forks_while_its_thread_goes_to_sleep() {
@@ -244,43 +256,11 @@ fn a_deque_forks_while_its_thread_goes_to_sleep() {
         let same_pool = Arc::clone(pool);
         submit(pool, move || same_pool.fork(job(|| ())));
         measuring.wait();
-        pool.enter(|_| {
+        visit(pool, |_| {
             arrived.set();
             forked.wait();
         });
         ran.wait();
-    });
-}
-
-/// Each place that comes free wakes one submitter, and none may be left asleep with room to spare.
-#[test]
-fn two_waits_for_room_race_two_takes() {
-    let config = || {
-        let mut config = with_a_stuck_thread();
-        config.submission_capacity = Some(2);
-        config
-    };
-    check(2, config, |pool| {
-        unexplored(|| (0..2).for_each(|_| submit(pool, || ())));
-        pool.enter(|local| {
-            let submitters = [(); 2].map(|()| outsider(pool, |pool| submit(pool, || ())));
-            assert!(local.run_any_job() && local.run_any_job());
-            submitters.into_iter().for_each(|submitter| submitter.join().unwrap());
-        });
-    });
-}
-
-#[test]
-fn a_wait_for_room_races_a_take() {
-    let config = || {
-        let mut config = config::<1, 0>();
-        config.submission_capacity = Some(1);
-        config
-    };
-    check(3, config, |pool| {
-        start_sleepers(pool);
-        submit(pool, || ());
-        submit_and_wait(pool);
     });
 }
 
@@ -296,7 +276,7 @@ fn an_errand_races_a_worker_going_to_sleep() {
             started.wait();
         });
         for errand in [first, second] {
-            assert!(pool.start_at_once(job(errand.setter())).is_ok());
+            assert!(pool.sleep.start_at_once(job(errand.setter())).is_ok());
             errand.wait();
         }
     });

@@ -1,7 +1,7 @@
 //! One round: outside callers send work to a pool, which then ends.
 
 use std::ops::{Add, AddAssign};
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::Duration;
@@ -26,6 +26,8 @@ pub(crate) struct Round {
     /// Tasks that are waiting for another without offering to run it.
     pub(crate) awaiting: AtomicUsize,
     pub(crate) teams: Teams,
+    /// By rayon index, whether a leaf of the round's own pool is using it.
+    pub(crate) indices: [AtomicBool; 8],
     stray: Mutex<Option<Stray>>,
 }
 
@@ -122,6 +124,7 @@ pub(crate) fn play(settings: Settings, Veterans(veterans): &Veterans) -> Totals 
         lock: Mutex::new(()),
         awaiting: AtomicUsize::new(0),
         teams: Teams::default(),
+        indices: Default::default(),
         stray: Mutex::new(None),
     });
     watchdog::watch(round);
@@ -174,6 +177,12 @@ fn call(round: &Arc<Round>, pool: &Pool, caller: u64) {
     for call in 0..settings.calls {
         let node = Node::root(random, settings);
         match settings.requests.map(|_| random.u8(..4)) {
+            Some(_) if settings.requests.is_some_and(|it| it.overload) => {
+                for _ in 0..4 {
+                    let node = Node::root(random, settings);
+                    submitted.extend(requests::submit(node, (pool, false), round, random));
+                }
+            }
             None | Some(0) => pending.extend(call_plainly(node, pool, round, random)),
             Some(1) => requests::invoke(node, pool, round, random),
             Some(_) => {

@@ -84,6 +84,8 @@ pub(crate) struct Settings {
     pub(crate) shape_period: u64,
     pub(crate) panics: bool,
     pub(crate) resizes: bool,
+    /// Whether leaves ask for their rayon index, which changes how the pool waits.
+    pub(crate) asks_for_indices: bool,
     /// Without any, the scheduler takes other paths.
     pub(crate) requests: Option<RequestSettings>,
     /// `None` for the veteran.
@@ -96,6 +98,8 @@ pub(crate) struct RequestSettings {
     pub(crate) priorities: bool,
     pub(crate) limits: bool,
     pub(crate) timeouts: bool,
+    /// Whether callers submit far more requests with short timeouts than the pool can finish.
+    pub(crate) overload: bool,
 }
 
 #[derive(Debug)]
@@ -128,19 +132,25 @@ impl Settings {
             number,
             seed: random.u64(..),
             ending,
-            callers: pick(random, &[1, 1, 2, 4]),
+            callers: pick(random, &[1, 1, 1, 2, 2, 4, 12]),
             calls: pick(random, &[1, 4, 16, 64]),
             leaves: pick(random, &[8, 64, 256, 1 << 10, 1 << 12]),
             shapes: Shape::ALL.into_iter().filter(|_| random.bool()).collect(),
             shape_period: pick(random, &[2, 16, 256]),
             panics: random.bool(),
             resizes: random.bool(),
+            asks_for_indices: ending != Never && random.u8(..4) == 0,
             requests: random.bool().then(|| RequestSettings::draw(random)),
             pool: (ending != Never).then(|| PoolSettings::draw(random)),
         };
         // Thousands of rival requests keep each other paused, which takes long and shows nothing new.
         if settings.requests.is_some() && settings.shape_period == 2 {
             settings.calls = settings.calls.min((1 << 13) / settings.leaves);
+        }
+        settings.calls = settings.calls.min(256 / settings.callers);
+        // A task that has borrowed a waiter's index must not want that waiter's lock.
+        if settings.asks_for_indices {
+            settings.shapes.retain(|shape| !matches!(shape, Shape::Lock));
         }
         // A holder of the lock that is paused for another request stops everyone until that runs out.
         if settings.requests.is_some() && settings.calls * settings.leaves > 1 << 10 {
@@ -162,7 +172,7 @@ impl Settings {
 impl RequestSettings {
     fn draw(random: &mut Rng) -> Self {
         let [priorities, limits, timeouts] = [(); 3].map(|()| random.u8(..3) > 0);
-        Self { priorities, limits, timeouts }
+        Self { priorities, limits, timeouts, overload: random.u8(..6) == 0 }
     }
 }
 

@@ -7,12 +7,19 @@ use std::time::{Duration, Instant};
 
 /// Time since the first reading in this process.
 ///
-/// It stands still in loom models, which must replay exactly, and on bare WebAssembly, which
-/// has no clock.
+/// It stands still on bare WebAssembly, which has no clock. In a loom model, which must replay exactly, it
+/// moves only when the model says so.
 #[inline]
 pub fn now() -> Duration {
+    #[cfg(loom)]
+    return model::now();
+    #[cfg(not(loom))]
     start().map_or(Duration::ZERO, |start| start.elapsed())
 }
+
+#[cfg(loom)]
+#[path = "model_clock.rs"]
+pub mod model;
 
 #[inline]
 fn start() -> Option<Instant> {

@@ -12,6 +12,7 @@ mod once_box;
 mod parker;
 mod processor;
 mod spin_lock;
+mod thread_probe;
 
 pub use back_off::back_off;
 pub use cell::UnsafeCell;
@@ -20,6 +21,7 @@ pub use once_box::OnceBox;
 pub use parker::Parker;
 pub use processor::processor;
 pub use spin_lock::SpinLock;
+pub use thread_probe::{ProbeCell, ThreadProbe};
 
 #[cfg(loom)]
 pub use loom::{self, hint::spin_loop, sync::atomic, thread};

@@ -34,8 +34,10 @@ impl Parker {
     /// Sleeps until [`unpark`](Self::unpark) or the deadline. An earlier `unpark` counts, and
     /// the call may return for no reason, so callers check their condition in a loop.
     pub fn park(&self, deadline: Deadline) {
+        #[cfg(loom)]
+        let (_alarm, deadline) = crate::clock::model::set_alarm(self, deadline);
         let guard = self.lock.lock();
-        if self.lie_down() {
+        if self.prepare() {
             match deadline.remaining() {
                 None => drop(self.signal.wait(guard).unwrap_or_else(PoisonError::into_inner)),
                 Some(left) => drop(self.signal.wait_timeout(guard, left)),
@@ -45,16 +47,16 @@ impl Parker {
         self.state.swap(AWAKE, Ordering::Acquire);
     }
 
-    /// Makes the thread count as [asleep](Self::is_asleep) ahead of its [`park`](Self::park).
+    /// Makes the thread count as [parked](Self::is_parked) ahead of its [`park`](Self::park).
     /// Returns false if it has been woken already.
-    pub fn lie_down(&self) -> bool {
+    pub fn prepare(&self) -> bool {
         // Relaxed: if this sees a notification, the swap that ends `park` acquires it.
         self.state.compare_exchange(AWAKE, PARKED, Ordering::Relaxed, Ordering::Relaxed)
             != Err(NOTIFIED)
     }
 
-    /// Whether its thread has lain down, and nobody has woken it since.
-    pub fn is_asleep(&self) -> bool {
+    /// Whether its thread has prepared to park, and nobody has woken it since.
+    pub fn is_parked(&self) -> bool {
         // Relaxed: the caller's fence orders it.
         self.state.load(Ordering::Relaxed) == PARKED
     }

@@ -32,9 +32,10 @@ fn ws_pool(threads: usize, priorities: Option<[Priority; 2]>) -> Result<Submit> 
     let pool = ws_pool::Pool::builder().parallelism(threads).build()?;
     Ok(Box::new(move |job| {
         let priority = priorities.map(|priorities| priorities[usize::from(job.is_urgent)]);
+        let request = job.deadline.into_iter().fold(pool.task(), ws_pool::TaskBuilder::deadline);
         let task = move || run_on_ws_pool(job);
         let handle = match priority {
-            Some(priority) => pool.task().priority(priority).submit(task),
+            Some(priority) => request.priority(priority).submit(task),
             None => pool.submit(task),
         };
         assert!(handle.is_ok(), "the pool rejected a job");

@@ -3,51 +3,74 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
+use std::time::Duration;
 
-use rayon_core::{ThreadPoolBuilder, current_num_threads, current_thread_index};
+use rayon_core::{ThreadPoolBuilder, current_num_threads};
 use ws_pool::Pool;
-use ws_testkit::{Gate, Latch, in_own_process, watchdog};
+use ws_testkit::{Gate, Latch, in_own_leaking_process, in_own_process_with, watchdog};
 
-use crate::{for_each_leaf, pool_of};
+use crate::{Peak, for_each_leaf, pool_of};
 
 fn native(parallelism: usize) -> Pool {
     Pool::builder().parallelism(parallelism).build().unwrap()
 }
 
 #[test]
-fn the_two_global_pools_are_distinct() {
-    in_own_process(|| {
-        assert_eq!(ws_pool::join(|| 1, || 2), (1, 2));
-        let builder = ThreadPoolBuilder::new().num_threads(37);
-        builder.thread_name(|index| format!("rayon-{index}")).build_global().unwrap();
+fn either_builder_configures_the_one_global_pool() {
+    for builder in ["native", "rayon"] {
+        in_own_process_with(&[("BUILDER", builder)], || {
+            let by_rayon = || ThreadPoolBuilder::new().num_threads(37).build_global().is_ok();
+            let natively = || Pool::builder().parallelism(37).build_global().is_ok();
+            let is_native = std::env::var("BUILDER").unwrap() == "native";
+            assert!(if is_native { natively() && !by_rayon() } else { by_rayon() && !natively() });
+            assert_eq!((current_num_threads(), ws_pool::global().parallelism()), (37, 37));
+            assert!(rayon_core::scope(|_| ws_pool::global().is_current()));
+        });
+    }
+}
 
-        let check = || {
-            assert_eq!((current_thread_index(), current_num_threads()), (None, 37));
-            for_each_leaf(6, &|| {
-                let name = format!("rayon-{}", current_thread_index().unwrap());
-                assert_eq!(thread::current().name(), Some(&*name));
-            });
+#[test]
+fn either_variable_sizes_it_and_the_native_one_comes_first() {
+    for (native, expected) in [("", "5"), ("7", "7")] {
+        let variables =
+            [("WS_POOL_THREADS", native), ("RAYON_NUM_THREADS", "5"), ("EXPECTED", expected)];
+        in_own_process_with(&variables, || {
+            let sizes = [ws_pool::global().parallelism(), current_num_threads()];
+            assert_eq!(sizes, [std::env::var("EXPECTED").unwrap().parse().unwrap(); 2]);
+        });
+    }
+}
+
+#[test]
+fn rayons_calls_in_a_native_task_use_its_pool_its_limit_and_its_deadline() {
+    watchdog(|| {
+        let (pool, peak, (sender, spawned)) =
+            (Arc::new(native(4)), Peak::default(), mpsc::channel());
+        let task = || {
+            for_each_leaf(5, &|| peak.during(|| assert!(pool.is_current())));
+            rayon_core::spawn(move || sender.send(ws_pool::deadline().is_some()).unwrap());
         };
-        ws_pool::join(check, check);
-        native(2).submit(check).unwrap().join();
+        pool.task().max_threads(2).timeout(Duration::from_secs(600)).invoke(task).unwrap();
+        assert!(peak.highest() <= 2 && spawned.recv().unwrap());
     });
 }
 
 #[test]
-fn a_worker_that_visits_a_native_pool_still_joins_in_its_own() {
-    watchdog(|| {
-        let (pool, native, both) = (pool_of(2), native(4), Latch::new(2));
-        let meet = || {
-            both.meet();
-            pool.current_thread_index()
-        };
-        pool.install(|| {
-            let own = current_thread_index().unwrap();
-            native.invoke(|| {
-                assert_eq!((current_thread_index(), current_num_threads()), (Some(own), 2));
-                assert_eq!(rayon_core::join(meet, meet), (Some(own), Some(1 - own)));
-            });
-        });
+fn a_declared_block_in_a_rayon_task_lets_another_task_run() {
+    in_own_leaking_process(|| {
+        ThreadPoolBuilder::new().num_threads(2).build_global().unwrap();
+        let all = Latch::new(8);
+        for_each_leaf(3, &|| ws_pool::blocking(|| all.meet()));
+    });
+}
+
+#[test]
+fn the_environment_can_keep_tasks_off_their_caller() {
+    in_own_process_with(&[("WS_POOL_GUESTS", "off")], || {
+        let (caller, here) = (thread::current().id(), || thread::current().id());
+        assert_ne!(rayon_core::join(here, || ()).0, caller);
+        assert_ne!(pool_of(2).install(here), caller);
+        assert_ne!(native(2).invoke(here), caller);
     });
 }
 
@@ -74,11 +97,4 @@ fn a_cancelled_native_task_still_gets_all_its_spawns_run() {
         cancelled.open();
         assert_eq!(ran.recv(), Ok((true, 4)));
     });
-}
-
-#[test]
-fn a_guest_of_a_native_pool_cannot_be_adopted() {
-    let build = || ThreadPoolBuilder::new().use_current_thread().build();
-    let error = watchdog(|| native(1).invoke(build)).unwrap_err();
-    assert!(error.to_string().contains("inside a pool"), "{error}");
 }

@@ -1,32 +1,50 @@
 //! Where and in what order jobs run.
 
-use std::sync::{OnceLock, mpsc};
-use std::thread::{self, ThreadId};
+use std::sync::mpsc;
+use std::thread::{self};
 
-use rayon_core::{current_thread_index, join_context};
+use rayon_core::join_context;
 use ws_testkit::{Gate, Latch, watchdog};
 
-use crate::{for_each_leaf, pool_of};
+use crate::{each_kind_of_pool, for_each_leaf, pool_of};
 
 #[test]
-fn an_index_belongs_to_one_thread_whatever_calls_in_or_blocks() {
-    watchdog(|| {
-        let pool = pool_of(3);
-        let owners: [OnceLock<ThreadId>; 3] = Default::default();
-        let claim = || {
-            let this = thread::current().id();
-            assert_eq!(*owners[current_thread_index().unwrap()].get_or_init(|| this), this);
-            ws_pool::blocking(thread::yield_now);
-        };
-        thread::scope(|callers| {
-            for _ in 0..6 {
-                callers.spawn(|| {
-                    pool.install(|| for_each_leaf(7, &claim));
-                    pool.in_place_scope(|scope| (0..20).for_each(|_| scope.spawn(|_| claim())));
-                });
-            }
+fn on_one_thread_a_task_may_wait_for_a_spawn_that_rayon_would_run_first() {
+    each_kind_of_pool(1, |pool| {
+        for _ in 0..50 {
+            let [outside, in_join, in_scope, by_yielding] = [(); 4].map(|()| Gate::new());
+            let opener = |gate: &Gate| {
+                let gate = gate.clone();
+                move || gate.open()
+            };
+            let open = opener(&outside);
+            pool.spawn(|| rayon_core::spawn(open));
+            pool.join(|| outside.wait(), || ());
+            pool.join(|| rayon_core::spawn(opener(&in_join)), || in_join.wait());
+            pool.scope(|scope| {
+                scope.spawn(|_| in_scope.wait());
+                rayon_core::spawn(opener(&in_scope));
+            });
+            pool.install(|| {
+                rayon_core::spawn(opener(&by_yielding));
+                while !by_yielding.is_open() {
+                    rayon_core::yield_local();
+                }
+            });
+        }
+    });
+}
+
+#[test]
+fn a_call_may_come_back_through_another_pool_and_broadcast() {
+    each_kind_of_pool(1, |outer| {
+        each_kind_of_pool(2, |inner| {
+            let back = || assert_eq!(outer.install(|| outer.broadcast(|_| 7)), [7]);
+            outer.scope(|scope| {
+                (0..4).for_each(|_| scope.spawn(|_| inner.install(|| for_each_leaf(2, &back))))
+            });
+            outer.install(|| inner.broadcast(|_| back()));
         });
-        pool.broadcast(|_| claim());
     });
 }
 
@@ -67,9 +85,9 @@ fn calls_from_one_outside_thread_start_in_order() {
     });
 }
 
-/// With no spare threads, only the waiter is left to run the spawn.
+/// Both turns are taken, so the waiter has to lend its own.
 #[test]
-fn a_thread_that_waits_in_a_join_runs_unrelated_work() {
+fn a_stolen_job_may_block_on_a_later_spawn() {
     watchdog(|| {
         let pool = pool_of(2);
         for _ in 0..200 {
@@ -91,7 +109,7 @@ fn a_thread_that_waits_in_a_join_runs_unrelated_work() {
 }
 
 #[test]
-fn five_hundred_nested_scopes_fit_the_default_stack() {
+fn deeply_nested_scopes_fit_the_default_stacks() {
     fn nest(levels: u32) -> u32 {
         let mut below = 0;
         if levels > 0 {
@@ -99,5 +117,25 @@ fn five_hundred_nested_scopes_fit_the_default_stack() {
         }
         below
     }
-    assert_eq!(watchdog(|| pool_of(1).install(|| nest(500))), 500);
+    // The caller has the 2 MiB that std gives a thread.
+    assert_eq!(watchdog(|| pool_of(1).install(|| nest(350))), 350);
+    let (pool, (sender, depth)) = (pool_of(1), std::sync::mpsc::channel());
+    pool.spawn(move || sender.send(nest(1000)).unwrap());
+    assert_eq!(watchdog(move || depth.recv()), Ok(1000));
+}
+
+/// No thread can be added to such a pool, so in the end the waiter runs the spawns itself.
+#[test]
+fn even_in_a_pool_that_has_only_its_own_threads() {
+    let pool =
+        rayon_core::ThreadPoolBuilder::new().num_threads(2).stack_size(1 << 20).build().unwrap();
+    let (stolen, spawns) = (Gate::new(), Latch::new(100));
+    let block = || {
+        stolen.open();
+        for spawns in std::iter::repeat_n(spawns.clone(), 100) {
+            rayon_core::spawn(move || spawns.count_down());
+        }
+        spawns.wait();
+    };
+    watchdog(|| pool.join(|| stolen.wait(), block));
 }

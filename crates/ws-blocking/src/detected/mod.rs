@@ -16,11 +16,11 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use ws_sched::{
-    Activity, ConfigError, Observer, Scheduler, SeatId, Template, ThreadProbe, process_generation,
-    silently,
+    Activity, ConfigError, Observer, Scheduler, SeatId, Template, process_generation, silently,
 };
 
 use monitor::Monitor;
+use ws_sync::ThreadProbe;
 
 /// Lends the turns of a pool's threads that sleep inside tasks.
 pub struct Detector(Arc<Shared>);

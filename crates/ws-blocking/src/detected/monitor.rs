@@ -82,7 +82,7 @@ impl Monitor {
                 Some(watch) if watch.progress == progress => watch,
                 moved_on => {
                     if moved_on.is_some_and(|watch| watch.is_lent) {
-                        scheduler.reclaim_turn(seat);
+                        scheduler.sleep.reclaim_turn(scheduler.queues.seat(seat));
                     }
                     Watch { progress, since: Instant::now(), is_lent: false }
                 }
@@ -94,7 +94,7 @@ impl Monitor {
             self.watches.insert(seat, watch);
         }
         for (seat, _) in earlier.into_iter().filter(|(_, watch)| watch.is_lent) {
-            scheduler.reclaim_turn(seat);
+            scheduler.sleep.reclaim_turn(scheduler.queues.seat(seat));
         }
     }
 
@@ -115,7 +115,7 @@ impl Monitor {
             // Only counted and logged: it is too late to refuse the block.
             is_saturated(scheduler);
         }
-        scheduler.lend_turn(occupant.seat.index)
+        scheduler.sleep.lend_turn(scheduler.queues.seat(occupant.seat.index))
     }
 }
 
@@ -123,7 +123,7 @@ impl Monitor {
 fn progress(scheduler: &Scheduler, occupant: &Occupant) -> Option<Progress> {
     Some(Progress {
         spell: occupant.spell?,
-        tasks: scheduler.tasks_started(occupant.seat.index),
+        tasks: scheduler.queues.seat(occupant.seat.index).tasks_started(),
         cpu_time: occupant.probe.cpu_time()?,
     })
 }
@@ -134,7 +134,7 @@ fn progress(scheduler: &Scheduler, occupant: &Occupant) -> Option<Progress> {
 /// unchanged, has not merely been waiting for a core.
 #[inline]
 fn is_stalling(scheduler: &Scheduler, occupant: &Occupant, last: &Progress) -> bool {
-    scheduler.has_queued_work()
+    scheduler.queues.has_jobs()
         && occupant.probe.is_runnable() != Some(true)
         && progress(scheduler, occupant).as_ref() == Some(last)
 }

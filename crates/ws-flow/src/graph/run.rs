@@ -138,7 +138,7 @@ impl<E> Run<'_, '_, E> {
 /// Disposes of a failure that the caller will not get.
 fn abandon<E>(failure: Failure<E>) {
     with_current_scheduler(|scheduler| match failure {
-        Failure::Panic { panic, .. } => scheduler.report_panic(panic.into_payload()),
-        Failure::Error { error, .. } => _ = scheduler.contain(|| drop(error)),
+        Failure::Panic { panic, .. } => scheduler.panics().report(panic.into_payload()),
+        Failure::Error { error, .. } => _ = scheduler.panics().contain(|| drop(error)),
     });
 }

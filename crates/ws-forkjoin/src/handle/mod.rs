@@ -1,6 +1,7 @@
 //! Handles to tasks.
 
 mod cancel_on_drop;
+mod completion;
 mod shared;
 
 use std::fmt;
@@ -10,13 +11,13 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 pub use cancel_on_drop::CancelOnDrop;
+pub use completion::{Completion, time_out};
 pub use shared::SharedHandle;
-use ws_sched::{Local, Token};
 use ws_sync::clock::Deadline;
 
 use crate::budget::budgeted;
-use crate::deferred::note_awaited;
-use crate::task::{HANDLES_KEY, Handle, Shared};
+use crate::context::Token;
+use crate::task::{HANDLES_KEY, Handle, Shared, note_awaited};
 use crate::{JoinError, TaskState};
 
 const GIVEN_ALREADY: &str = "the handle has given its result already";
@@ -175,14 +176,9 @@ impl<'scope, T: Send + 'scope> ScopedJoinHandle<'scope, T> {
     }
 }
 
-/// There is none outside every task, where nothing can cancel the caller. Nor is there on rayon's pools,
-/// which have no thread to stand in for a waiter.
+/// There is none outside every task, where nothing can cancel the caller.
 fn with_callers_token<R>(code: impl FnOnce(Option<&Arc<Token>>) -> R) -> R {
-    let is_rayons =
-        Local::with_current(|it| it.is_some_and(|it| it.scheduler().config().help_with_anything));
-    ws_sched::Context::with_current(|context| {
-        code(context.filter(|_| !is_rayons).map(|context| context.token()))
-    })
+    crate::context::Context::with_current(|context| code(context.map(|context| context.token())))
 }
 
 impl<T> Future for JoinHandle<T> {

@@ -3,14 +3,14 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::thread;
 
-use ws_sched::{AbortOnUnwind, FastLane, Local, Mark, Payload};
+use ws_sched::{AbortOnUnwind, JoinDeque, JoinPosition, Local, Payload};
 
 use super::{Draft, StackJob};
 use crate::error::{catch, report};
 use crate::probe::{Probe, Waiting};
 use crate::with_current_scheduler;
 
-/// Joins on the fast lane if that can be used, and else calls `otherwise`.
+/// Joins on the join deque if that can be used, and else calls `otherwise`.
 #[inline(always)]
 pub(crate) fn join_fast_or<A, B, RA, RB>(
     a: A,
@@ -41,9 +41,9 @@ where
     RA: Send,
     RB: Send,
 {
-    let Some(lane) = FastLane::current() else { return otherwise(a, b) };
-    // SAFETY: the lane is current, and the job is new.
-    unsafe { join_on(lane, a, &StackJob::new(b)) }
+    let Some(deque) = JoinDeque::current() else { return otherwise(a, b) };
+    // SAFETY: the deque is current, and the job is new.
+    unsafe { join_on(deque, a, &StackJob::new(b)) }
 }
 
 /// # Safety
@@ -61,37 +61,37 @@ where
     RB: Send,
 {
     let job = b.complete();
-    match FastLane::current() {
-        // SAFETY: the lane is current, and the job is new.
-        Some(lane) => unsafe { join_on(lane, a, job) },
+    match JoinDeque::current() {
+        // SAFETY: the deque is current, and the job is new.
+        Some(deque) => unsafe { join_on(deque, a, job) },
         // SAFETY: no token has been made.
         None => otherwise(a, unsafe { job.take_closure() }),
     }
 }
 
 /// # Safety
-/// The lane is the current one. The job was made under the current frame, and has not been used.
+/// The deque is the current one. The job was made under the current frame, and has not been used.
 #[inline(always)]
-unsafe fn join_on<A, B, RA, RB>(lane: FastLane, a: A, job: &StackJob<B, RB>) -> (RA, RB)
+unsafe fn join_on<A, B, RA, RB>(deque: JoinDeque, a: A, job: &StackJob<B, RB>) -> (RA, RB)
 where
     A: FnOnce() -> RA + Send,
     B: FnOnce(bool) -> RB + Send,
     RA: Send,
     RB: Send,
 {
-    // SAFETY: a fast lane implies a frame. Every path below retracts the token or waits.
+    // SAFETY: a join deque implies a frame. Every path below retracts the token or waits.
     let token = unsafe { job.token() };
-    // SAFETY: the lane is current, and the joins inside `a` end before ours.
-    let mark = unsafe { lane.push(token) };
+    // SAFETY: the deque is current, and the joins inside `a` end before ours.
+    let position = unsafe { deque.push(token) };
     let from_a = match contain(a) {
         Ok(from_a) => from_a,
         // SAFETY: this is the push's one retraction.
-        Err(payload) => unsafe { finish_then_resume(job, lane, mark, payload) },
+        Err(payload) => unsafe { finish_then_resume(job, deque, position, payload) },
     };
     // SAFETY: this is the push's one retraction.
-    if !unsafe { lane.retract(mark) } {
+    if !unsafe { deque.retract(position) } {
         // SAFETY: the retraction has just failed.
-        if let Some(from_b) = unsafe { retract_or_wait(job, lane, mark) } {
+        if let Some(from_b) = unsafe { retract_or_wait(job, deque, position) } {
             return merge(Ok(from_a), from_b);
         }
     }
@@ -108,20 +108,20 @@ where
 /// `None` means that the closure is the caller's again.
 ///
 /// # Safety
-/// `lane.retract(mark)` has just failed, for this job's token.
+/// `deque.retract(position)` has just failed, for this job's token.
 #[cold]
 #[inline(never)]
 unsafe fn retract_or_wait<B, R>(
     job: &StackJob<B, R>,
-    lane: FastLane,
-    mark: Mark,
+    deque: JoinDeque,
+    position: JoinPosition,
 ) -> Option<thread::Result<R>>
 where
     B: FnOnce(bool) -> R + Send,
     R: Send,
 {
     // SAFETY: as the caller says.
-    if unsafe { lane.finish_retract(mark) } {
+    if unsafe { deque.finish_retract(position) } {
         return None;
     }
     // SAFETY: a thief has the token.
@@ -129,13 +129,13 @@ where
 }
 
 /// # Safety
-/// The job's token was pushed at `mark`, and every later push has been retracted.
+/// The job's token was pushed at `position`, and every later push has been retracted.
 #[cold]
 #[inline(never)]
 unsafe fn finish_then_resume<B, R>(
     job: &StackJob<B, R>,
-    lane: FastLane,
-    mark: Mark,
+    deque: JoinDeque,
+    position: JoinPosition,
     payload: Payload,
 ) -> !
 where
@@ -143,9 +143,9 @@ where
     R: Send,
 {
     // SAFETY: as the caller says.
-    let is_back = unsafe { lane.retract(mark) };
+    let is_back = unsafe { deque.retract(position) };
     // SAFETY: the retraction has just failed.
-    let stolen = if is_back { None } else { unsafe { retract_or_wait(job, lane, mark) } };
+    let stolen = if is_back { None } else { unsafe { retract_or_wait(job, deque, position) } };
     // SAFETY: with no result, the token is back.
     resume_first(payload, stolen.unwrap_or_else(|| call_contained(unsafe { job.take_closure() })))
 }
@@ -176,7 +176,7 @@ fn merge<RA, RB>(from_a: thread::Result<RA>, from_b: thread::Result<RB>) -> (RA,
 #[cold]
 fn resume_first<R>(payload: Payload, other: thread::Result<R>) -> ! {
     if let Err(second) = other.and_then(|value| catch(|| drop(value))) {
-        with_current_scheduler(|scheduler| report(second, Some(scheduler)));
+        with_current_scheduler(|scheduler| report(second, Some(scheduler.panics())));
     }
     resume_unwind(payload)
 }

@@ -8,12 +8,13 @@ use std::ptr::{self, NonNull};
 use std::sync::Arc;
 use std::thread;
 
-pub(crate) use elsewhere::{Perishable, on_worker};
+pub(crate) use elsewhere::on_worker;
 pub(crate) use join::{join_fast_or, join_on_any_deque};
-use ws_sched::{Awaited, Frame, Header, Job, Receipt, Scheduler, TaskId, Vtable, run_then_wait};
+use ws_sched::{Awaited, Frame, Header, Job, PanicHandler, Receipt, TaskId, Vtable, run_then_wait};
 use ws_sync::atomic::Ordering;
 use ws_sync::{Parker, UnsafeCell};
 
+use crate::context::Context;
 use crate::error::catch;
 
 /// The header's origin word doubles as the latch, which spares each join a store. These are its
@@ -91,14 +92,14 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
         (latch.state() == FINISHED).then(|| self.result.with(read))
     }
 
-    unsafe fn run(header: NonNull<Header>, _: &Scheduler) -> Option<Receipt> {
+    unsafe fn run(header: NonNull<Header>) -> Option<Receipt> {
         {
             // SAFETY: the header starts a job of this type, which lives until the latch is set.
             let job = unsafe { header.cast::<Self>().as_ref() };
             // SAFETY: we have the token, and use the frame only before the latch is set.
             let origin = unsafe { origin(header) };
             // SAFETY: jobs run under a frame, and the origin and its context outlive the job.
-            let frame = unsafe { Frame::new(origin, Some(job.id()), origin.context()) };
+            let frame = unsafe { Context::new_frame(origin, Some(job.id()), Context::of(origin)) };
             // SAFETY: we have the token.
             let closure = unsafe { job.take_closure() };
             let result = frame.enter(|| catch(|| closure(true)));
@@ -148,7 +149,7 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> Draft<F, R> {
     }
 }
 
-unsafe fn give_back(header: NonNull<Header>, _: Option<&Scheduler>) {
+unsafe fn give_back(header: NonNull<Header>, _: Option<&PanicHandler>) {
     // SAFETY: we have the token.
     unsafe { release(header, RETURNED) };
 }

@@ -5,10 +5,11 @@
 
 use std::alloc::{Layout, alloc, dealloc, handle_alloc_error};
 use std::cell::Cell;
-use std::fmt;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
+use ws_sched::{Scheduler, Service};
 use ws_sync::atomic::{AtomicUsize, Ordering};
 use ws_sync::{Mutex, MutexGuard, UnsafeCell};
 
@@ -104,10 +105,10 @@ pub(crate) struct Arena {
 // SAFETY: its shares in its chunk are its own, and any thread may give shares back.
 unsafe impl Send for Arena {}
 
-/// A pool's arenas for tasks that have no handle, as a scheduler extension. Threads spread over
+/// A pool's arenas for tasks that have no handle. Threads spread over
 /// them, and one that finds its arena taken uses a box.
 #[derive(Default)]
-pub struct DetachedArenas([CachePadded<Mutex<Arena>>; 16]);
+pub(super) struct DetachedArenas([CachePadded<Mutex<Arena>>; 16]);
 
 impl DetachedArenas {
     #[inline]
@@ -119,9 +120,9 @@ impl DetachedArenas {
     }
 }
 
-impl fmt::Debug for DetachedArenas {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("DetachedArenas").finish_non_exhaustive()
+impl Service for DetachedArenas {
+    fn new(_: &Scheduler) -> Arc<Self> {
+        Arc::default()
     }
 }
 

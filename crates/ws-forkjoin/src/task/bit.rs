@@ -2,7 +2,7 @@
 
 /// A handle exists. It owns the memory together with `QUEUED`.
 pub(crate) const HANDLE: u32 = 1;
-/// The job token exists, or if the task is `DEFERRED`, it is not `DONE`.
+/// The job exists, or if the task is `DEFERRED`, it is not `DONE`.
 pub(crate) const QUEUED: u32 = 1 << 1;
 /// Someone has the right to call or drop the closure.
 pub(crate) const CLAIMED: u32 = 1 << 2;
@@ -20,14 +20,14 @@ pub(crate) const SKIPPED: u32 = 1 << 7;
 pub(crate) const WATCHED: u32 = 1 << 8;
 /// The handle has taken the outcome, or disposed of it.
 pub(crate) const TAKEN: u32 = 1 << 9;
-/// The token went to the submission queue.
+/// The job went to the submission queue.
 pub(crate) const SUBMITTED: u32 = 1 << 10;
 /// It was forked into a scope from behind a shield, which hides that scope's cancellation.
 pub(crate) const SHIELDED: u32 = 1 << 11;
 /// It is detached and descends from a task, so `shutdown_now` does not keep it from starting.
 pub(crate) const FORKED: u32 = 1 << 12;
 /// The bits that say nothing of a task's progress.
-pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | FORKED | FIRST;
+pub(crate) const FIXED: u32 = SUBMITTED | SHIELDED | FORKED | FIRST | WATCHES_QUEUE;
 /// The node may have edges, which must hear of `DONE`.
 pub(crate) const LINKED: u32 = 1 << 13;
 /// The edges have joiners' marks.
@@ -64,6 +64,8 @@ pub(crate) const UNWAKEABLE: u32 = 1 << 28;
 pub(crate) const TIMED_OUT: u32 = 1 << 29;
 /// It is a request's first task, so the token that it inherits is the request's.
 pub(crate) const FIRST: u32 = 1 << 30;
+/// The side table had a [`Queued`](super::Queued).
+pub(crate) const WATCHES_QUEUE: u32 = 1 << 31;
 /// The bits that only say when a task runs and who hears of it. No `unsafe` relies on them.
 pub(crate) const STEERING: u32 = SUBMITTED
     | MARKED

@@ -5,8 +5,8 @@ use std::mem::ManuallyDrop;
 use ws_sync::{Mutex, UnsafeCell};
 
 use super::NodeRef;
-use crate::Panic;
-use crate::deferred::{Resume, resume_step};
+use crate::error::{JoinError, Panic};
+use crate::task::graph::{Resume, resume_step};
 
 /// What came of calling a task's closure.
 pub(crate) enum Step<T> {
@@ -95,5 +95,17 @@ impl<T, R: Resume<T>> Body<T> for Resumable<R> {
 
     fn disarm(&self) -> bool {
         self.0.lock().as_mut().is_some_and(R::disarm)
+    }
+}
+
+impl<T> From<Result<T, JoinError>> for Step<T> {
+    #[inline]
+    fn from(outcome: Result<T, JoinError>) -> Self {
+        match outcome {
+            Ok(value) => Self::Value(value),
+            Err(JoinError::Cancelled | JoinError::Rejected(_)) => Self::Skipped,
+            Err(JoinError::TimedOut) => Self::TimedOut,
+            Err(JoinError::Panicked(panic)) => Self::Failed(Box::new(panic)),
+        }
     }
 }

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use ws_sched::{Context, Token};
-
 use super::bit;
+use crate::context::{Context, Token};
 
 /// Where a detached task comes from.
 #[derive(Clone, Copy)]

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use ws_sched::{
-    AbortOnUnwind, Awaited, Frame, Local, Request, Scheduler, TaskId, Token, park_until,
+    AbortOnUnwind, Arrival, Awaited, Frame, Local, RequestRef, Scheduler, TaskId, park_until,
     run_then_wait,
 };
 use ws_sync::Parker;
 use ws_sync::clock::Deadline;
 
+use super::graph;
 use super::scoped::fork_in;
 use super::{Body, Dropper, Kind, Node, NodeRef, ScopeLatch, Shared, Status, Task, TaskState, bit};
 use crate::JoinError;
-use crate::deferred;
+use crate::context::Token;
 use crate::probe::waiting;
 
 /// The key of the waker that a handle leaves when it is polled. Other keys are addresses.
@@ -45,7 +46,7 @@ impl<T> Handle<'static, T, Shared> {
     /// Waits until the task is done or the `caller`'s token is cancelled, running nothing if it can.
     pub(crate) fn finish_unless_cancelled(&self, caller: &Arc<Token>) {
         refuse_deadlock(self.id());
-        self.observed(self.scheduler(), || deferred::join(self.link(), Some(caller)));
+        self.observed(self.scheduler(), || graph::join(self.link(), Some(caller)));
     }
 
     /// Drops the handle, and leaves an outcome that it has not taken to one of the pool's threads.
@@ -87,7 +88,8 @@ impl<'scope, T: Send + 'scope> Handle<'scope, T, ()> {
             self.into_outcome().expect("a scoped handle is joined once").into()
         };
         let start = |pool: &Scheduler, job| {
-            let job = if pool.keeps_caller_outside() { Err(job) } else { pool.start_at_once(job) };
+            let job =
+                if pool.keeps_caller_outside() { Err(job) } else { pool.sleep.start_at_once(job) };
             job.unwrap_or_else(|job| pool.fork(job));
         };
         // SAFETY: a scoped handle is used only by its scope's body or tasks, for which the scope waits.
@@ -155,7 +157,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
 
     pub(crate) fn stop_polling(&self, key: usize) {
         // A waker's drop is users' code.
-        self.scheduler().contain(|| self.status().unwatch(key));
+        self.scheduler().panics().contain(|| self.status().unwatch(key));
     }
 
     /// # Safety
@@ -182,7 +184,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let scheduler = self.scheduler();
         self.observed(scheduler, || {
             if let Some(node) = self.as_deferred() {
-                return deferred::join(node, None);
+                return graph::join(node, None);
             }
             if !self.is_finished() {
                 scheduler
@@ -199,7 +201,9 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
             && (!scheduler.keeps_caller_outside()
                 || scheduler.park_unless_stalled(self, Deadline::NEVER))
         {
-            scheduler.enter(|local| self.run_if_unclaimed(local));
+            // A worker may run the task while the caller waits for room.
+            let arrival = Arrival { until_done: Some(self), ..Arrival::default() };
+            scheduler.enter(arrival, |local| self.run_if_unclaimed(local));
         }
         if !self.status().is_done() {
             refuse_deadlock(self.id());
@@ -211,11 +215,11 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let (task, scheduler) = (self.task(), local.scheduler());
         let run = || {
             if task.status.claim() {
-                task.status.drop_spent_tokens(self.id(), scheduler);
+                task.status.drop_spent_jobs(scheduler);
                 // SAFETY: we have claimed it, and an attachment implies a frame.
                 let outcome =
                     local.as_task(|| unsafe { task.run(scheduler, Frame::current(), None) });
-                task.complete(outcome, Some(scheduler), false);
+                task.complete(outcome, Some(scheduler.panics()), false);
             }
         };
         AbortOnUnwind::run(|| local.serve(task.request(), run));
@@ -249,7 +253,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         // A closure that has destructors is left to whoever takes its job, which the scope waits for.
         if !self.task().body.disarm() {
             self.drop_if_withdrawn();
-            self.status().drop_spent_tokens(self.id(), self.scheduler());
+            self.status().drop_spent_jobs(self.scheduler());
         }
         is_cancelled
     }
@@ -260,7 +264,11 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let (task, scheduler) = (self.task(), self.scheduler());
         if task.status.load() & bit::WITHDRAWN != 0 && task.status.claim() {
             // SAFETY: we have claimed it.
-            task.complete(unsafe { task.skip(Some(scheduler)) }, Some(scheduler), false);
+            task.complete(
+                unsafe { task.skip(Some(scheduler.panics())) },
+                Some(scheduler.panics()),
+                false,
+            );
         }
     }
 
@@ -297,7 +305,7 @@ impl<'a, T, K: Kind> Handle<'a, T, K> {
         let task = self.task();
         Some(if word & (bit::CANCEL | bit::SKIPPED) != 0 {
             // SAFETY: as the caller says.
-            unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler())) };
+            unsafe { task.abandon(word & !bit::SKIPPED, Some(self.scheduler().panics())) };
             Err(if word & bit::TIMED_OUT != 0 { JoinError::TimedOut } else { JoinError::Cancelled })
         } else if word & bit::VALUE != 0 {
             // SAFETY: the outcome is a value, and the caller says that this is its one taking.
@@ -366,7 +374,7 @@ impl<T, K: Kind> Awaited for Handle<'_, T, K> {
     }
 
     /// Only a task that has been claimed is waited for in the pool.
-    fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+    fn is_under_way_in(&self, request: &RequestRef) -> bool {
         self.task().request().is_some_and(|own| Arc::ptr_eq(own, request))
     }
 

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::thread;
 
 use crossbeam_utils::CachePadded;
-use ws_sched::{Awaited, Context, Frame, Payload, Receipt, Scheduler, TaskId, run_then_wait};
+use ws_sched::{Awaited, Frame, Payload, Receipt, Scheduler, TaskId, run_then_wait};
 use ws_sync::atomic::{AtomicBool, AtomicIsize, Ordering};
 use ws_sync::{Mutex, Parker};
 
 use super::arena::Arena;
 use crate::cancel::Cancelled;
+use crate::context::Context;
 use crate::error::{catch, report};
 use crate::probe::{Latest, Waiting};
 
-/// The job tokens that exist number `own + shared`. The scope's thread counts in the first, with
+/// The jobs that exist number `own + shared`. The scope's thread counts in the first, with
 /// no atomics, and all others in the second.
 #[repr(C)]
 pub(super) struct ScopeLatch<'a> {
@@ -25,7 +26,7 @@ pub(super) struct ScopeLatch<'a> {
     own: CachePadded<Own>,
     shared: CachePadded<AtomicIsize>,
     first_panic: Mutex<Option<Payload>>,
-    /// Relaxed: written before the task's token or handle is let go.
+    /// Relaxed: written before the task's job or handle is let go.
     has_skipped: AtomicBool,
     pub(super) latest: Latest,
 }
@@ -45,7 +46,7 @@ impl<'a> ScopeLatch<'a> {
     pub(super) unsafe fn new(scheduler: &'a Scheduler, outer: &Frame) -> Self {
         Self {
             // SAFETY: the caller keeps `outer` alive, and that keeps its context.
-            frame: unsafe { Frame::new(outer, None, outer.context()) },
+            frame: unsafe { Context::new_frame(outer, None, Context::of(outer)) },
             scheduler,
             own: CachePadded::default(),
             shared: CachePadded::new(AtomicIsize::new(0)),
@@ -57,10 +58,10 @@ impl<'a> ScopeLatch<'a> {
 
     #[inline]
     pub(super) fn context(&self) -> Option<&Context<'_>> {
-        self.frame.context()
+        Context::of(&self.frame)
     }
 
-    /// Counts one more token. The scope's own thread gets its arena.
+    /// Counts one more job. The scope's own thread gets its arena.
     #[inline]
     pub(super) fn acquire(&self) -> Option<&Arena> {
         if self.frame.is_on_this_thread() {
@@ -73,10 +74,10 @@ impl<'a> ScopeLatch<'a> {
         }
     }
 
-    /// Uncounts a token, at once on the scope's own thread, and else when the receipt is dropped.
+    /// Uncounts a job, at once on the scope's own thread, and else when the receipt is dropped.
     ///
     /// # Safety
-    /// The caller has consumed a counted token. The scope may be gone once it is uncounted.
+    /// The caller has consumed a counted job. The scope may be gone once it is uncounted.
     #[inline]
     pub(super) unsafe fn release(this: NonNull<Self>) -> Option<Receipt> {
         // SAFETY: the count keeps it alive.
@@ -85,12 +86,12 @@ impl<'a> ScopeLatch<'a> {
             scope.own.count.set(scope.own.count.get() - 1);
             return None;
         }
-        // SAFETY: a scope starts with its frame, and lives until each receipt's token is uncounted.
+        // SAFETY: a scope starts with its frame, and lives until each receipt's job is uncounted.
         Some(unsafe { Receipt::new(this.cast(), Self::release_shared) })
     }
 
     /// # Safety
-    /// The frame is a scope's, and the caller has consumed this many of its counted tokens.
+    /// The frame is a scope's, and the caller has consumed this many of its counted jobs.
     unsafe fn release_shared(frame: NonNull<Frame>, tokens: usize) {
         // SAFETY: the count keeps it alive, and this borrow ends before the subtraction below.
         let scope = unsafe { frame.cast::<Self>().as_ref() };
@@ -98,7 +99,7 @@ impl<'a> ScopeLatch<'a> {
         // The scope may be gone right after the subtraction. Cloning only if ours are the last would
         // take an exchange that fails over and over when many threads end together.
         let parker = Arc::clone(scope.frame.parker());
-        // A sleeping owner has moved its part to `shared`, so the last tokens find only theirs.
+        // A sleeping owner has moved its part to `shared`, so the last jobs find only theirs.
         // Release: pairs with `is_done`, and shows all that the tasks did.
         if shared.fetch_sub(tokens, Ordering::Release) == tokens {
             parker.unpark();
@@ -112,7 +113,7 @@ impl<'a> ScopeLatch<'a> {
             *first = Some(payload);
         } else {
             drop(first);
-            report(payload, Some(self.scheduler));
+            report(payload, Some(self.scheduler.panics()));
         }
     }
 
@@ -131,20 +132,24 @@ impl<'a> ScopeLatch<'a> {
             _waiting = Waiting::begin(self.scheduler, || self.latest.get());
             result
         };
-        let result = run_then_wait(run_body, &Completion(self));
+        self.outcome(run_then_wait(run_body, &Completion(self)))
+    }
 
+    /// What comes of the body's `result`, once every task has ended.
+    #[inline]
+    fn outcome<R>(&self, result: thread::Result<R>) -> thread::Result<R> {
         let skipped =
             || self.has_skipped.load(Ordering::Relaxed).then(|| Box::new(Cancelled) as Payload);
         let from_tasks = self.first_panic.lock().take().or_else(skipped);
         match (result, from_tasks) {
             (result, None) => result,
             (Err(payload), Some(second)) if !payload.is::<Cancelled>() => {
-                report(second, Some(self.scheduler));
+                report(second, Some(self.scheduler.panics()));
                 Err(payload)
             }
             (unwanted, Some(payload)) => {
                 catch(|| drop(unwanted))
-                    .unwrap_or_else(|second| report(second, Some(self.scheduler)));
+                    .unwrap_or_else(|second| report(second, Some(self.scheduler.panics())));
                 Err(payload)
             }
         }
@@ -170,7 +175,7 @@ impl Awaited for Completion<'_> {
     }
 
     fn prepare_to_park(&self, _: &Arc<Parker>) {
-        // Relaxed: this word's own order decides who sees the last token.
+        // Relaxed: this word's own order decides who sees the last job.
         self.0.shared.fetch_add(self.0.own.count.take(), Ordering::Relaxed);
     }
 }

@@ -1,12 +1,14 @@
 //! A scoped or detached task: one allocation that holds the closure and then its result.
 //!
-//! The job token and the handle own it together, and the last of the two frees it. Either may
-//! *claim* the closure, so a handle can run its task wherever the token is queued.
+//! The job and the handle own it together, and the last of the two frees it. Either may
+//! *claim* the closure, so a handle can run its task wherever the job is queued.
 
 mod arena;
 pub(crate) mod bit;
 mod body;
 mod descent;
+#[forbid(unsafe_code)]
+mod graph;
 mod handle;
 mod job;
 mod latch;
@@ -18,33 +20,33 @@ mod wakers;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
-use std::sync::Arc;
 
-pub use arena::DetachedArenas;
+use arena::DetachedArenas;
 pub(crate) use body::{Body, Closure, Resumable, Step};
 pub(crate) use descent::Descent;
+pub(crate) use graph::{Due, Few, note_awaited};
+pub use graph::{Resume, Resumer, run_soon};
 pub(crate) use handle::{HANDLES_KEY, Handle, refuse_deadlock, wait_in};
 use job::new_task;
 pub(crate) use job::{new_errand_job, new_unowned_task};
 use latch::ScopeLatch;
 pub use node::Fulfiller;
 pub(crate) use node::{
-    Claim, Node, NodeRef, References, Remains, Shared, new_deferred_task, new_detached_step,
-    new_detached_task,
+    Claim, Node, NodeRef, References, Remains, Shared, new_deferred_task, new_detached_task,
 };
 pub use scoped::{Scope, TryScope};
 pub(crate) use scoped::{open_scope, open_try_scope};
 use status::Status;
-pub use status::TaskState;
-use ws_sched::{Context, Flag, Frame, Header, Payload, Request, Scheduler, TaskId};
+pub use status::{Queued, TaskState};
+use ws_sched::{Frame, Header, PanicHandler, Payload, RequestRef, Scheduler, TaskId};
 use ws_sync::UnsafeCell;
 use ws_sync::atomic::Ordering;
 
 use crate::Panic;
 use crate::cancel::Cancelled;
-use crate::deferred::Due;
+use crate::context::{Context, Flag};
 use crate::error::{catch, report};
-use crate::probe::Probe;
+use crate::probe::{Probe, instruments};
 
 /// What a task has besides its status: [`Shared`] if it is detached and has a handle, and else nothing.
 pub(crate) trait Kind: Sized {
@@ -99,12 +101,12 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
 
     #[inline]
     fn scope(&self) -> Option<&ScopeLatch<'_>> {
-        // SAFETY: a task's origin is its scope, which outlives both the token and the handle.
+        // SAFETY: a task's origin is its scope, which outlives both the job and the handle.
         unsafe { self.origin().cast::<ScopeLatch<'_>>().as_ref() }
     }
 
     #[inline]
-    fn request(&self) -> Option<&Arc<Request>> {
+    fn request(&self) -> Option<&RequestRef> {
         match K::node(self) {
             Some(node) => node.request(),
             None => self.scope()?.context()?.request(),
@@ -117,11 +119,11 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     fn complete(
         &self,
         outcome: u32,
-        scheduler: Option<&Scheduler>,
+        panics: Option<&PanicHandler>,
         may_go_on: bool,
     ) -> Option<Due> {
         let Some(node) = K::node(self) else {
-            self.status.complete(outcome, scheduler);
+            self.status.complete(outcome, panics);
             return None;
         };
         let word = self.status.end(outcome, 0) | outcome;
@@ -150,9 +152,14 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         let word = self.status.load();
         // A submission or a timer, which descends from no task.
         let is_root = word & bit::FORKED == 0 && self.origin().is_null();
-        if word & bit::CANCEL != 0 || is_root && scheduler.is_cancelled() {
+        if word & bit::CANCEL != 0 || is_root && scheduler.lifecycle.is_cancelled() {
             // SAFETY: as the caller says.
-            return unsafe { self.skip(Some(scheduler)) };
+            return unsafe { self.skip(Some(scheduler.panics())) };
+        }
+        if word & bit::WATCHES_QUEUE != 0 && !self.status.leave_queue(true) {
+            self.status.raise(bit::TIMED_OUT);
+            // SAFETY: as the caller says.
+            return unsafe { self.skip(Some(scheduler.panics())) };
         }
         // With no handle or dependent, nobody can cancel it by itself or learn how it ended.
         let flag = (word & (bit::HANDLE | bit::LINKED) != 0).then_some(&self.status as &dyn Flag);
@@ -170,13 +177,30 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
             }
         };
         // SAFETY: the frame is a local, inside `context` and `parent`.
-        let frame = unsafe { Frame::new(parent, Some(TaskId::of(self)), context) };
+        let frame = unsafe { Context::new_frame(parent, Some(TaskId::of(self)), context) };
         let probe = self.status.probe();
         // SAFETY: as the caller says.
         let call = || unsafe { self.body.call(own_node) };
-        let call = || Probe::run_step(probe, scheduler, word & bit::RESUMABLE != 0, call);
+        let call = || match instruments(scheduler) {
+            None => call(),
+            Some(_) => {
+                Probe::run_step(probe, scheduler, word & bit::RESUMABLE != 0, call, |step| {
+                    matches!(step, Step::Pending)
+                })
+            }
+        };
         let result = frame.enter(|| catch(call));
-        if let Some((scope, probe)) = self.scope().zip(probe) {
+        // SAFETY: as the caller says.
+        unsafe { self.store_outcome(result, is_root) }
+    }
+
+    /// For the thread that has run the task. Returns the outcome's bits.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run).
+    #[inline]
+    unsafe fn store_outcome(&self, result: std::thread::Result<Step<T>>, is_root: bool) -> u32 {
+        if let Some((scope, probe)) = self.scope().zip(self.status.probe()) {
             scope.latest.raise(probe.ended.get());
         }
         match result {
@@ -222,22 +246,23 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     /// # Safety
     /// The caller is the claimer.
     #[cold]
-    unsafe fn skip(&self, scheduler: Option<&Scheduler>) -> u32 {
+    unsafe fn skip(&self, panics: Option<&PanicHandler>) -> u32 {
+        self.status.leave_queue(false);
         // SAFETY: as the caller says.
         catch(|| unsafe { self.body.discard() })
-            .unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+            .unwrap_or_else(|payload| self.pass_on(payload, panics));
         if let Some(probe) = self.status.probe() {
-            catch(|| probe.close_span()).unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+            catch(|| probe.close_span()).unwrap_or_else(|payload| self.pass_on(payload, panics));
         }
         bit::SKIPPED
     }
 
     /// For a panic that no joiner will see.
     #[cold]
-    fn pass_on(&self, payload: Payload, scheduler: Option<&Scheduler>) {
+    fn pass_on(&self, payload: Payload, panics: Option<&PanicHandler>) {
         match self.scope() {
             Some(scope) => scope.record_panic(payload),
-            None => report(payload, K::node(self).map(Node::pool).or(scheduler)),
+            None => report(payload, K::node(self).map(|node| node.pool().panics()).or(panics)),
         }
     }
 
@@ -254,16 +279,16 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     /// # Safety
     /// These are the task's final bits, and the outcome has not been taken.
     #[inline]
-    unsafe fn abandon(&self, word: u32, scheduler: Option<&Scheduler>) {
+    unsafe fn abandon(&self, word: u32, panics: Option<&PanicHandler>) {
         if word & bit::VALUE != 0 && std::mem::needs_drop::<T>() {
             // SAFETY: as the caller says.
             let value = unsafe { self.take_value() };
-            catch(|| drop(value)).unwrap_or_else(|payload| self.pass_on(payload, scheduler));
+            catch(|| drop(value)).unwrap_or_else(|payload| self.pass_on(payload, panics));
         }
         if word & bit::PANIC != 0
             && let Some(panic) = self.status.take_panic()
         {
-            self.pass_on(panic.into_payload(), scheduler);
+            self.pass_on(panic.into_payload(), panics);
         }
         if word & (bit::SKIPPED | bit::CANCEL) == bit::SKIPPED
             && let Some(scope) = self.scope()
@@ -277,7 +302,7 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
     /// # Safety
     /// The caller has this owner's share, and no borrow of the task.
     #[inline]
-    unsafe fn disown(this: NonNull<Self>, owner: u32, by: Dropper, scheduler: Option<&Scheduler>) {
+    unsafe fn disown(this: NonNull<Self>, owner: u32, by: Dropper, panics: Option<&PanicHandler>) {
         // SAFETY: the share keeps it alive.
         let status = unsafe { &raw const (*this.as_ptr()).head.status };
         // SAFETY: as the caller says.
@@ -291,23 +316,23 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
             // SAFETY: that was the last share, and the two shares had one reference between them.
             let node = unsafe { NodeRef::from_raw(this.cast()) };
             // SAFETY: a word with an outcome is final, and no other owner is left to dispose of that.
-            return unsafe { Remains::new(node, word) }.sweep();
+            return unsafe { Remains::new(node, word) }.dispose();
         }
         // SAFETY: that was the last share. A claimer that has a share sets `DONE` before it lets go. If the
         // claimer has only a reference, the word has no outcome yet, and that claimer will dispose of it.
-        unsafe { Self::free(this, word, scheduler) };
+        unsafe { Self::free(this, word, panics) };
     }
 
     /// # Safety
     /// The caller is the last owner, and these are the outcome's bits. The closure is gone, unless there
     /// is no outcome yet and a [`NodeRef`] has claimed or withdrawn it.
     #[inline]
-    unsafe fn free(this: NonNull<Self>, word: u32, scheduler: Option<&Scheduler>) {
+    unsafe fn free(this: NonNull<Self>, word: u32, panics: Option<&PanicHandler>) {
         // SAFETY: the last share keeps it alive.
         let task = unsafe { this.as_ref() };
         if word & bit::TAKEN == 0 {
             // SAFETY: as the caller says.
-            unsafe { task.abandon(word, scheduler) };
+            unsafe { task.abandon(word, panics) };
         }
         if K::node(task).is_some() {
             // SAFETY: the two shares had one reference between them, and our borrow has ended.
@@ -318,8 +343,11 @@ impl<T, B: Body<T> + ?Sized, K: Kind> Task<T, B, K> {
         let free = || unsafe { home.free(this) };
         // Its side table can hold users' wakers and spans.
         catch(free).unwrap_or_else(|payload| {
-            // SAFETY: a task's scope outlives both the token and the handle.
-            report(payload, unsafe { scope.as_ref() }.map(|scope| scope.scheduler).or(scheduler));
+            // SAFETY: a task's scope outlives both the job and the handle.
+            report(
+                payload,
+                unsafe { scope.as_ref() }.map(|scope| scope.scheduler.panics()).or(panics),
+            );
         });
     }
 }

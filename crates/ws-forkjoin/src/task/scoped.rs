@@ -3,10 +3,11 @@
 use std::marker::PhantomData;
 use std::thread;
 
-use ws_sched::{AbortOnUnwind, Context, Frame, Job, Scheduler};
+use ws_sched::{AbortOnUnwind, Arrival, Frame, Job, Scheduler};
 
 use super::latch::ScopeLatch;
 use super::{Closure, Handle, Step, bit, new_task};
+use crate::context::Context;
 use crate::probe::Probe;
 use crate::switch::FirstError;
 
@@ -28,9 +29,10 @@ pub struct TryScope<'scope, 'env: 'scope, E> {
 /// Calls `body` and waits for its tasks. The error is the panic to continue with.
 pub(crate) fn open_scope<'env, R>(
     scheduler: &Scheduler,
+    stays_outside: bool,
     body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> R,
 ) -> thread::Result<R> {
-    with_latch(scheduler, |latch| {
+    with_latch(scheduler, stays_outside, |latch| {
         let scope = Scope { latch, scope: PhantomData, env: PhantomData };
         latch.run(|| body(&scope))
     })
@@ -42,20 +44,34 @@ pub(crate) fn open_try_scope<'env, R, E>(
     failure: &FirstError<E>,
     body: impl for<'scope> FnOnce(&'scope TryScope<'scope, 'env, E>) -> R,
 ) -> thread::Result<R> {
-    with_latch(scheduler, |latch| {
+    with_latch(scheduler, scheduler.keeps_caller_outside(), |latch| {
         let scope = Scope { latch, scope: PhantomData, env: PhantomData };
         let scope = TryScope { scope, failure };
         latch.run(|| body(&scope))
     })
 }
 
-fn with_latch<R>(scheduler: &Scheduler, run: impl FnOnce(&ScopeLatch<'_>) -> R) -> R {
+fn with_latch<R>(
+    scheduler: &Scheduler,
+    stays_outside: bool,
+    run: impl FnOnce(&ScopeLatch<'_>) -> R,
+) -> R {
     // SAFETY: the latch is a local, inside the current frame.
     let in_frame = |outer: &Frame| run(&unsafe { ScopeLatch::new(scheduler, outer) });
-    if scheduler.keeps_caller_outside() {
-        Frame::with_current(in_frame)
+    if scheduler.is_current() {
+        // Scopes nest deeply, and without optimization the general way takes 2 KB of stack for each.
+        // SAFETY: a thread in a pool has a frame, which outlives the calls made inside it.
+        in_frame(unsafe { &*Frame::current() })
     } else {
-        scheduler.enter(|_| Frame::with_current(in_frame))
+        from_elsewhere(scheduler, stays_outside, in_frame)
+    }
+}
+
+fn from_elsewhere<R>(pool: &Scheduler, stays_outside: bool, code: impl FnOnce(&Frame) -> R) -> R {
+    if stays_outside {
+        Frame::with_current(code)
+    } else {
+        pool.enter(Arrival::default(), |_| Frame::with_current(code))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
-use ws_sched::{Flag, Local, Scheduler, Token};
+use ws_sched::{Local, PanicHandler, Scheduler};
 use ws_sync::atomic::{AtomicU32, Ordering};
 use ws_sync::{Mutex, OnceBox};
 
@@ -11,6 +11,7 @@ use super::arena::Home;
 use super::bit;
 use super::wakers::Wakers;
 use crate::Panic;
+use crate::context::{Flag, Token};
 use crate::error::{catch, report};
 use crate::probe::Probe;
 
@@ -46,6 +47,14 @@ struct Extra {
     panic: Mutex<Option<Panic>>,
     wakers: Mutex<Wakers>,
     token: Mutex<Option<Arc<Token>>>,
+    queued: Mutex<Option<Box<dyn Queued>>>,
+}
+
+/// What a submitted task holds until it starts or is cancelled, such as its room in a bounded queue.
+pub trait Queued: Send {
+    /// The task is about to start if it `would_start`, and times out instead if this returns false. It
+    /// must not unwind.
+    fn leave(self: Box<Self>, would_start: bool) -> bool;
 }
 
 impl Status {
@@ -97,10 +106,10 @@ impl Status {
     }
 
     /// Call when a joiner or a canceller has claimed the task, and so left its job with nothing to run.
-    pub(crate) fn drop_spent_tokens(&self, id: ws_sched::TaskId, scheduler: &Scheduler) {
+    pub(crate) fn drop_spent_jobs(&self, scheduler: &Scheduler) {
         let word = self.load();
         if word & bit::SUBMITTED != 0 {
-            scheduler.drop_spent_submissions(id);
+            scheduler.note_spent_submission();
         }
         // One that has had several jobs may have left them in both places.
         if word & bit::SUBMITTED == 0 || word & bit::STARTED != 0 {
@@ -149,15 +158,15 @@ impl Status {
 
     /// For the claimer: publishes the outcome, and wakes the waiters.
     #[inline]
-    pub(super) fn complete(&self, outcome: u32, scheduler: Option<&Scheduler>) {
+    pub(super) fn complete(&self, outcome: u32, panics: Option<&PanicHandler>) {
         let word = self.set(bit::DONE | outcome);
         if word & bit::WATCHED != 0 {
-            self.tell_watchers(word, scheduler);
+            self.tell_watchers(word, panics);
         }
     }
 
     #[cold]
-    pub(crate) fn tell_watchers(&self, word: u32, scheduler: Option<&Scheduler>) {
+    pub(crate) fn tell_watchers(&self, word: u32, panics: Option<&PanicHandler>) {
         if let Some(token) = self.token() {
             // The canceller may not have come to the token yet, and a retired one is unlinked.
             if word & bit::CANCEL != 0 && !token.is_raised() {
@@ -167,7 +176,7 @@ impl Status {
         }
         let wakers = std::mem::take(&mut *self.extra().wakers.lock());
         for waker in wakers.into_all() {
-            catch(|| waker.wake()).unwrap_or_else(|payload| report(payload, scheduler));
+            catch(|| waker.wake()).unwrap_or_else(|payload| report(payload, panics));
         }
     }
 
@@ -197,6 +206,22 @@ impl Status {
     #[inline]
     pub(super) fn was_told(&self) -> bool {
         self.load() & bit::WATCHED != 0 && self.token().is_some_and(|token| token.was_told())
+    }
+
+    /// For the maker of a task that is not queued yet.
+    #[inline]
+    pub(crate) fn hold_while_queued(&self, queued: Option<Box<dyn Queued>>) {
+        if queued.is_some() {
+            *self.extra().queued.lock() = queued;
+            self.set(bit::WATCHES_QUEUE);
+        }
+    }
+
+    /// See [`Queued::leave`].
+    #[cold]
+    pub(crate) fn leave_queue(&self, would_start: bool) -> bool {
+        let queued = self.extra.get().and_then(|extra| extra.queued.lock().take());
+        queued.is_none_or(|queued| queued.leave(would_start))
     }
 
     fn extra(&self) -> &Extra {

@@ -87,14 +87,16 @@ fn a_thief_keeps_the_policys_order_unless_that_lets_it_compare() {
     for (shortlist, expected) in [(0, 1), (1, 1), (2, 3), (usize::MAX, 3)] {
         each_builder(&[1], |builder, _| {
             let policy = Highest { shortlist, arrivals: Arc::default() };
-            let pool = builder.victim_policy(policy.clone()).build().unwrap();
+            let pool = builder.victim_policy(policy.clone()).max_spares(0).build().unwrap();
             let (worker, robbed, first) = (occupy(&pool, 1), Gate::new(), Mutex::new(None));
             let offer = |jobs: usize, offered: &Latch| {
                 let note = || (first.lock().unwrap().get_or_insert(jobs), robbed.open()).1;
                 ws_pool::scope(|scope| {
                     (0..jobs).for_each(|_| drop(scope.fork(note)));
-                    offered.count_down();
-                    robbed.wait();
+                    ws_pool::blocking(|| {
+                        offered.count_down();
+                        robbed.wait();
+                    });
                 });
             };
             thread::scope(|threads| {

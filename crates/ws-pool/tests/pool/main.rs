@@ -5,6 +5,7 @@
 mod asking;
 mod attributes;
 mod blocking;
+mod bounds;
 mod bulk;
 mod cancellation;
 mod cliffs;

@@ -1,39 +1,98 @@
 //! An outside thread's stay in a pool.
 
-use super::{Defer, Local};
-use crate::here::with_here;
-use crate::seat::Seat;
-use crate::{Activity, Job, PoolState, Scheduler};
+use std::time::Duration;
+
+use ws_sync::clock::Deadline;
+
+use super::suspend::{Suspension, suspend};
+use super::{Awaited, Local};
+use crate::job::{Frame, Job, with_here};
+use crate::line::{Reason, Waiter};
+use crate::observer::Activity;
+use crate::scheduler::Scheduler;
+use crate::seat::{Seat, SeatOwner};
+use crate::turns::Need;
+use crate::util::Defer;
+
+/// How a caller waits if the pool has no room for another guest.
+#[derive(Clone, Copy, Default)]
+pub struct Arrival<'a> {
+    /// Whether it arrives as a job would: it takes a whole turn, after the submissions that are queued have
+    /// started. rayon's calls do.
+    pub is_in_order: bool,
+    /// It enters regardless once this is done, since it will then find nothing to do.
+    pub until_done: Option<&'a dyn Awaited>,
+    /// It enters regardless at this time.
+    pub deadline: Deadline,
+}
+
+impl Arrival<'_> {
+    pub(crate) fn at_once() -> Self {
+        Self { deadline: Deadline::after(Duration::ZERO), ..Self::default() }
+    }
+}
+
+impl std::fmt::Debug for Arrival<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Arrival").field("is_in_order", &self.is_in_order).finish_non_exhaustive()
+    }
+}
 
 impl Scheduler {
+    /// Whether this is the calling thread's current pool.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        Local::with_current(|local| local.is_some_and(|it| std::ptr::eq(it.scheduler, self)))
+    }
+
     /// Runs `code` with this as the current pool. A thread that is not inside it becomes a guest.
     #[inline]
-    pub fn enter<R>(&self, code: impl FnOnce(&Local<'_>) -> R) -> R {
-        let mut guest = None;
+    pub fn enter<R>(&self, arrival: Arrival<'_>, code: impl FnOnce(&Local<'_>) -> R) -> R {
         Local::with_attached_to(self, |local| match local {
             Some(local) => local.as_current(|| code(local)),
             None => {
-                let Guest { seat, .. } = guest.insert(Guest::arrive(self));
-                let local =
-                    Local::new(self, seat.as_ref().expect("a guest has a seat until it leaves"));
-                local.arrive_as_guest();
-                let _leave = Defer(|| local.leave());
-                local.attach(|| {
-                    // Attached, so that a hook which uses the pool does not enter it again.
-                    if let Some(hook) = &self.config.on_guest_enter {
-                        local.call_guest_hook(hook);
-                    }
-                    let _exit = Defer(|| {
-                        if let Some(hook) = &self.config.on_guest_exit {
-                            local.call_guest_hook(hook);
-                        }
-                    });
-                    let result = code(&local);
-                    local.run_orphans();
-                    result
-                })
+                let (mut code, mut result) = (Some(code), None);
+                self.as_guest(arrival, &mut |local| result = code.take().map(|code| code(local)));
+                result.expect("the closure is called once")
             }
         })
+    }
+
+    /// [`enter`](Self::enter) behind an indirect call, so that it is compiled once.
+    pub fn enter_as(&self, arrival: Arrival<'_>, code: &mut dyn FnMut(&Local<'_>)) {
+        Local::with_attached_to(self, |local| match local {
+            Some(local) => local.as_current(|| code(local)),
+            None => self.as_guest(arrival, code),
+        });
+    }
+
+    /// [`enter_as`](Self::enter_as) for a caller that waits as long as it takes.
+    #[inline]
+    pub fn enter_erased(&self, code: &mut dyn FnMut(&Local<'_>)) {
+        self.enter_as(Arrival::default(), code);
+    }
+
+    fn as_guest(&self, arrival: Arrival<'_>, code: &mut dyn FnMut(&Local<'_>)) {
+        let guest = Guest::arrive(self, arrival);
+        let local =
+            Local::new(self, guest.seat.as_ref().expect("a guest has a seat until it leaves"));
+        local.set_activity(Activity::Running);
+        self.sleep.on_turn_taken(local.seat);
+        local.tell_policy_of_arrival();
+        let _leave = Defer(|| local.leave());
+        local.attach(|| {
+            // Attached, so that a hook which uses the pool does not enter it again.
+            if let Some(hook) = &self.config.on_guest_enter {
+                local.call_guest_hook(hook);
+            }
+            let _exit = Defer(|| {
+                if let Some(hook) = &self.config.on_guest_exit {
+                    local.call_guest_hook(hook);
+                }
+            });
+            code(&local);
+            local.run_orphans();
+        });
     }
 
     /// Whether the caller must leave the pool's work to its workers. With none to be had, it cannot.
@@ -41,24 +100,15 @@ impl Scheduler {
     pub fn keeps_caller_outside(&self) -> bool {
         !self.config.guests
             && !Local::is_attached_to(self)
-            && !self.is_forked_copy()
-            && self.ensure_thread().is_ok()
+            && !self.threads.are_in_parent_process()
+            && self.threads.ensure_one().is_ok()
     }
 }
 
 impl Local<'_> {
-    fn arrive_as_guest(&self) {
-        self.set_activity(Activity::Running);
-        if self.scheduler.has_requests() {
-            self.show_thread();
-        }
-        self.scheduler.note_turn_taken(&self.seat.view);
-        self.tell_policy_of_arrival();
-    }
-
     #[cold]
     fn call_guest_hook(&self, hook: &(dyn Fn() + Send + Sync)) {
-        self.scheduler.contain(hook);
+        self.scheduler.panics().contain(hook);
         self.run_orphans();
     }
 
@@ -66,14 +116,14 @@ impl Local<'_> {
     /// nobody else's, since it may hold a lock.
     #[inline]
     fn run_orphans(&self) {
-        while self.scheduler.life.state() == PoolState::Terminated && self.run_own_job() {}
+        while self.scheduler.lifecycle.has_terminated() && self.run_own_job() {}
     }
 
     /// Keeps detached forks out of the shared queue, where their forker could not tell them apart.
     #[cold]
     pub(super) fn adopt_orphan(&self, job: Job) {
         let mut orphans = self.orphans.take();
-        // Sifting only before the list grows costs each a constant.
+        // Purging only before the list grows costs each a constant.
         let is_full = orphans.len() == orphans.capacity();
         let spent = Vec::from_iter(
             orphans.extract_if(..if is_full { orphans.len() } else { 0 }, |job| job.is_spent()),
@@ -83,7 +133,7 @@ impl Local<'_> {
         }
         orphans.push(job);
         self.orphans.set(orphans);
-        spent.into_iter().for_each(|job| job.discard(self.scheduler));
+        spent.into_iter().for_each(|job| job.discard(self.scheduler.panics()));
     }
 
     pub(super) fn take_orphan(&self) -> Option<Job> {
@@ -95,37 +145,66 @@ impl Local<'_> {
 
     /// For a thread that is about to give up its seat.
     pub(super) fn leave(&self) {
+        self.free_index();
         self.hand_over_forks();
-        self.step_away();
+        self.share_deques();
         self.set_activity(Activity::Away);
     }
 }
 
 /// A guest's seat and turn.
 struct Guest<'a> {
-    scheduler: &'a Scheduler,
-    seat: Option<Box<Seat>>,
+    pool: &'a Scheduler,
+    seat: Option<Box<SeatOwner>>,
 }
 
 impl<'a> Guest<'a> {
-    fn arrive(scheduler: &'a Scheduler) -> Self {
-        let usual = with_here(|here| here.usual_seat.get());
-        let seat = scheduler.places.seats.seat_guest(usual, &scheduler.config);
-        let index = seat.view.id.index;
-        with_here(|here| {
-            here.usual_seat.set(if scheduler.places.seats.is_usual(index) { index } else { 0 })
-        });
-        scheduler.turns.take(&seat.view.turn);
-        Self { scheduler, seat: Some(seat) }
+    #[inline]
+    fn arrive(pool: &'a Scheduler, arrival: Arrival<'_>) -> Self {
+        let (seats, submissions) = (&pool.queues.seats, &pool.queues.submissions);
+        let own = seats.seat_guest(with_here(|here| here.usual_seat.get()), &pool.config);
+        let (seat, index) = (&*own.shared, own.shared.id.index);
+        with_here(|here| here.usual_seat.set(if seats.is_usual(index) { index } else { 0 }));
+        let need = if arrival.is_in_order { Need::Turn } else { Need::GuestRoom };
+        let is_behind = arrival.is_in_order && submissions.len() > 0;
+        if !pool.turns.arrive(&seat.turn, need, is_behind) {
+            let after = if is_behind { submissions.admitted() } else { 0 };
+            Self::wait_in_line(pool, seat, (need, after), arrival);
+        }
+        Self { pool, seat: Some(own) }
+    }
+
+    #[cold]
+    fn wait_in_line(
+        pool: &Scheduler,
+        seat: &Seat,
+        (need, after): (Need, u64),
+        arrival: Arrival<'_>,
+    ) {
+        let wait = |frame: &Frame| {
+            let request = frame.request().filter(|request| request.pool() == pool.number);
+            arrival.until_done.inspect(|awaited| awaited.prepare_to_park(frame.parker()));
+            let waiter = Waiter {
+                seat: seat.id.index,
+                parker: frame.parker().clone(),
+                need: Some(need),
+                priority: request.map(|request| request.priority()).unwrap_or_default(),
+                reason: Reason::Arriving,
+                after,
+            };
+            let is_done = || arrival.until_done.is_some_and(Awaited::is_done);
+            pool.sleep.wait_in_line(waiter, arrival.deadline, &is_done);
+        };
+        suspend(Suspension::Elsewhere, &mut || Frame::with_current(wait));
     }
 }
 
 impl Drop for Guest<'_> {
     fn drop(&mut self) {
-        let Some(seat) = self.seat.take() else { return };
-        self.scheduler.turns.give_up(&seat.view.turn);
-        self.scheduler.places.seats.vacate(seat);
-        self.scheduler.fill_free_turns();
-        self.scheduler.end_if_drained();
+        let Some(own) = self.seat.take() else { return };
+        self.pool.turns.give_up(&own.shared.turn);
+        self.pool.queues.seats.vacate(own);
+        self.pool.sleep.on_turn_freed();
+        self.pool.end_if_drained();
     }
 }

@@ -1,79 +1,94 @@
-//! What a thread knows of the pools it is inside.
+//! What one thread does in the pools that it is inside.
 
-mod berths;
 mod forks;
-mod giving_way;
+mod give_way;
 mod guest;
-mod join_lane;
+mod index;
+mod joins;
+mod owner;
+mod request;
 mod search;
-mod serving;
-mod sweep;
+mod steal;
+mod submit;
+mod suspend;
 mod wait;
+mod waiter;
 mod worker;
 
-use std::cell::{Cell, OnceCell};
-use std::ops::Deref;
+use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 use std::{fmt, ptr};
 
 use crossbeam_utils::CachePadded;
+pub use guest::Arrival;
+pub use joins::JoinDeque;
+pub use owner::SchedulerRef;
+pub use suspend::{suspended, waiting_aside};
+pub use wait::{Awaited, park_until, run_then_wait};
 use ws_sync::barrier;
 
-pub use join_lane::FastLane;
-pub(crate) use serving::Serving;
-pub use wait::{Awaited, park_until, run_then_wait};
-pub use ws_deque::Mark;
-
-use crate::erase::erased;
-use crate::here::with_here;
-use crate::idle::Bell;
-use crate::places::Place;
-use crate::queue::{Lane, Pushed};
-use crate::request::Absence;
-use crate::seat::Seat;
-use crate::{Activity, Frame, Job, Receipt, Scheduler, SeatId};
-
-struct Defer<F: FnMut()>(F);
-
-impl<F: FnMut()> Drop for Defer<F> {
-    #[inline]
-    fn drop(&mut self) {
-        (self.0)();
-    }
-}
+use crate::job::{Frame, Job, Receipt, RequestRef, with_here};
+use crate::line::Watch;
+use crate::observer::{Activity, SeatId};
+use crate::queue::{LocalDeque, Pushed};
+use crate::queues::{QueueId, Queues};
+use crate::scheduler::Scheduler;
+use crate::seat::{Seat, SeatOwner};
+use crate::sleep::Sleep;
+use crate::turns::Turns;
+use crate::util::Defer;
 
 /// One thread's attachment to one pool, as a worker or a guest.
 pub struct Local<'a> {
     scheduler: &'a Scheduler,
+    // These are the scheduler's, and spare a load each.
+    sleep: &'a Sleep,
+    queues: &'a Queues,
+    turns: &'a Turns,
     seat: &'a Seat,
-    bell: &'a Bell,
+    own: &'a SeatOwner,
+    /// The attachment that the thread had before this one.
     older: *const (),
     segment: Cell<forks::Segment>,
+    /// The request that it works for, with its address and its limit.
+    request: RefCell<Option<RequestRef>>,
+    served: Cell<(usize, Option<usize>)>,
+    index: Cell<index::Index>,
     /// See [`SchedulerRef`].
     proxy: OnceCell<Arc<CachePadded<Arc<Scheduler>>>>,
     /// How many calls of [`suspended`] the thread is inside.
     suspensions: Cell<u32>,
     activity: Cell<Activity>,
-    forks_short_handed: Cell<u32>,
-    has_shown_thread: Cell<bool>,
-    /// In a terminated pool, the guest's detached forks that have left its lane.
+    forks_out_of_threads: Cell<u32>,
+    /// Whether it is preempted, and has gone on without a turn because the running threads were asleep.
+    is_released: Cell<bool>,
+    /// What showed the deadlock that its last wait has broken.
+    last_deadlock: Cell<Option<Watch>>,
+    /// In a terminated pool, the guest's detached forks that have left its deque.
     orphans: Cell<Vec<Job>>,
 }
 
 impl<'a> Local<'a> {
-    fn new(scheduler: &'a Scheduler, seat: &'a Seat) -> Self {
-        let older = with_here(|here| here.newest.get());
+    fn new(scheduler: &'a Scheduler, own: &'a SeatOwner) -> Self {
+        own.shared.flags.probe.set_current();
         Self {
             scheduler,
-            seat,
-            bell: scheduler.idlers.bell(seat.view.id.index),
-            older,
+            sleep: &scheduler.sleep,
+            queues: &scheduler.queues,
+            turns: &scheduler.turns,
+            seat: &own.shared,
+            own,
+            older: with_here(|here| here.newest.get()),
             segment: Cell::default(),
+            request: RefCell::default(),
+            served: Cell::default(),
+            index: Cell::default(),
             proxy: OnceCell::new(),
             suspensions: Cell::new(0),
             activity: Cell::new(Activity::Away),
-            forks_short_handed: Cell::new(0),
-            has_shown_thread: Cell::new(false),
+            forks_out_of_threads: Cell::new(0),
+            is_released: Cell::new(false),
+            last_deadlock: Cell::default(),
             orphans: Cell::default(),
         }
     }
@@ -111,22 +126,22 @@ impl<'a> Local<'a> {
     fn attach<R>(&self, code: impl FnOnce() -> R) -> R {
         with_here(|here| here.newest.set(ptr::from_ref(self).cast()));
         let _unlist = Defer(|| with_here(|here| here.newest.set(self.older)));
-        Frame::with_root(Some(&self.bell.parker), |_| self.as_current(code))
+        Frame::with_root(Some(&self.seat.parker), |_| self.as_current(code))
     }
 
     #[inline]
     fn as_current<R>(&self, code: impl FnOnce() -> R) -> R {
-        let (outer, lane, fast_lane) =
-            with_here(|here| (here.current.get(), here.lane.get(), here.fast_lane.get()));
+        let (outer, deque, fast_deque) =
+            with_here(|here| (here.current.get(), here.deque.get(), here.fast_deque.get()));
         let _restore = Defer(|| {
             with_here(|here| {
                 here.current.set(outer);
-                here.lane.set(lane);
-                here.fast_lane.set(fast_lane);
+                here.deque.set(deque);
+                here.fast_deque.set(fast_deque);
             });
         });
         with_here(|here| here.current.set(ptr::from_ref(self).cast()));
-        self.offer_fast_lane();
+        self.offer_join_deque();
         code()
     }
 
@@ -136,10 +151,10 @@ impl<'a> Local<'a> {
         self.scheduler
     }
 
-    /// The thread's place in it.
+    /// The thread's seat.
     #[inline]
     pub fn seat_id(&self) -> SeatId {
-        self.seat.view.id
+        self.seat.id
     }
 
     /// `None` for a guest.
@@ -153,59 +168,64 @@ impl<'a> Local<'a> {
         self.suspensions.get() > 0
     }
 
-    /// The jobs in the thread's own lanes.
+    /// The jobs in the thread's own deques.
     #[inline]
     pub fn queued(&self) -> usize {
-        self.seat.view.queued()
+        self.seat.queued()
     }
 
     #[inline]
-    fn lanes(&self) -> [(&Lane, Place); 2] {
-        let index = self.seat_id().index;
-        [(&self.seat.forks, Place::Forks(index)), (&self.seat.joins, Place::Joins(index))]
+    fn is_current(&self) -> bool {
+        with_here(|here| here.current.get()) == ptr::from_ref(self).cast()
     }
 
     #[inline]
-    fn push(&self, (lane, place): (&Lane, Place), job: Job) {
-        match lane.push(job) {
+    fn deques(&self) -> [(&LocalDeque, QueueId); 2] {
+        let index = self.seat.id.index;
+        [(&self.own.forks, QueueId::Forks(index)), (&self.own.joins, QueueId::Joins(index))]
+    }
+
+    #[inline]
+    fn push(&self, (deque, queue): (&LocalDeque, QueueId), job: Job) {
+        match deque.push(job) {
             Pushed::Quietly => {}
-            Pushed::Openly => self.announce(lane, place),
+            Pushed::Openly => self.notify_push(deque, queue),
             Pushed::Refused(job) => self.scheduler.post(job),
         }
     }
 
     #[inline]
-    fn announce(&self, lane: &Lane, place: Place) {
-        if self.scheduler.announce(place) {
-            lane.expect_thieves();
-        } else if self.scheduler.is_short_handed() {
-            self.ask_again_for_thread(place);
+    fn notify_push(&self, deque: &LocalDeque, queue: QueueId) {
+        if self.sleep.notify_push(queue) {
+            deque.expect_thieves();
+        } else if self.sleep.is_out_of_threads() {
+            self.ask_again_for_thread(queue);
         }
     }
 
     /// The system may have refused one only for a moment. Asking at every fork would cost too much
     /// if it has not.
     #[cold]
-    fn ask_again_for_thread(&self, place: Place) {
-        let forks = self.forks_short_handed.get().wrapping_add(1);
-        self.forks_short_handed.set(forks);
+    fn ask_again_for_thread(&self, queue: QueueId) {
+        let forks = self.forks_out_of_threads.get().wrapping_add(1);
+        self.forks_out_of_threads.set(forks);
         if forks.is_power_of_two() || forks.is_multiple_of(1024) {
-            self.scheduler.call(place, 1);
+            self.sleep.notify(queue, 1);
         }
     }
 
-    /// For a thread that will not touch its lanes for a while. It spares others a barrier, and a
-    /// visit to a lane that is empty.
-    fn step_away(&self) {
-        for (lane, place) in self.lanes() {
-            lane.share();
-            // With the barrier lost, a lane whose jobs were private may have been unmarked.
-            if barrier::is_lost() && !lane.view.is_drained() {
-                self.scheduler.announce(place);
+    /// For a thread that will not touch its deques for a while. It spares others a barrier, and a
+    /// visit to a deque that is empty.
+    fn share_deques(&self) {
+        for (deque, queue) in self.deques() {
+            deque.share();
+            // With the barrier lost, a deque whose jobs were private may have been unmarked.
+            if barrier::is_lost() && !deque.view.is_drained() {
+                self.sleep.notify_push(queue);
             }
-            // A lookout will unmark it, and until then a guest that returns need not mark it again.
-            if !(self.worker_index().is_none() && self.scheduler.idlers.has_lookout()) {
-                self.scheduler.settle(place);
+            // A searcher will unmark it, and until then a guest that returns need not mark it again.
+            if !(self.worker_index().is_none() && self.sleep.idle.has_searcher()) {
+                self.sleep.try_unmark(queue);
             }
         }
     }
@@ -222,20 +242,20 @@ impl<'a> Local<'a> {
 
     #[inline]
     fn set_seeking(&self, is_seeking: bool) {
-        self.seat.view.counters.is_seeking.store(is_seeking, std::sync::atomic::Ordering::Relaxed);
+        self.seat.counters.is_seeking.store(is_seeking, std::sync::atomic::Ordering::Relaxed);
     }
 
     fn record_change(&self, from: Activity, to: Activity) {
         match (from.is_busy(), to.is_busy()) {
             (false, true) => {
                 self.set_seeking(false);
-                self.seat.view.counters.busy.start();
+                self.seat.counters.busy.start();
             }
-            (true, false) => self.seat.view.counters.busy.stop(),
+            (true, false) => self.seat.counters.busy.stop(),
             _ => {}
         }
         for observer in &self.scheduler.config.observers {
-            observer.activity(self.seat_id(), to);
+            observer.activity(self.seat.id, to);
         }
     }
 
@@ -250,64 +270,21 @@ impl<'a> Local<'a> {
 
     #[inline]
     fn run_served(&self, job: Job, activity: Activity) -> Option<Receipt> {
-        self.seat.view.counters.tasks.add(1);
+        self.seat.counters.tasks.add(1);
         self.set_activity(activity);
-        let receipt = self.as_task(|| job.run(self.scheduler));
-        self.scheduler.reclaim_lent_turn(&self.seat.view);
+        let receipt = self.as_task(|| job.run());
+        self.sleep.reclaim_turn(self.seat);
         receipt
     }
 
-    /// Runs a task, which must not unwind. Its first joins, and the first after it, are announced
-    /// with their own origin.
+    /// Runs a task, which must not unwind. Thieves learn the origin of its first joins, and of the first
+    /// after it.
     #[inline]
     pub fn as_task<R>(&self, task: impl FnOnce() -> R) -> R {
-        self.seat.joins.share();
+        self.own.joins.share();
         let result = task();
-        self.seat.joins.share();
+        self.own.joins.share();
         result
-    }
-}
-
-impl Scheduler {
-    /// [`enter`](Self::enter) behind an indirect call, so that a guest's arrival and departure are
-    /// compiled once.
-    pub fn enter_erased(&self, code: &mut dyn FnMut(&Local<'_>)) {
-        self.enter(code);
-    }
-}
-
-/// Owns a pool's memory, as an `Arc` would. Those made inside the pool go through a count of their
-/// thread's, so that forking is not a write to one that all threads share.
-#[derive(Debug)]
-pub struct SchedulerRef(Route);
-
-#[derive(Debug)]
-enum Route {
-    Direct(Arc<Scheduler>),
-    ByProxy(Arc<CachePadded<Arc<Scheduler>>>),
-}
-
-impl SchedulerRef {
-    /// Another owner of `scheduler`.
-    #[inline]
-    pub fn new(scheduler: &Scheduler) -> Self {
-        let make_proxy = || Arc::new(CachePadded::new(scheduler.share()));
-        Self(Local::with_attached_to(scheduler, |local| match local {
-            Some(local) => Route::ByProxy(Arc::clone(local.proxy.get_or_init(make_proxy))),
-            None => Route::Direct(scheduler.share()),
-        }))
-    }
-}
-
-impl Deref for SchedulerRef {
-    type Target = Scheduler;
-
-    #[inline]
-    fn deref(&self) -> &Scheduler {
-        match &self.0 {
-            Route::Direct(scheduler) => scheduler,
-            Route::ByProxy(proxy) => proxy,
-        }
     }
 }
 
@@ -329,62 +306,4 @@ impl<'a> Iterator for Attachments<'a> {
         self.0 = unsafe { local.older.cast::<Local<'_>>().as_ref() };
         Some(local)
     }
-}
-
-/// Runs `code`, which may block, with the thread's turn given back to every pool that it is inside.
-pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
-    suspended_as(Absence::Stranded, activity, code)
-}
-
-/// As [`suspended`], for a thread that waits for other parts of its task and has no work in hand. It leaves
-/// its place in a limited request to others. Like a sleep in a join, it is never refused.
-pub fn waiting_aside<R>(code: impl FnOnce() -> R) -> R {
-    suspended_as(Absence::Aside, Activity::Parked, code)
-}
-
-fn suspended_as<R>(absence: Absence, activity: Activity, code: impl FnOnce() -> R) -> R {
-    erased(code, |code| {
-        Local::with_all(|all| suspend_each(all, absence, activity, Vec::new(), code))
-    })
-}
-
-/// It returns with the berths that it has given back, and on top of those, with the ones that are `due`.
-fn suspend_each<'a>(
-    mut all: Attachments<'a>,
-    absence: Absence,
-    activity: Activity,
-    mut due: Vec<berths::Due<'a>>,
-    code: &mut dyn FnMut(),
-) {
-    let Some(local) = all.next() else {
-        // Before any turn, which would be of no use meanwhile.
-        let _return = (!due.is_empty())
-            .then(|| Defer(move || berths::wait_for_berths(std::mem::take(&mut due))));
-        return code();
-    };
-    let (scheduler, seat) = (local.scheduler, local.seat);
-    let previous = local.set_activity(activity);
-    local.step_away();
-    if local.suspensions.replace(local.suspensions.get() + 1) == 0
-        && scheduler.turns.suspend(&seat.view.turn, activity == Activity::Blocked)
-    {
-        scheduler.fill_free_turns();
-    }
-    // To any other pool, it waits for strangers.
-    let is_current = || with_here(|here| here.current.get()) == ptr::from_ref(local).cast();
-    let mut berths = match activity {
-        Activity::Blocked => Vec::new(),
-        _ => local.vacate_berths(if is_current() { absence } else { absence.among_strangers() }),
-    };
-    berths.append(&mut due);
-    let _resume = Defer(|| {
-        if local.suspensions.replace(local.suspensions.get() - 1) == 1 {
-            scheduler.turns.resume(&seat.view.turn);
-        }
-        local.set_activity(previous);
-        if !local.is_suspended() {
-            scheduler.note_turn_taken(&seat.view);
-        }
-    });
-    suspend_each(all, absence, activity, berths, code);
 }

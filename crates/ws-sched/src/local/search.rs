@@ -1,4 +1,4 @@
-//! A stretch of looking for any job: sweep, then listen for a call, then give up.
+//! A stretch of looking for any job: scan the marked queues, then spin until notified, then give up.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::time::Duration;
@@ -7,23 +7,22 @@ use ws_sync::atomic::{Ordering, fence};
 use ws_sync::clock;
 
 use super::Local;
-use super::sweep::{Aim, Find, Look};
-use crate::idle::{WAKE_UP, longest_spin};
-use crate::places::Place;
-use crate::policy::Idle;
-use crate::request::Rank;
-use crate::{Activity, Job};
+use super::steal::{Aim, Find, Look};
+use crate::job::Job;
+use crate::observer::Activity;
+use crate::policy::{Idle, WAKE_UP, longest_spin};
+use crate::queues::QueueId;
 
 /// Each wake-up delays the waker, so beyond this the woken had better do the rest.
 const WIDEST_WAKING: usize = 8;
-/// Sweeps that miss a job before a thread leaves it to the lookout.
+/// Scans that miss a job before a thread leaves it to the searcher.
 const MISSES_BEFORE_LEAVING: u32 = if cfg!(loom) { 0 } else { 2 };
-/// Sweeps that find nothing before the lookout of a stream of short jobs gives up. Each change of
-/// lookout costs their owner several cache misses.
-const EMPTY_SWEEPS: u32 = if cfg!(loom) { 0 } else { 4 };
-/// For this many nanoseconds a thread takes only the best work, which is long enough to force a lane.
+/// Scans that find nothing before the searcher of a stream of short jobs gives up. Each change of
+/// searcher costs their owner several cache misses.
+const EMPTY_SCANS: u32 = if cfg!(loom) { 0 } else { 4 };
+/// For this many nanoseconds a thread takes only the best work, which is long enough to force a deque.
 const CHOOSINESS: u64 = 50_000;
-/// Pauses between looks at the state that all threads share, while listening.
+/// Pauses between looks at the state that all threads share, while spinning.
 const PAUSES_PER_CHECK: u32 = if cfg!(loom) { 1 } else { 16 };
 
 /// How a [`Search`] ended.
@@ -31,7 +30,7 @@ pub(super) enum Outcome {
     Found(Job),
     /// The caller's condition holds.
     Interrupted,
-    /// It is time to sleep.
+    /// It is time to park.
     Tired,
 }
 
@@ -39,144 +38,126 @@ pub(super) enum Outcome {
 pub(super) struct Search<'a> {
     local: &'a Local<'a>,
     pauses: Pauses<'a>,
-    /// The place that the thread was called to, until it has seen that unmarked.
-    duty: Option<Place>,
-    is_lookout: bool,
-    /// Whether the thread is in a join, whose end must not be noticed late.
-    is_waiting: bool,
-    /// Whether it has just been woken, so that the largest jobs may have moved on since the call.
+    /// The queue that the thread was notified of, until it has seen that unmarked.
+    notified: Option<QueueId>,
+    is_searcher: bool,
+    /// Whether it has just been woken, so that the largest jobs may have moved on since the notification.
     is_late: bool,
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn begin(local: &'a Local<'a>, duty: Option<Place>, is_waiting: bool) -> Self {
-        let habits = &local.seat.habits;
-        let pauses =
-            Pauses::begin(local, if is_waiting { local.longest_wait() } else { habits.spin() });
-        habits.ran_dry(pauses.began);
-        Self { local, pauses, duty, is_lookout: false, is_waiting, is_late: duty.is_some() }
+    pub(super) fn begin(local: &'a Local<'a>, notified: Option<QueueId>) -> Self {
+        let history = &local.own.history;
+        let pauses = Pauses::begin(local, history.spin());
+        history.ran_dry(pauses.began);
+        Self { local, pauses, notified, is_searcher: false, is_late: notified.is_some() }
     }
 
     pub(super) fn run(mut self, is_interrupted: impl Fn() -> bool) -> Outcome {
-        let (local, mut misses, mut empty_sweeps) = (self.local, 0, 0);
+        let (local, mut misses, mut empty_scans) = (self.local, 0, 0);
         while !is_interrupted() {
-            if let Some(nanos) = local.seat.habits.hold_off()
-                && self.duty.is_none()
-                && self.try_become_lookout()
+            if let Some(nanos) = local.own.history.hold_off()
+                && self.notified.is_none()
+                && self.try_become_searcher()
             {
-                match empty_sweeps {
-                    0 => self.hold_off(nanos, &is_interrupted),
-                    _ => self.leave_short_jobs_alone(&is_interrupted),
+                match empty_scans {
+                    0 => self.hold_off(nanos),
+                    _ => self.leave_short_jobs_alone(),
                 }
                 if is_interrupted() {
                     break;
                 }
             }
-            let Continue(best) = self.best_rank() else { return Outcome::Tired };
+            let Continue(best) = self.best_queue() else { return Outcome::Tired };
             match self.look(best) {
                 Look::Found(find) => return Outcome::Found(self.accept(find)),
                 Look::Missed
                     if misses < MISSES_BEFORE_LEAVING
-                        || self.try_become_lookout()
+                        || self.try_become_searcher()
                         || best.is_some() =>
                 {
                     misses += 1;
-                    if self.is_lookout {
-                        local.seat.habits.missed();
+                    if self.is_searcher {
+                        local.own.history.missed();
                     }
                     self.pauses.saw_job();
                     self.pauses.pause();
                     continue;
                 }
-                Look::Nothing if empty_sweeps < EMPTY_SWEEPS && self.watches_short_jobs() => {
-                    empty_sweeps += 1;
+                Look::Nothing if empty_scans < EMPTY_SCANS && self.watches_short_jobs() => {
+                    empty_scans += 1;
                     continue;
                 }
-                // Either the place is unmarked, or another thread is the lookout.
-                Look::Missed | Look::Nothing => (self.duty, misses, empty_sweeps) = (None, 0, 0),
+                // Either the queue is unmarked, or another thread is the searcher.
+                Look::Missed | Look::Nothing => (self.notified, misses, empty_scans) = (None, 0, 0),
             }
-            self.cease_to_be_lookout();
-            if !self.listen(&is_interrupted) {
+            self.cease_to_be_searcher();
+            if !self.spin(&is_interrupted) {
                 return Outcome::Tired;
             }
         }
         Outcome::Interrupted
     }
 
-    /// The rank of the work to insist on, if any. It breaks if a displaced thread is to have the turn.
+    /// The queue to insist on, if any. It breaks if a preempted thread is to have the turn.
     #[inline]
-    fn best_rank(&self) -> ControlFlow<(), Option<Rank>> {
-        let scheduler = self.local.scheduler;
-        if !scheduler.has_requests() {
-            return Continue(None);
+    fn best_queue(&self) -> ControlFlow<(), Option<QueueId>> {
+        let sleep = self.local.sleep;
+        let Some(arbiter) = sleep.arbiter() else { return Continue(None) };
+        // Models have no clock. Their second look is the one that may force a deque.
+        let is_late = self.pauses.elapsed >= CHOOSINESS || cfg!(loom) && self.pauses.rounds > 1;
+        let best = arbiter.best_queue(sleep);
+        if arbiter.should_stop_searching(sleep, best, is_late) {
+            return Break(());
         }
-        // Models have no clock. Their second look is the one that may force a lane.
-        let is_choosy = self.pauses.elapsed < CHOOSINESS && !(cfg!(loom) && self.pauses.rounds > 1);
-        let best = scheduler.best_place();
-        if let Some((seat, rank)) = scheduler.best_displaced() {
-            // As a rule the thread lies down first, since the one that it wakes may preempt it.
-            if !best.is_some_and(|best| scheduler.comes_before(best, (seat, rank))) {
-                return Break(());
-            } else if !is_choosy {
-                // Its turn would only be sent back to the place that it cannot get a job from.
-                scheduler.restore(seat);
-                return Break(());
-            }
-        }
-        Continue(best.filter(|_| is_choosy).map(|(_, rank)| rank))
+        Continue(best.filter(|_| !is_late))
     }
 
-    fn look(&mut self, best: Option<Rank>) -> Look {
+    fn look(&mut self, best: Option<QueueId>) -> Look {
         let local = self.local;
-        let aim = Aim { may_force: self.is_lookout, best, ..Aim::ANY_BATCH };
+        let aim = Aim { may_force: self.is_searcher, best, ..Aim::ANY_BATCH };
         let mut look = Look::Nothing;
-        if let Some(place @ Place::Joins(_)) = self.duty
+        if let Some(queue @ QueueId::Joins(_)) = self.notified
             && std::mem::take(&mut self.is_late)
-            && let deepest = local.deepest_join_lane(place)
-            && deepest != place
+            && let deepest = local.deepest_join_deque(queue)
+            && deepest != queue
         {
             look = local.visit(deepest, aim);
         }
-        if let Some(place) = self.duty
+        if let Some(queue) = self.notified
             && !matches!(look, Look::Found(_))
         {
-            let is_own = place.seat() == Some(local.seat_id().index);
-            look = if is_own { self.look_at_home() } else { local.visit(place, aim) };
+            let is_own = queue.seat() == Some(local.seat_id().index);
+            look = if is_own { self.look_at_home() } else { local.visit(queue, aim) };
             if matches!(look, Look::Nothing) {
-                self.duty = None;
-                self.note_vain_call();
+                self.notified = None;
+                self.note_vain_notification();
             }
         }
-        look.or_else(|| self.look_at_home()).or_else(|| local.sweep(aim))
+        look.or_else(|| self.look_at_home()).or_else(|| local.scan(aim))
     }
 
-    /// Whether the thread has come in vain so often that it is to be the lookout, and now is.
+    /// Whether the thread has come in vain so often that it is to be the searcher, and now is.
     fn watches_short_jobs(&mut self) -> bool {
-        let is_settled = self.local.seat.habits.holds_off_longest();
-        is_settled
-            && !self.is_waiting
-            && !self.local.scheduler.wants_rest()
-            && self.try_become_lookout()
+        let holds_off_longest = self.local.own.history.holds_off_longest();
+        holds_off_longest && !self.local.sleep.wants_parking() && self.try_become_searcher()
     }
 
     /// A stream of short jobs would otherwise pay for waking this thread again and again.
-    fn note_vain_call(&mut self) {
-        let habits = &self.local.seat.habits;
-        if self.is_waiting {
-            return habits.missed();
-        }
-        habits.called_in_vain(clock::ticks(), longest_spin(self.local.scheduler.parallelism()));
-        self.pauses.worthwhile = habits.spin();
+    fn note_vain_notification(&mut self) {
+        let history = &self.local.own.history;
+        history.notified_in_vain(clock::ticks(), longest_spin(self.local.turns.parallelism()));
+        self.pauses.worthwhile = history.spin();
         self.pauses.saw_job();
     }
 
     /// A hook, a policy or a deque may have forked.
     fn look_at_home(&self) -> Look {
         let mut look = Look::Nothing;
-        for (lane, place) in self.local.lanes() {
-            lane.share();
-            if !self.local.scheduler.settle(place) {
-                let found = |job| Look::Found(Find { job, place, left: 1 });
+        for (deque, queue) in self.local.deques() {
+            deque.share();
+            if !self.local.sleep.try_unmark(queue) {
+                let found = |job| Look::Found(Find { job, queue, left: 1 });
                 look = look.or_else(|| self.local.take_any_own().map_or(Look::Missed, found));
             }
         }
@@ -184,112 +165,100 @@ impl<'a> Search<'a> {
     }
 
     fn accept(&mut self, find: Find) -> Job {
-        let scheduler = self.local.scheduler;
-        self.cease_to_be_lookout();
-        if self.duty.is_some() {
-            let place = find.place;
-            self.duty.take_if(|duty| *duty == place);
-            let left = match place {
-                Place::Joins(_) | Place::Forks(_) => find.left,
-                Place::Shared | Place::Submissions | Place::Requests => scheduler.places.len(place),
+        let Local { sleep, queues, turns, .. } = self.local;
+        self.cease_to_be_searcher();
+        if self.notified.is_some() {
+            let queue = find.queue;
+            self.notified.take_if(|notified| *notified == queue);
+            let left = match queue {
+                QueueId::Joins(_) | QueueId::Forks(_) => find.left,
+                QueueId::Shared | QueueId::Submissions | QueueId::Requests => queues.len(queue),
             };
             // The halves of a recursion double in size from the newest to the oldest.
-            let is_recursion = matches!(place, Place::Joins(_));
+            let is_recursion = matches!(queue, QueueId::Joins(_));
             let width = if is_recursion { (2 << left.min(8)) - 2 } else { left };
-            if !(left == 0 && scheduler.settle(place)) {
-                scheduler.call(place, width.clamp(1, WIDEST_WAKING));
+            if !(left == 0 && sleep.try_unmark(queue)) {
+                sleep.notify(queue, width.clamp(1, WIDEST_WAKING));
             }
         }
-        let longest_spin = longest_spin(scheduler.parallelism());
-        self.local.seat.habits.found_work(clock::ticks(), find.is_from_scant_lane(), longest_spin);
+        let longest_spin = longest_spin(turns.parallelism());
+        self.local.own.history.found_work(clock::ticks(), find.is_from_short_deque(), longest_spin);
         find.job
     }
 
-    fn try_become_lookout(&mut self) -> bool {
-        if !self.is_lookout {
-            // Pairs with the fence in `call_to_all_marked`: a lookout that is seen here will see
+    fn try_become_searcher(&mut self) -> bool {
+        if !self.is_searcher {
+            // Pairs with the fence in `notify_all_marked`: a searcher that is seen here will see
             // every mark that this thread has.
             fence(Ordering::SeqCst);
-            self.is_lookout = self.local.scheduler.idlers.try_become_lookout();
+            self.is_searcher = self.local.sleep.idle.try_become_searcher();
         }
-        self.is_lookout
+        self.is_searcher
     }
 
-    fn cease_to_be_lookout(&mut self) {
-        if std::mem::take(&mut self.is_lookout) {
-            self.duty = None;
-            self.local.scheduler.idlers.dismiss_lookout();
-            self.local.scheduler.call_to_all_marked();
+    fn cease_to_be_searcher(&mut self) {
+        if std::mem::take(&mut self.is_searcher) {
+            self.notified = None;
+            self.local.sleep.idle.dismiss_searcher();
+            self.local.sleep.notify_all_marked();
         }
     }
 
-    /// Leaves other threads' lanes alone for a while.
-    fn hold_off(&mut self, nanos: u64, is_interrupted: impl Fn() -> bool) {
-        let places = &self.local.scheduler.places;
+    /// Leaves other threads' deques alone for a while.
+    fn hold_off(&mut self, nanos: u64) {
+        let queues = self.local.queues;
         let has_shared_job = || {
-            [Place::Shared, Place::Submissions, Place::Requests]
+            [QueueId::Shared, QueueId::Submissions, QueueId::Requests]
                 .into_iter()
-                .any(|it| places.is_marked(it))
+                .any(|it| queues.is_marked(it))
         };
-        // A worker's condition reads the turns, which would cost each guest two cache misses.
-        let is_waiting = self.is_waiting;
-        self.pauses.pause_for(nanos, || has_shared_job() || is_waiting && is_interrupted());
+        // The worker's own condition reads the turns, which would cost each guest two cache misses.
+        self.pauses.pause_for(nanos, has_shared_job);
     }
 
-    /// Jobs that have all been too short can wait as they would for a sleeping pool.
-    fn leave_short_jobs_alone(&mut self, is_interrupted: impl Fn() -> bool) {
-        self.hold_off(WAKE_UP, is_interrupted);
-        // That was no gap between jobs: nobody calls while there is a lookout.
-        self.local.seat.habits.stopped_looking();
+    /// Jobs that have all been too short can wait as they would for a pool whose workers are parked.
+    fn leave_short_jobs_alone(&mut self) {
+        self.hold_off(WAKE_UP);
+        // That was no gap between jobs: nobody is notified while there is a searcher.
+        self.local.own.history.stopped_looking();
         self.pauses.saw_job();
     }
 
-    /// Waits for a reason to look again. Returns false if it is time to sleep instead.
-    fn listen(&mut self, is_interrupted: impl Fn() -> bool) -> bool {
-        let Local { scheduler, bell, .. } = self.local;
-        let seat = self.local.seat_id().index;
-        if scheduler.wants_rest() || self.pauses.should_park() {
+    /// Waits for a reason to look again. Returns false if it is time to park instead.
+    fn spin(&mut self, is_interrupted: impl Fn() -> bool) -> bool {
+        let (sleep, seat) = (self.local.sleep, self.local.seat.id.index);
+        if sleep.wants_parking() || self.pauses.should_park() {
             return false;
         }
-
-        scheduler.idlers.listen(seat);
-        // Pairs with the fence in `call_to_new_mark`: it sees us, or we see the mark.
+        sleep.idle.start_spinning(seat);
+        // Pairs with the fence in `notify_new_mark`: it sees us, or we see the mark.
         fence(Ordering::SeqCst);
         let mut is_tired = false;
-        if scheduler.idlers.has_lookout() || !scheduler.has_open_mark() {
+        if sleep.idle.has_searcher() || !sleep.has_open_mark() {
+            let mailbox = sleep.idle.mailbox(seat);
             for round in 1_u32.. {
                 self.pauses.pause();
                 // Most rounds read only what no other idle thread does.
-                let is_check_due = round.is_multiple_of(PAUSES_PER_CHECK) || self.is_waiting;
-                if bell.has_rung() || is_check_due && is_interrupted() {
+                let is_check_due = round.is_multiple_of(PAUSES_PER_CHECK);
+                if mailbox.is_notified() || is_check_due && is_interrupted() {
                     break;
                 }
-                is_tired = self.pauses.should_park() || is_check_due && scheduler.wants_rest();
+                is_tired = self.pauses.should_park() || is_check_due && sleep.wants_parking();
                 if is_tired {
                     break;
                 }
             }
         }
-        self.duty = scheduler.idlers.stop_listening(seat).map(Place::numbered);
-
-        !is_tired || self.duty.is_some()
+        self.notified = sleep.idle.stop_spinning(seat);
+        !is_tired || self.notified.is_some()
     }
 }
 
 impl Drop for Search<'_> {
     fn drop(&mut self) {
-        self.cease_to_be_lookout();
-        if let Some(place) = self.duty {
-            self.local.pass_on(place);
-        }
-    }
-}
-
-impl Local<'_> {
-    /// For a thread that was called to a place, and has something else to do.
-    pub(super) fn pass_on(&self, place: Place) {
-        if !self.scheduler.settle(place) {
-            self.scheduler.call(place, 1);
+        self.cease_to_be_searcher();
+        if let Some(queue) = self.notified {
+            self.local.sleep.notify_unless_empty(queue);
         }
     }
 }
@@ -343,8 +312,9 @@ impl<'a> Pauses<'a> {
     }
 
     fn ask<R>(&self, policy: impl FnOnce() -> R) -> Option<R> {
-        let panicked = &self.local.seat.idle_policy_panicked;
-        let answer = if panicked.get() { None } else { self.local.scheduler.contain(policy) };
+        let panicked = &self.local.own.idle_policy_panicked;
+        let answer =
+            if panicked.get() { None } else { self.local.scheduler.panics().contain(policy) };
         panicked.set(answer.is_none());
         answer
     }

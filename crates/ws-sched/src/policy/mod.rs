@@ -3,9 +3,11 @@
 //! A policy can make a pool slower, but cannot lose work or corrupt memory. If one panics, the
 //! panic goes to the pool's handler and that thread does without it.
 
+mod history;
 mod idle;
 mod victim;
 
+pub(crate) use history::{SpinHistory, WAKE_UP, longest_spin};
 pub use idle::{
     Adaptive, Backoff, Exponential, Idle, NeverPark, NoBackoff, ParkAtOnce, Parking, Spin,
     SpinThenPark,

@@ -9,8 +9,8 @@ use ws_deque::{Attempt, Deque, Owner, Steal, Stealer};
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicBool, Ordering};
 
-use crate::job::Wanted;
-use crate::{Job, PanicHandler};
+use crate::job::{Job, Wanted};
+use crate::util::PanicHandler;
 
 /// After this many in a row, a deque is taken to have lost its jobs.
 const MOST_FAILURES: u32 = if cfg!(loom) { 1 } else { 64 };
@@ -73,7 +73,7 @@ pub(super) struct ForeignStealer {
     /// Held from before a choosy steal until the job has been placed, so an owner whose pop fails
     /// either finds the job here or knows that a thief has kept it.
     front: Mutex<Option<Job>>,
-    /// Relaxed: written under the lock, and ordered for idle threads by `announce`.
+    /// Relaxed: written under the lock, and ordered for idle threads by `notify_push`.
     has_front: AtomicBool,
     panics: PanicHandler,
 }
@@ -102,13 +102,13 @@ impl ForeignStealer {
         }
     }
 
-    /// Adds the oldest job to the empty `haul` if it is wanted, and more of its family until there
+    /// Adds the oldest job to the empty `batch` if it is wanted, and more of its family until there
     /// are as many as `most` says of those that are queued.
     pub(super) fn take(
         &self,
         wanted: Wanted,
         most: impl FnOnce(usize) -> usize,
-        haul: &mut Vec<Job>,
+        batch: &mut Vec<Job>,
     ) -> Attempt {
         let len = self.len();
         if len == 0 {
@@ -116,13 +116,13 @@ impl ForeignStealer {
         }
         let most = most(len);
         let ended = if wanted == Wanted::Anything && most == 1 && !self.has_front() {
-            self.steal().map(|job| haul.push(job))
+            self.steal().map(|job| batch.push(job))
         } else {
-            self.take_through_front(wanted, most, haul)
+            self.take_through_front(wanted, most, batch)
         };
         match ended {
-            Err(outcome) if haul.is_empty() => outcome,
-            _ => Attempt::Taken(len - haul.len()),
+            Err(outcome) if batch.is_empty() => outcome,
+            _ => Attempt::Taken(len - batch.len()),
         }
     }
 
@@ -130,12 +130,12 @@ impl ForeignStealer {
         &self,
         wanted: Wanted,
         most: usize,
-        haul: &mut Vec<Job>,
+        batch: &mut Vec<Job>,
     ) -> Result<(), Attempt> {
         let mut front = self.front.try_lock().ok_or(Attempt::Contended)?;
-        while haul.len() < most {
+        while batch.len() < most {
             let job = front.take().map_or_else(|| self.steal(), Ok)?;
-            let fits = match haul.first() {
+            let fits = match batch.first() {
                 Some(first) => first.family() == job.family() && wanted.admits_family_of(first),
                 None => wanted.admits(&job),
             };
@@ -144,7 +144,7 @@ impl ForeignStealer {
                 *front = Some(job);
                 return Err(Attempt::Declined);
             }
-            haul.push(job);
+            batch.push(job);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicUsize, Ordering};
 
-use crate::Job;
+use crate::job::Job;
 
 #[derive(Default)]
 pub(crate) struct Inboxes {

@@ -1,15 +1,19 @@
 //! The queue for jobs from outside the pool.
+//!
+//! A job is *admitted* before it is made, so a refusal can hand the closure back. Admission and
+//! closing change one word, and a pool does not terminate until it has taken as many jobs as it
+//! admitted, so no job slips in behind a shutdown.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 
 use crossbeam_deque::Steal;
 use crossbeam_utils::CachePadded;
 use ws_sync::Mutex;
-use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use ws_sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use super::Intake;
-use crate::sorted_map::SortedMap;
-use crate::{Job, Priority, TaskId};
+use crate::job::Job;
+
+const CLOSED: u64 = 1 << 63;
 
 /// One lost race can be chance, and two are a crowd.
 const FAILURES_BEFORE_BATCH: u32 = 2;
@@ -17,78 +21,65 @@ const FAILURES_BEFORE_BATCH: u32 = 2;
 /// A job, after the number of its admission.
 type Numbered = (u64, Job);
 
-/// The plain jobs. Those of requests are on the board, and are only counted here.
 #[derive(Default)]
 pub(crate) struct Submissions {
     jobs: Injector<Numbered>,
-    /// By priority.
-    intakes: [Intake; 3],
-    /// What a sifting took from `jobs` and found unclaimed. These come first.
-    sifted: Mutex<Sifted>,
-    /// Relaxed: written under that lock. A sifting sets it before it takes from `jobs`, which
+    /// A count, and the `CLOSED` bit. Relaxed: this word's own order decides between admission and
+    /// closing.
+    admitted: CachePadded<AtomicU64>,
+    /// Relaxed: those who wait on the count are woken after a fence.
+    taken: CachePadded<AtomicU64>,
+    /// What a purge took from `jobs` and found unclaimed, by number. These come first.
+    survivors: Mutex<VecDeque<Numbered>>,
+    /// Relaxed: written under that lock. A purge sets it before it takes from `jobs`, which
     /// shows it to whoever takes the next.
-    has_sifted: AtomicBool,
-    /// Claims by handles since the last sifting.
+    has_survivors: AtomicBool,
+    /// Claims by handles since the last purge.
     spent: CachePadded<AtomicUsize>,
 }
 
-#[derive(Default)]
-struct Sifted {
-    /// A withdrawn job leaves a gap until the next sifting. The first is never a gap.
-    jobs: SortedMap<u64, Option<Job>>,
-    /// Each job's number, by its task's id. It is kept only once a job has been withdrawn.
-    numbers: Option<BTreeMap<usize, u64>>,
-}
-
-impl Sifted {
-    fn insert(&mut self, (number, job): Numbered) {
-        self.numbers.as_mut().map(|numbers| numbers.insert(job.id().0, number));
-        self.jobs.insert(number, Some(job));
-    }
-
-    fn pop_first(&mut self) -> Option<Numbered> {
-        let (number, job) = self.jobs.pop_first()?;
-        let job = job.expect("the first is never a gap");
-        // A task that has been woken again may have a later job.
-        if let Some(numbers) =
-            self.numbers.as_mut().filter(|it| it.get(&job.id().0) == Some(&number))
-        {
-            numbers.remove(&job.id().0);
-        }
-        self.trim();
-        Some((number, job))
-    }
-
-    fn take_if_spent(&mut self, task: TaskId) -> Option<Job> {
-        let numbered =
-            self.jobs.iter().filter_map(|(number, job)| Some((job.as_ref()?.id().0, *number)));
-        let numbers = self.numbers.get_or_insert_with(|| numbered.collect());
-        let job = self.jobs.get_mut(*numbers.get(&task.0)?)?.take_if(|job| job.is_spent())?;
-        numbers.remove(&task.0);
-        self.trim();
-        Some(job)
-    }
-
-    fn trim(&mut self) {
-        while self.jobs.iter().next().is_some_and(|(_, job)| job.is_none()) {
-            self.jobs.pop_first();
-        }
-        if self.jobs.is_empty() {
-            // Frees what a long queue needed.
-            *self = Self::default();
-        }
-    }
+/// Jobs come nearly in order, so this moves few.
+fn insert(survivors: &mut VecDeque<Numbered>, job: Numbered) {
+    survivors.insert(survivors.partition_point(|other| other.0 < job.0), job);
 }
 
 impl Submissions {
+    /// Returns the number for a job, unless the queue is closed. The caller must push the job, or
+    /// count it as taken.
     #[inline]
-    pub(crate) fn intake(&self, priority: Priority) -> &Intake {
-        &self.intakes[priority as usize]
+    pub(crate) fn admit(&self) -> Option<u64> {
+        let next = |admitted| (admitted & CLOSED == 0).then_some(admitted + 1);
+        self.admitted.fetch_update(Ordering::Relaxed, Ordering::Relaxed, next).ok()
+    }
+
+    /// As [`admit`](Self::admit), even if the queue is closed.
+    pub(crate) fn admit_regardless(&self) -> u64 {
+        self.admitted.fetch_add(1, Ordering::Relaxed) & !CLOSED
+    }
+
+    pub(crate) fn close(&self) {
+        self.admitted.fetch_or(CLOSED, Ordering::Relaxed);
     }
 
     #[inline]
-    fn plain(&self) -> &Intake {
-        self.intake(Priority::Normal)
+    pub(crate) fn count_taken(&self, jobs: usize) {
+        self.taken.fetch_add(jobs as u64, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn admitted(&self) -> u64 {
+        self.admitted.load(Ordering::Relaxed) & !CLOSED
+    }
+
+    #[inline]
+    pub(crate) fn taken(&self) -> u64 {
+        self.taken.load(Ordering::Relaxed)
+    }
+
+    /// Counts admitted jobs too, whether or not they have been pushed.
+    #[inline]
+    pub(crate) fn len(&self) -> usize {
+        self.admitted().saturating_sub(self.taken()) as usize
     }
 
     #[inline]
@@ -99,7 +90,7 @@ impl Submissions {
     /// With a `rest`, a thread that has lost a race takes several jobs, and adds all but the oldest
     /// to it. So many threads with short tasks come seldom enough not to get in each other's way.
     #[inline]
-    fn take_unsifted(&self, mut rest: Option<&mut Vec<Numbered>>) -> Option<Numbered> {
+    fn steal(&self, mut rest: Option<&mut Vec<Numbered>>) -> Option<Numbered> {
         let mut failures = 0;
         loop {
             let stolen = match rest.as_deref_mut().filter(|_| failures >= FAILURES_BEFORE_BATCH) {
@@ -119,90 +110,60 @@ impl Submissions {
     #[inline]
     pub(crate) fn take(&self, may_batch: bool) -> Option<(Job, Vec<Numbered>)> {
         let mut rest = Vec::new();
-        let next = self.take_unsifted(may_batch.then_some(&mut rest));
-        let (_, job) = if self.has_sifted() { self.take_sifted(next, &mut rest) } else { next }?;
-        self.plain().count_taken(1 + rest.len());
+        let next = self.steal(may_batch.then_some(&mut rest));
+        let (_, job) = if self.has_survivors() { self.oldest_of(next, &mut rest) } else { next }?;
+        self.count_taken(1 + rest.len());
         Some((job, rest))
     }
 
+    pub(crate) fn take_one(&self) -> Option<Job> {
+        self.take(false).map(|(job, _)| job)
+    }
+
+    /// Swaps jobs that were taken during or after a purge for the oldest survivor.
     #[cold]
-    fn take_sifted(
-        &self,
-        mut later: Option<Numbered>,
-        rest: &mut Vec<Numbered>,
-    ) -> Option<Numbered> {
-        let mut sifted = self.sifted.lock();
-        // Its task may have been withdrawn while we had it in hand, and then it must not go back.
-        let spent = later.take_if(|(_, job)| job.is_spent());
-        later.into_iter().chain(rest.drain(..)).for_each(|job| sifted.insert(job));
-        let oldest = spent.or_else(|| sifted.pop_first());
-        self.has_sifted.store(!sifted.jobs.is_empty(), Ordering::Relaxed);
+    fn oldest_of(&self, later: Option<Numbered>, rest: &mut Vec<Numbered>) -> Option<Numbered> {
+        let mut survivors = self.survivors.lock();
+        later.into_iter().chain(rest.drain(..)).for_each(|job| insert(&mut survivors, job));
+        let oldest = survivors.pop_front();
+        if survivors.is_empty() {
+            // Frees what a long queue needed.
+            *survivors = VecDeque::new();
+        }
+        self.has_survivors.store(!survivors.is_empty(), Ordering::Relaxed);
         oldest
     }
 
     #[inline]
-    fn has_sifted(&self) -> bool {
-        self.has_sifted.load(Ordering::Relaxed)
+    fn has_survivors(&self) -> bool {
+        self.has_survivors.load(Ordering::Relaxed)
     }
 
-    /// Call when a handle has claimed a submitted task. Once half of the jobs may be such, it
-    /// is time to [`sift`](Self::sift), which then costs each claim a constant.
-    pub(crate) fn note_spent(&self) -> bool {
-        let len = self.plain().len();
-        len > 0 && 2 * (self.spent.fetch_add(1, Ordering::Release) + 1) >= len
-    }
-
-    /// Removes the jobs that handles have claimed. Unless it `must`, it gives way to another sifting.
-    pub(crate) fn sift(&self, must: bool) -> Option<Vec<Job>> {
-        let mut sifted = if must { self.sifted.lock() } else { self.sifted.try_lock()? };
-        // Acquire: pairs with `note_spent`, and shows each claim that it forgets.
-        self.spent.swap(0, Ordering::Acquire);
-        let mut earlier = std::mem::take(&mut sifted.jobs);
-        sifted.numbers = None;
-        let mut earlier = std::iter::from_fn(|| earlier.pop_first())
-            .filter_map(|(number, job)| Some((number, job?)));
-        Some(self.sort_out(&mut sifted, &mut earlier, None))
-    }
-
-    /// Removes the job of a task that a handle has claimed. It looks at no other job twice, so that costs
-    /// a constant on average.
-    pub(crate) fn withdraw(&self, task: TaskId) -> Vec<Job> {
-        self.sort_out(&mut self.sifted.lock(), &mut std::iter::empty(), Some(task))
-    }
-
-    /// Moves `earlier` and all of `jobs` to `sifted`. Returns those that are spent, and the job of `task`.
-    fn sort_out(
-        &self,
-        sifted: &mut Sifted,
-        earlier: &mut dyn Iterator<Item = Numbered>,
-        task: Option<TaskId>,
-    ) -> Vec<Job> {
-        let (len, mut spent) = (self.plain().len(), Vec::new());
-        self.has_sifted.store(true, Ordering::Relaxed);
-        for (number, job) in
-            earlier.chain(std::iter::from_fn(|| self.take_unsifted(None)).take(len))
-        {
-            if job.is_spent() { spent.push(job) } else { sifted.insert((number, job)) }
+    /// Call when a handle has claimed a submitted task. Once half of the jobs may be such, this removes
+    /// and returns them, which costs each claim a constant.
+    pub(crate) fn note_spent(&self) -> Option<Vec<Job>> {
+        let len = self.len();
+        if len == 0 || 2 * (self.spent.fetch_add(1, Ordering::Release) + 1) < len {
+            return None;
         }
-        spent.extend(task.and_then(|task| sifted.take_if_spent(task)));
-        self.has_sifted.store(!sifted.jobs.is_empty(), Ordering::Relaxed);
-        self.plain().count_taken(spent.len());
-        spent
+        let mut survivors = self.survivors.try_lock()?;
+        // Acquire: pairs with the addition above, and shows each claim that it forgets.
+        self.spent.swap(0, Ordering::Acquire);
+        self.has_survivors.store(true, Ordering::Relaxed);
+        let (earlier, mut spent) = (std::mem::take(&mut *survivors), Vec::new());
+        let later = std::iter::from_fn(|| self.steal(None)).take(self.len());
+        for (number, job) in earlier.into_iter().chain(later) {
+            if job.is_spent() { spent.push(job) } else { insert(&mut survivors, (number, job)) }
+        }
+        self.has_survivors.store(!survivors.is_empty(), Ordering::Relaxed);
+        self.count_taken(spent.len());
+        Some(spent)
     }
 
-    /// It may miss jobs that are being sifted, so the sifter announces those that it leaves.
+    /// It may miss jobs during a purge, so whoever purges notifies a thread of the survivors.
     #[inline]
     pub(crate) fn has_ready_job(&self) -> bool {
-        !self.jobs.is_empty() || self.has_sifted()
-    }
-
-    /// Of all priorities.
-    pub(crate) fn len(&self) -> usize {
-        self.intakes.iter().map(Intake::len).sum()
-    }
-
-    pub(crate) fn close(&self) {
-        self.intakes.iter().for_each(Intake::close);
+        !self.jobs.is_empty() || self.has_survivors()
     }
 }
 

@@ -8,10 +8,14 @@ use std::io::Write;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use ws_sched::policy::{Backoff, Idle, ParkAtOnce, Parking};
-use ws_sched::{Config, Header, Job, Request, Scheduler, Vtable, WorkerThread};
+use ws_sched::{
+    Arrival, Config, Header, Job, Local, RequestRef, Scheduler, Snapshot, Vtable, WorkerThread,
+};
 use ws_sync::barrier::Ticket;
+use ws_sync::clock::{self, Deadline};
 use ws_sync::loom;
 use ws_sync::loom::sync::{Condvar, Mutex};
 pub(crate) use ws_sync::thread;
@@ -45,10 +49,10 @@ pub(crate) fn one_worker_and_no_guests() -> Config {
     config
 }
 
-/// Has an idle thread listen for a call, for one pause.
-pub(crate) struct ListenOnce;
+/// Has an idle thread spin, for one pause.
+pub(crate) struct SpinOnce;
 
-impl Parking for ListenOnce {
+impl Parking for SpinOnce {
     fn should_park(&self, idle: Idle) -> bool {
         idle.rounds > 0
     }
@@ -105,6 +109,7 @@ pub(crate) fn check(
     builder.preemption_bound.get_or_insert(preemptions);
     builder.max_branches = 10_000;
     let run = Arc::new(move || {
+        clock::model::reset();
         // Loom orders a static's first use before all others, so get that over with.
         Ticket::take().redeem();
         let pool = Scheduler::new(config()).unwrap();
@@ -144,8 +149,8 @@ pub(crate) fn unexplored<R>(prepare: impl FnOnce() -> R) -> R {
 /// Starts the pool's workers, and returns once they sleep.
 pub(crate) fn start_sleepers(pool: &Scheduler) {
     unexplored(|| {
-        pool.prestart().unwrap();
-        while pool.stats().total().parks < pool.parallelism() as u64 {
+        pool.threads.prestart().unwrap();
+        while parks(pool) < pool.turns.parallelism() as u64 {
             thread::yield_now();
         }
     });
@@ -157,6 +162,24 @@ pub(crate) fn start_sleepers(pool: &Scheduler) {
 pub(crate) fn start_one_thief(pool: &Scheduler) {
     start_sleepers(pool);
     pool.set_parallelism(2).unwrap();
+}
+
+/// How often the pool's workers have parked.
+pub(crate) fn parks(pool: &Scheduler) -> u64 {
+    Snapshot::of(pool).workers.iter().map(|worker| worker.counters.parks).sum()
+}
+
+/// Runs `code` as a guest that does not wait in the line, so that any number can race inside the pool.
+pub(crate) fn visit<R>(pool: &Scheduler, code: impl FnOnce(&Local<'_>) -> R) -> R {
+    pool.enter(Arrival { deadline: Deadline::after(Duration::ZERO), ..Arrival::default() }, code)
+}
+
+/// Lets time pass until `is_over`, and fires each timeout that is due `within` this time of the last.
+pub(crate) fn pass_time_until(within: Duration, is_over: impl Fn() -> bool) {
+    while !is_over() {
+        clock::model::fire_next(within);
+        thread::yield_now();
+    }
 }
 
 /// Runs `code` on another thread outside the pool.
@@ -176,6 +199,15 @@ impl Signal {
     pub(crate) fn set(&self) {
         *self.0.0.lock().unwrap() = true;
         self.0.1.notify_all();
+    }
+
+    pub(crate) fn is_set(&self) -> bool {
+        *self.0.0.lock().unwrap()
+    }
+
+    /// As [`wait`](Self::wait), but the pool's check finds the thread asleep, as on a lock.
+    pub(crate) fn sleep(&self) {
+        ws_sync::ThreadProbe::asleep(|| self.wait());
     }
 
     pub(crate) fn setter(&self) -> impl FnOnce() + Send + use<> {
@@ -238,7 +270,7 @@ impl Tally {
 #[repr(C)]
 struct Boxed {
     header: Header,
-    request: Option<Arc<Request>>,
+    request: Option<RequestRef>,
     code: Box<dyn FnOnce() + Send>,
 }
 
@@ -248,13 +280,13 @@ pub(crate) fn job(code: impl FnOnce() + Send + 'static) -> Job {
 }
 
 /// A detached job of this request.
-pub(crate) fn job_of(request: Option<&Arc<Request>>, code: impl FnOnce() + Send + 'static) -> Job {
+pub(crate) fn job_of(request: Option<&RequestRef>, code: impl FnOnce() + Send + 'static) -> Job {
     fn unbox(header: NonNull<Header>) -> Box<Boxed> {
         // SAFETY: the header starts the box leaked below, whose token is consumed once.
         unsafe { Box::from_raw(header.cast().as_ptr()) }
     }
     static VTABLE: Vtable = Vtable {
-        run: |header, _| {
+        run: |header| {
             (unbox(header).code)();
             None
         },
@@ -272,9 +304,9 @@ pub(crate) fn job_of(request: Option<&Arc<Request>>, code: impl FnOnce() + Send 
     unsafe { Job::new(NonNull::from(Box::leak(Box::new(boxed))).cast()) }
 }
 
-/// Submits `code`, waiting for room.
+/// Submits `code`.
 pub(crate) fn submit(pool: &Scheduler, code: impl FnOnce() + Send + 'static) {
-    pool.admit(true).unwrap().push(job(code));
+    pool.admit().unwrap().push(job(code));
 }
 
 /// Submits a job, and waits until another thread has run it.

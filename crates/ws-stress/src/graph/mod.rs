@@ -4,6 +4,7 @@
 //! interleaving.
 
 mod flows;
+mod rayon;
 pub(crate) mod requests;
 mod shapes;
 mod surroundings;
@@ -210,6 +211,7 @@ impl Node {
             }
         }
         let work = |work: &dyn Fn()| round.teams.count_during(self.team, work);
+        let work = |code: &dyn Fn()| rayon::with_index(round, || work(code));
         match random.u32(..1 << 14) {
             0..8 if round.settings.panics => ledger::raise_panic(self.seed),
             // Long enough for a thief to lose patience and force a steal.

@@ -35,7 +35,7 @@ impl Terms {
         Self {
             priority: (wanted.priorities && random.u8(..4) > 0).then_some(priority),
             limit: (wanted.limits && random.bool()).then_some(limit),
-            timeout: (wanted.timeouts && random.u8(..4) == 0).then_some(timeout),
+            timeout: (wanted.overload || wanted.timeouts && random.u8(..4) == 0).then_some(timeout),
             drawn: Instant::now(),
         }
     }

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use ws_pool::prelude::*;
 use ws_pool::{InvokeAnyError, Scope};
 
-use super::{Node, Task, flows, requests, surroundings, waiting};
+use super::{Node, Task, flows, rayon, requests, surroundings, waiting};
 use crate::ledger::{Sum, Ticket};
 use crate::round::Round;
 use crate::watchdog::fail;
@@ -46,10 +46,12 @@ pub(crate) enum Shape {
     SubmitRequest,
     InvokeRequest,
     Swap,
+    RayonJoin,
+    RayonScope,
 }
 
 impl Shape {
-    pub(crate) const ALL: [Self; 31] = [
+    pub(crate) const ALL: [Self; 33] = [
         Self::Scope,
         Self::ScopedHandles,
         Self::TryScope,
@@ -81,6 +83,8 @@ impl Shape {
         Self::SubmitRequest,
         Self::InvokeRequest,
         Self::Swap,
+        Self::RayonJoin,
+        Self::RayonScope,
     ];
 
     pub(super) fn compute(self, node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
@@ -116,6 +120,8 @@ impl Shape {
             Self::SubmitRequest => requests::submitted,
             Self::InvokeRequest => requests::invoked,
             Self::Swap => requests::swapped,
+            Self::RayonJoin => rayon::join,
+            Self::RayonScope => rayon::scope,
         };
         compute(node, round, random)
     }

@@ -1,7 +1,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use ws_forkjoin::{Terms, invoke_request, join, submit_request};
+use ws_forkjoin::join;
+use ws_request::{Terms, invoke_request, submit_request};
 use ws_sched::{Activity, Priority, SeatId, suspended};
 use ws_testkit::{Gate, watchdog};
 

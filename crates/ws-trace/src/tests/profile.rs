@@ -2,7 +2,7 @@ use std::panic::catch_unwind;
 use std::thread;
 use std::time::Duration;
 
-use ws_forkjoin::{fork, join, scope, scope_in, submit};
+use ws_forkjoin::{Admitted, fork, join, scope, scope_in, submit};
 use ws_iter::prelude::*;
 use ws_sched::{Activity, suspended};
 
@@ -166,8 +166,9 @@ fn an_outside_threads_calls_are_in_sequence_and_its_own_time_is_not_work() {
     let rig = Rig::new(2);
     rig.run(|| compute(MILLI));
     compute(100 * MILLI);
-    let handles = [2, 3].map(|size| submit(&rig.scheduler, true, move || compute(size * MILLI)));
-    handles.into_iter().for_each(|handle| handle.unwrap().join());
+    let handles = [2, 3]
+        .map(|size| submit(Admitted::new(&rig.scheduler).unwrap(), move || compute(size * MILLI)));
+    handles.into_iter().for_each(|handle| handle.join());
     scope_in(&rig.scheduler, |_| compute(4 * MILLI));
     assert_eq!(work_and_span(&rig.recorder.take().profile(2)), (10 * MILLI, 8 * MILLI));
 }
@@ -175,7 +176,7 @@ fn an_outside_threads_calls_are_in_sequence_and_its_own_time_is_not_work() {
 #[test]
 fn each_take_starts_afresh() {
     let rig = Rig::new(2);
-    let old = submit(&rig.scheduler, true, || compute(50 * MILLI)).unwrap();
+    let old = submit(Admitted::new(&rig.scheduler).unwrap(), || compute(50 * MILLI));
     assert!(rig.scheduler.await_quiescence(ws_sync::clock::Deadline::NEVER));
     assert_eq!(work_and_span(&rig.recorder.take().profile(2)), (50 * MILLI, 50 * MILLI));
 

@@ -5,7 +5,7 @@ use std::ptr;
 use ws_sched::{AbortOnUnwind, Frame, Local};
 
 use super::{Node, NodeRef, bit};
-use crate::deferred::Due;
+use crate::task::graph::Due;
 
 /// The right and the duty to run or skip a task.
 #[must_use]

@@ -18,13 +18,14 @@ pub(crate) use claim::Claim;
 pub use fulfiller::Fulfiller;
 use reference::DEFERRED_JOB;
 pub(crate) use reference::{NodeRef, References, Remains};
-use ws_sched::{Frame, Header, Job, Request, Scheduler, SchedulerRef, TaskId, Token};
+use ws_sched::{Frame, Header, Job, RequestRef, Scheduler, SchedulerRef, TaskId};
 use ws_sync::atomic::AtomicU32;
 use ws_sync::{SpinLock, UnsafeCell};
 
 use super::{Body, Closure, Descent, Handle, Head, Kind, Status, Step, Task, bit, new_task};
-use crate::deferred::Edges;
+use crate::context::Token;
 use crate::probe::Probe;
+use crate::task::graph::Edges;
 
 pub(crate) type Node = Head<Shared>;
 
@@ -95,18 +96,7 @@ pub(crate) fn new_detached_task<T: Send + 'static>(
     probe: Option<Box<Probe>>,
     closure: impl FnOnce() -> T + Send + 'static,
 ) -> (Job, Handle<'static, T, Shared>) {
-    new_detached_step(pool, descent, probe, || Step::Value(closure()))
-}
-
-/// As [`new_detached_task`], for a closure that chooses its outcome.
-#[inline]
-pub(crate) fn new_detached_step<T: Send + 'static>(
-    pool: &Scheduler,
-    descent: Descent<'_>,
-    probe: Option<Box<Probe>>,
-    step: impl FnOnce() -> Step<T> + Send + 'static,
-) -> (Job, Handle<'static, T, Shared>) {
-    let body = Closure::new(step);
+    let body = Closure::new(|| Step::Value(closure()));
     let (bits, shared) = Shared::new(&body, pool, descent, 1, 0);
     // SAFETY: the closure and its value are `'static`.
     unsafe { new_task(bits, probe, None, shared, body) }
@@ -173,7 +163,7 @@ impl<T, B: Body<T>> Erased for Task<T, B, Shared> {
     fn destroy(self: Box<Self>) {
         let Head { status, shared, .. } = self.head;
         // Its side table can hold users' wakers and spans.
-        shared.pool.contain(|| drop(status));
+        shared.pool.panics().contain(|| drop(status));
     }
 }
 
@@ -189,12 +179,12 @@ impl Node {
     }
 
     #[inline]
-    pub(crate) fn request(&self) -> Option<&Arc<Request>> {
+    pub(crate) fn request(&self) -> Option<&RequestRef> {
         self.shared.token.as_ref()?.request()
     }
 
     /// Whether a thread of this request has claimed it.
-    pub(crate) fn is_under_way_in(&self, request: &Arc<Request>) -> bool {
+    pub(crate) fn is_under_way_in(&self, request: &RequestRef) -> bool {
         self.status.load() & bit::CLAIMED != 0
             && self.request().is_some_and(|it| Arc::ptr_eq(it, request))
     }

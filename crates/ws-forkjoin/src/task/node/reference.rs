@@ -8,7 +8,7 @@ use ws_sched::{AbortOnUnwind, Job, Vtable};
 use ws_sync::atomic::Ordering;
 
 use super::{Erased, Node, bit};
-use crate::deferred::{self, Cause, Errand};
+use crate::task::graph::{self, Cause, Errand};
 
 /// Leaves room for every thread to add one before any of them aborts.
 const MOST_REFERENCES: u32 = u32::MAX / 2;
@@ -24,12 +24,12 @@ unsafe impl Sync for NodeRef {}
 
 /// A deferred task's job is one of its references.
 pub(super) static DEFERRED_JOB: Vtable = Vtable {
-    run: |header, _| {
-        AbortOnUnwind::run(|| deferred::run_job(NodeRef(header.cast())));
+    run: |header| {
+        AbortOnUnwind::run(|| graph::run_job(NodeRef(header.cast())));
         None
     },
     discard: |header, pool| {
-        AbortOnUnwind::run(|| deferred::discard_job(NodeRef(header.cast()), pool.is_some()));
+        AbortOnUnwind::run(|| graph::discard_job(NodeRef(header.cast()), pool.is_some()));
     },
     is_spent: |header| {
         let word = ManuallyDrop::new(NodeRef(header.cast())).status.load();
@@ -134,8 +134,8 @@ impl Remains {
 
     /// Has one of the pool's threads drop it.
     #[cold]
-    pub(in crate::task) fn sweep(self) {
-        deferred::sweep(self.0.clone().pool(), Cause::Cancel, Errand::Drop(self));
+    pub(in crate::task) fn dispose(self) {
+        graph::dispose(self.0.clone().pool(), Cause::Cancel, Errand::Drop(self));
     }
 }
 
