@@ -141,7 +141,7 @@ impl ThreadPool {
     /// The running task's index, if the calling thread is inside this pool.
     #[inline]
     pub fn current_thread_index(&self) -> Option<usize> {
-        Local::with_attached_to(self.scheduler(), |local| local.map(Local::thread_index))
+        self.scheduler().is_current().then(crate::current_thread_index)?
     }
 
     /// Whether the calling thread has jobs queued, if it is inside this pool.

@@ -74,6 +74,12 @@ impl Indices {
         self.words[index].fetch_sub(WANTED + LENT * u64::from(has_lent), Ordering::Relaxed);
     }
 
+    /// For a lender that does not want its index back.
+    pub(crate) fn end_loan(&self, index: usize) {
+        // Relaxed: the count only steers who comes first.
+        self.words[index].fetch_sub(LENT, Ordering::Relaxed);
+    }
+
     /// Frees an index, for good or `to_lend` it.
     pub(crate) fn give_up(&self, index: usize, to_lend: bool) {
         let change = (LENT * u64::from(to_lend)).wrapping_sub(TAKEN);

@@ -148,9 +148,10 @@ impl Settings {
             settings.calls = settings.calls.min((1 << 13) / settings.leaves);
         }
         settings.calls = settings.calls.min(256 / settings.callers);
-        // A task that has borrowed a waiter's index must not want that waiter's lock.
+        // A task that has borrowed a waiter's index must not want that waiter's lock. And one that blocks
+        // keeps its index, so it must not wait for a task that needs one.
         if settings.asks_for_indices {
-            settings.shapes.retain(|shape| !matches!(shape, Shape::Lock));
+            settings.shapes.retain(|shape| !matches!(shape, Shape::Lock | Shape::Await));
         }
         // A holder of the lock that is paused for another request stops everyone until that runs out.
         if settings.requests.is_some() && settings.calls * settings.leaves > 1 << 10 {

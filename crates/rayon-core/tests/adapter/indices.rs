@@ -102,3 +102,23 @@ fn the_bound_stays_when_a_native_pool_is_resized() {
     pool.set_parallelism(8).unwrap();
     watchdog(|| pool.invoke(|| use_slots_in_nested_joins(&<[Mutex<()>; 2]>::default())));
 }
+
+/// Each pool has one index, and the two threads take them in opposite orders.
+#[test]
+fn two_tasks_that_have_an_index_may_each_call_into_the_others_pool() {
+    watchdog(|| {
+        let pools = [(); 2].map(|()| ws_pool::Pool::builder().parallelism(1).build().unwrap());
+        let both = ws_testkit::Latch::new(2);
+        let cross = |from: usize| {
+            pools[from].invoke(|| {
+                assert_eq!(rayon_core::current_thread_index(), Some(0));
+                both.meet();
+                pools[1 - from].invoke(rayon_core::current_thread_index)
+            })
+        };
+        std::thread::scope(|threads| {
+            let other = threads.spawn(|| cross(1));
+            assert_eq!([cross(0), other.join().unwrap()], [Some(0); 2]);
+        });
+    });
+}

@@ -16,7 +16,8 @@ pub(super) enum Index {
 
 impl Local<'_> {
     /// A number below [`Scheduler::thread_indices`](crate::Scheduler::thread_indices) that no other running
-    /// task of the pool has. It stays the same until the thread's outermost task ends.
+    /// task of the pool has. It stays the same until the thread's outermost task ends. Only for the current
+    /// attachment.
     #[inline]
     pub fn thread_index(&self) -> usize {
         if let Index::Held(index) = self.index.get() { index } else { self.take_index() }
@@ -57,6 +58,10 @@ impl Local<'_> {
         task()
     }
 
+    pub(super) fn holds_index(&self) -> bool {
+        matches!(self.index.get(), Index::Held(_))
+    }
+
     /// Returns whether it had one to lend.
     pub(super) fn lend_index(&self) -> bool {
         let Index::Held(index) = self.index.get() else { return false };
@@ -76,9 +81,10 @@ impl Local<'_> {
     /// Call when the thread's outermost task has ended.
     #[inline]
     pub(super) fn free_index(&self) {
-        if self.index.get() != Index::None {
-            self.scheduler.indices().give_up(self.thread_index(), false);
-            self.index.set(Index::None);
+        match self.index.take() {
+            Index::None => {}
+            Index::Held(index) => self.scheduler.indices().give_up(index, false),
+            Index::Lent(index) => self.scheduler.indices().end_loan(index),
         }
     }
 }

@@ -133,12 +133,18 @@ impl<'a> Local<'a> {
     fn as_current<R>(&self, code: impl FnOnce() -> R) -> R {
         let (outer, deque, fast_deque) =
             with_here(|here| (here.current.get(), here.deque.get(), here.fast_deque.get()));
+        // SAFETY: an attachment is current only during a call that borrows it.
+        let other = unsafe { outer.cast::<Local<'_>>().as_ref() }.filter(|it| !ptr::eq(*it, self));
+        // A thread holds only its current pool's index, or two could each wait for the other's.
+        let lender = other.filter(|other| other.lend_index());
         let _restore = Defer(|| {
             with_here(|here| {
                 here.current.set(outer);
                 here.deque.set(deque);
                 here.fast_deque.set(fast_deque);
             });
+            other.inspect(|_| _ = self.lend_index());
+            lender.inspect(|lender| lender.reclaim_index());
         });
         with_here(|here| here.current.set(ptr::from_ref(self).cast()));
         self.offer_join_deque();

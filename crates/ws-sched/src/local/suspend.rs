@@ -1,5 +1,7 @@
 //! Giving a turn back in mid-task, and getting one again.
 
+use std::time::Duration;
+
 use ws_sync::clock::Deadline;
 
 use super::{Attachments, Local};
@@ -101,7 +103,10 @@ impl Local<'_> {
             let priority = self.priority();
             let waiter = Waiter { seat, parker, need: Some(need), priority, reason, after: 0 };
             self.set_activity(Activity::Parked);
-            self.sleep.wait_in_line(waiter, Deadline::NEVER, &|| false);
+            // The threads that have turns may all be waiting for its index.
+            let deadline =
+                if self.holds_index() { Deadline::after(Duration::ZERO) } else { Deadline::NEVER };
+            self.sleep.wait_in_line(waiter, deadline, &|| false);
         }
     }
 }

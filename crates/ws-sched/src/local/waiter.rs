@@ -17,6 +17,7 @@ use crate::job::{Frame, Job, Wanted};
 use crate::line::Watch;
 use crate::observer::Activity;
 use crate::sleep::{Absence, STALL_TIMEOUT, StallCheck};
+use crate::turns::TurnState;
 
 /// The first and the shortest time between the looks of a waiter that keeps its turn.
 const FIRST_LOOK: Duration = Duration::from_millis(1);
@@ -71,9 +72,7 @@ impl Local<'_> {
                 Wake::Done => return None,
                 Wake::Found(job) => return Some(job),
                 Wake::Repaid => turn = Turn::Kept,
-                Wake::Deadlock if self.may_lend_turn() || !self.scheduler.config.exact => {
-                    turn = Turn::Lent
-                }
+                Wake::Deadlock if self.lends_in_deadlock() => turn = Turn::Lent,
                 // No other thread can run the queued job, so it does what rayon's waiters always do.
                 Wake::Deadlock => {
                     if let Some(job) = self.find_any_job() {
@@ -87,6 +86,10 @@ impl Local<'_> {
     /// The borrower needs a thread. It might also take the waiter's index, and then block on the waiter's lock.
     fn may_lend_turn(&self) -> bool {
         self.scheduler.config.max_spares > 0 && self.index.get() == Index::None
+    }
+
+    fn lends_in_deadlock(&self) -> bool {
+        self.may_lend_turn() || !self.scheduler.config.exact
     }
 
     fn park_as_waiter(&self, awaited: &dyn Awaited, wanted: Wanted, turn: Turn) -> Wake {
@@ -109,7 +112,8 @@ impl Local<'_> {
                 wake = loop {
                     if awaited.is_done() {
                         break Wake::Done;
-                    } else if turn == Turn::Lent && self.seat.has_turn() {
+                    } else if turn == Turn::Lent && !self.seat.turn.is(TurnState::Waiting) {
+                        // It may have been preempted again already.
                         break Wake::Repaid;
                     } else if let Some(job) = self.take_posted(wanted) {
                         break Wake::Found(job);
@@ -181,7 +185,7 @@ enum Timeout {
     Stall(Option<StallCheck>),
     /// It has kept its turn, which the task may need for a queued job that it blocks on. The period doubles
     /// with each look.
-    Deadlock { due: Deadline, period: Duration, watch: Watch },
+    Deadlock { due: Deadline, period: Duration, watch: Watch, patient_until: Deadline },
 }
 
 impl Timeout {
@@ -189,12 +193,16 @@ impl Timeout {
         if turn != Turn::Kept {
             return Self::Stall(local.plan_stall_check());
         }
-        // To lend the turn is harmless, but the last resort is not.
-        let period = if local.may_lend_turn() { FIRST_LOOK } else { STALL_TIMEOUT };
         // The same threads may still be asleep, and wait for the next job in the queue.
         let earlier = local.last_deadlock.take();
-        let due = Deadline::after(if earlier.is_some() { FIRST_LOOK } else { period });
-        Self::Deadlock { due, period, watch: earlier.unwrap_or_default() }
+        // To lend the turn is harmless, but to lend an index with it or to run just any job is not.
+        let is_patient = !local.may_lend_turn() && earlier.is_none();
+        Self::Deadlock {
+            due: Deadline::after(FIRST_LOOK),
+            period: FIRST_LOOK,
+            watch: earlier.unwrap_or_default(),
+            patient_until: Deadline::after(STALL_TIMEOUT * u32::from(is_patient)),
+        }
     }
 
     fn due(&self) -> Deadline {
@@ -207,15 +215,23 @@ impl Timeout {
     fn finds_deadlock(&mut self, local: &Local<'_>) -> bool {
         match self {
             Self::Stall(check) => *check = local.check_for_stall(*check),
-            Self::Deadlock { due, period, watch } if due.has_passed() => {
+            Self::Deadlock { due, period, watch, patient_until } if due.has_passed() => {
                 (*due, *period) = (Deadline::after(*period), (2 * *period).min(STALL_TIMEOUT));
+                let census = watch.look(&mut local.sleep.seats_in_use());
                 // Where the system cannot tell, the wait has to be proof enough.
-                let is_any_running = watch.look(&mut local.sleep.seats_in_use()).running > 0
-                    && ws_sync::ThreadProbe::current().is_some();
-                if is_any_running {
+                let is_any_running =
+                    census.running > 0 && ws_sync::ThreadProbe::current().is_some();
+                // A native task may wait for any queued job, so there it is common for every turn to be parked.
+                let are_all_parked =
+                    census.running + census.asleep.len() == 0 && !local.scheduler.config.exact;
+                let is_turn_wanted = local.queues.has_jobs() || local.turns.load().has_line();
+                if is_any_running
+                    || !is_turn_wanted
+                    || !(are_all_parked || patient_until.has_passed())
+                {
                     return false;
-                } else if local.may_lend_turn() {
-                    return local.queues.has_jobs() || local.turns.load().has_line();
+                } else if local.lends_in_deadlock() {
+                    return true;
                 } else if local.queues.has_jobs() {
                     local.last_deadlock.set(Some(std::mem::take(watch)));
                     return true;

@@ -7,7 +7,7 @@ use ws_sync::thread;
 use super::Sleep;
 use crate::line::{Reason, Waiter};
 use crate::seat::Seat;
-use crate::turns::{Need, TurnState};
+use crate::turns::TurnState;
 
 impl Sleep {
     /// For a thread that has been turned away. It returns with a turn, even if it `gives_up`.
@@ -65,7 +65,7 @@ impl Sleep {
             let turn = &self.queues.seat(seat).turn;
             let is_given = self.turns.give_to_waiter(turn);
             // It has just been turned away, and joins the line next.
-            while turn.is(TurnState::InLine) && !self.turns.load().has_line_for(Need::Turn) {
+            while turn.is(TurnState::InLine) && !self.turns.load().has_line() {
                 thread::yield_now();
             }
             is_given

@@ -4,7 +4,7 @@ use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicU8, Ordering};
 
 use super::Turns;
-use super::counts::{GUEST, Need, WORKER};
+use super::counts::{Counts, GUEST, Need, WORKER};
 
 use TurnState::{Blocked, Held, Idle, InLine, Lent, Preempted, Waiting};
 
@@ -114,6 +114,13 @@ impl Turns {
     /// After a failure the caller looks at the line, since the addition may have turned another away.
     fn try_count_in(&self, seat: &SeatTurn, locked: &mut Locked, need: Need) -> bool {
         let one = if locked.has_whole_turn { WORKER } else { GUEST };
+        if need == Need::Turn {
+            // A worker that saw a surplus here, even for a moment, would not repay a lender.
+            let add = |now: Counts| now.allows(need, self.parallelism()).then(|| now.moved(0, one));
+            let is_allowed = self.change(add).is_some();
+            self.set(seat, locked, if is_allowed { Held } else { InLine }, true);
+            return is_allowed;
+        }
         let is_allowed = self.shift(0, one).allows(need, self.parallelism());
         self.set(seat, locked, if is_allowed { Held } else { InLine }, true);
         if !is_allowed {
