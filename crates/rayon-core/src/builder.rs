@@ -72,7 +72,7 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// Builds a pool. If its tasks run only on its own threads, this starts them all, and fails if one is
     /// refused. Otherwise they start when there is work.
     pub fn build(mut self) -> Result<ThreadPool, ThreadPoolBuildError> {
-        self.settings.build(&mut self.spawner, None).map(ThreadPool)
+        self.settings.build(&mut self.spawner, None)
     }
 
     /// Builds the global pool, which ws-pool's own interface uses too. It waits for the threads that
@@ -81,7 +81,12 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
     /// It fails if that pool has been built or used before, through either interface.
     pub fn build_global(mut self) -> Result<(), ThreadPoolBuildError> {
         let (starting, all_started) = mpsc::channel();
-        let build = || self.settings.build(&mut self.spawner, Some(starting));
+        // Dropping the handle does nothing to a pool once that has become the global one.
+        let mut handle = None;
+        let build = || {
+            let built = self.settings.build(&mut self.spawner, Some(starting));
+            built.map(|pool| Arc::clone(&handle.insert(pool).0))
+        };
         Scheduler::build_global_with(build).ok_or(Cause::GlobalPoolAlreadyInitialized)??;
         // Only now, since a thread may use the global pool before it runs its worker.
         let Err(mpsc::RecvError) = all_started.recv();
@@ -171,14 +176,14 @@ impl Settings {
         mut self,
         spawner: &mut dyn ThreadSpawn,
         starting: Option<Starting>,
-    ) -> Result<Arc<Scheduler>, ThreadPoolBuildError> {
+    ) -> Result<ThreadPool, ThreadPoolBuildError> {
         if self.use_current_thread && !Frame::current().is_null() {
             return Err(Cause::CurrentThreadAlreadyInPool.into());
         }
         let has_own_threads = spawner.is_custom() || self.concerns_threads();
         let mut config = self.config(starting.is_some());
         if !has_own_threads {
-            return Ok(new_pool(config));
+            return Ok(ThreadPool(new_pool(config)));
         }
         (config.guests, config.max_spares) = (false, 0);
         // rayon's spawn handler may borrow and need not be `Send`, so the scheduler cannot keep it.
@@ -186,16 +191,15 @@ impl Settings {
         config.spawn_handler = Some(Box::new(move |worker| {
             sender.send(worker).map_err(|_| io::Error::other("this pool's threads are fixed"))
         }));
-        let pool = new_pool(config);
-        pool.threads.prestart().expect("the channel is open");
+        let pool = ThreadPool(new_pool(config));
+        pool.0.threads.prestart().expect("the channel is open");
         let mut workers = Vec::from_iter({ workers }.try_iter());
         let own = self.use_current_thread.then(|| workers.remove(0));
         for worker in workers {
             let name = self.thread_name.as_mut().map(|name| name(worker.index()));
             let (stack_size, starting) = (self.stack_size, starting.clone());
             let thread = ThreadBuilder { worker, name, stack_size, starting };
-            let spawned = spawner.spawn(thread).inspect_err(|_| pool.close_without_waiting());
-            spawned.map_err(Cause::IOError)?;
+            spawner.spawn(thread).map_err(Cause::IOError)?;
         }
         // Last, because it cannot be undone.
         own.into_iter().for_each(ws_sched::adopt_current_thread);

@@ -22,5 +22,7 @@ pub use contract::{Deque, Owner, Steal, Stealer};
 pub use crossbeam::{Crossbeam, CrossbeamOwner, CrossbeamStealer};
 pub use locked::{Locked, LockedOwner, LockedStealer};
 #[doc(hidden)]
-pub use split::{Attempt, LaneOwner, LaneStealer, Mark, NestedOwner, Offer, obstacle_for};
+pub use split::{
+    Attempt, InspectingStealer, Mark, NestedOwner, Offer, OfferingOwner, obstacle_for,
+};
 pub use split::{Split, SplitOwner, SplitStealer};

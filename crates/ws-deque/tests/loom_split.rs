@@ -9,7 +9,8 @@ use loom::sync::atomic::{AtomicBool, Ordering, fence};
 use loom::thread;
 use models::{assert_each_once, check, drain, thief};
 use ws_deque::{
-    Attempt, Deque, LaneOwner, LaneStealer, Mark, Offer, Owner, Split, SplitOwner, SplitStealer,
+    Attempt, Deque, InspectingStealer, Mark, Offer, OfferingOwner, Owner, Split, SplitOwner,
+    SplitStealer,
 };
 
 fn in_both_modes(preemptions: usize, model: fn(Split)) {

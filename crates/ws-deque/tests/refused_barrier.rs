@@ -10,7 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use stress::race;
 use ws_deque::conformance::Kit;
 use ws_deque::{
-    Attempt, Deque, LaneOwner, LaneStealer, Owner, Split, SplitOwner, SplitStealer, Steal, Stealer,
+    Attempt, Deque, InspectingStealer, OfferingOwner, Owner, Split, SplitOwner, SplitStealer,
+    Steal, Stealer,
 };
 use ws_sync::barrier::{self, Redeemed};
 use ws_testkit::{expect_barrier, in_own_process, refuse_call, refuse_membarrier};

@@ -61,7 +61,7 @@ impl Awaited for EndsJustInTime {
     }
 }
 
-/// Leaves the pool short-handed: the second half is queued while the only worker has no turn.
+/// Leaves the pool out of threads: the second half is queued while the only worker has no turn.
 fn join_beside_a_wait_that_is_over() -> Option<usize> {
     join(|| run_then_wait(|| (), &EndsJustInTime::default()), worker_index).1
 }

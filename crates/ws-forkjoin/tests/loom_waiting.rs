@@ -81,7 +81,7 @@ fn a_batch_ends_while_its_scope_parks() {
     });
 }
 
-/// A joiner sifts the submissions as a worker takes from them. Those that are left keep their order.
+/// A joiner purges the submissions as a worker takes from them. Those that are left keep their order.
 #[test]
 fn a_purge_races_a_take() {
     check(1, config::<1, 0>, |pool| {

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use crate::watchdog::fail;
 
-/// A thread that has waited this long for a berth makes one more. So the limit is exact for as long as a
+/// A thread that has waited this long for a permit may get an extra one. So the limit is exact for as long as a
 /// request is younger.
-const LONGEST_WAIT_FOR_BERTH: Duration = Duration::from_millis(100);
+const SHORTEST_WAIT_FOR_EXTRA_PERMIT: Duration = Duration::from_millis(100);
 /// A round's later requests go unchecked.
 const MOST_TEAMS: usize = 1024;
 
@@ -21,7 +21,7 @@ struct Team {
     /// Whose limit it must keep too.
     outer: Option<TeamId>,
     made: Instant,
-    /// Relaxed: handing a berth over must order one thread's leaving before the next one's coming.
+    /// Relaxed: handing a permit over must order one thread's leaving before the next one's coming.
     at_work: AtomicUsize,
 }
 
@@ -53,7 +53,9 @@ impl Teams {
         }
         let teams = || successors(self.get(team), |team| self.get(team.outer));
         for Team { limit, made, at_work, .. } in teams() {
-            if at_work.fetch_add(1, Relaxed) >= *limit && made.elapsed() < LONGEST_WAIT_FOR_BERTH {
+            if at_work.fetch_add(1, Relaxed) >= *limit
+                && made.elapsed() < SHORTEST_WAIT_FOR_EXTRA_PERMIT
+            {
                 fail(format_args!("a request has more threads than its limit of {limit}"));
             }
         }

@@ -13,8 +13,12 @@ use project::{Core, Project, download};
 const RAYON: (&str, &str) = ("rayon", "1.12.0");
 const RAYON_CORE: (&str, &str) = ("rayon-core", "1.13.0");
 
-/// These read the private field `ThreadPool::registry`, so they do not compile.
-const PRIVATE_TESTS: [&str; 2] = ["workers_stop", "sleeper_stop"];
+/// The file and the name of each of rayon-core's tests that cannot hold here, and why.
+const LEFT_OUT: [(&str, &str, &str); 3] = [
+    ("src/thread_pool/test.rs", "workers_stop", "it reads a private field"),
+    ("src/thread_pool/test.rs", "sleeper_stop", "it reads a private field"),
+    ("tests/scoped_threadpool.rs", "missing_scoped_tls", "it asserts only that the caller is idle"),
+];
 
 /// Run rayon's own tests on the rayon-core adapter, or on ws-pool's streams. Needs the `timeout` program.
 #[derive(clap::Args)]
@@ -38,7 +42,7 @@ enum Suite {
     Doctests,
     /// rayon-core's tests and doctests, except two that use its internals
     Core,
-    /// A program on ndarray and jwalk, which must print the same on both cores
+    /// A program on blake3, ark-poly, oxipng, jwalk and ndarray, which must print the same on both cores
     Ecosystem,
 }
 
@@ -55,8 +59,7 @@ impl Compat {
             Suite::Doctests => rayon(sh)?.test("--doc", 246),
             Suite::Core => {
                 let project = rayon_core(sh)?;
-                println!("left out, for using private fields: {}", PRIVATE_TESTS.join(", "));
-                project.test("--tests", 108)?;
+                project.test("--tests", 107)?;
                 project.test("--doc", 27)
             }
             Suite::Ecosystem => compare_ecosystem(sh),
@@ -77,8 +80,9 @@ fn rayon_core(sh: &Shell) -> Result<Project<'_>> {
     let mut files = download(sh, RAYON_CORE)?;
     files.insert("Cargo.toml", sh.read_file("compat/core-suite/manifest.toml")?);
     files.insert("src/unit_tests.rs", sh.read_file("compat/core-suite/unit_tests.rs")?);
-    for test in PRIVATE_TESTS {
-        files.edit("src/thread_pool/test.rs", |source| {
+    for (file, test, reason) in LEFT_OUT {
+        println!("{test} is left out: {reason}");
+        files.edit(file, |source| {
             let (before, after) =
                 source.split_once(&format!("fn {test}(")).context("the test is not there")?;
             Ok(format!("{before}#[cfg(false)] fn {test}({after}"))
@@ -90,7 +94,7 @@ fn rayon_core(sh: &Shell) -> Result<Project<'_>> {
 fn compare_ecosystem(sh: &Shell) -> Result<()> {
     let output = |name, core| {
         let files = project::Files::read(sh, "compat/ecosystem".as_ref())?;
-        Project::new(sh, name, files, core)?.output()
+        Project::new(sh, name, files, core)?.output(&["1", "2", "8"])
     };
     let original = output("ecosystem-original", Core::Original)?;
     let patched = output("ecosystem-patched", Core::Adapter)?;

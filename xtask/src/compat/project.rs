@@ -161,9 +161,10 @@ impl<'a> Project<'a> {
         Ok(())
     }
 
-    /// What the project's program prints.
-    pub(super) fn output(&self) -> Result<String> {
-        Ok(self.cargo("run").read()?)
+    /// What the project's program prints with a global pool of each of these sizes.
+    pub(super) fn output(&self, threads: &[&str]) -> Result<String> {
+        let run = |threads| self.cargo("run").env("RAYON_NUM_THREADS", threads).read();
+        Ok(threads.iter().map(run).collect::<Result<Vec<_>, _>>()?.join("\n"))
     }
 }
 

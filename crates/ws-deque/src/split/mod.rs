@@ -24,10 +24,10 @@ use ws_sync::barrier::{self, Obstacle, Registration, Ticket};
 use ws_sync::{Mutex, UnsafeCell};
 
 pub use nested::{Mark, NestedOwner};
-pub use owner::{LaneOwner, SplitOwner};
+pub use owner::{OfferingOwner, SplitOwner};
 use plan::Belief;
 use ring::{Ring, Slots};
-pub use stealer::{Attempt, LaneStealer, Offer, SplitStealer};
+pub use stealer::{Attempt, InspectingStealer, Offer, SplitStealer};
 
 use crate::Deque;
 

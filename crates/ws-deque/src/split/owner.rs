@@ -47,10 +47,10 @@ impl<T> SplitOwner<T> {
 
 /// What a scheduler needs of the owner's end. It is a trait so that the facade does not offer it.
 #[doc(hidden)]
-pub trait LaneOwner<T> {
+pub trait OfferingOwner<T> {
     /// Pushes. Returns true if a thread may have found the deque [drained], and must be told.
     ///
-    /// [drained]: crate::LaneStealer::is_drained
+    /// [drained]: crate::InspectingStealer::is_drained
     #[must_use]
     fn offer(&self, item: T) -> bool;
 
@@ -74,7 +74,7 @@ pub trait LaneOwner<T> {
     fn nested(&self) -> NestedOwner<T>;
 }
 
-impl<T> LaneOwner<T> for SplitOwner<T> {
+impl<T> OfferingOwner<T> for SplitOwner<T> {
     #[inline]
     fn offer(&self, item: T) -> bool {
         // SAFETY: this is the only owner, on one thread.

@@ -79,7 +79,7 @@ impl<T> SplitStealer<T> {
 
 /// What a scheduler needs of the thieves' end. It is a trait so that the facade does not offer it.
 #[doc(hidden)]
-pub trait LaneStealer<T> {
+pub trait InspectingStealer<T> {
     /// Steals one item, and tells `forced` if that took a barrier, and whose.
     fn steal_counting(&self, forced: &mut dyn FnMut(Redeemed)) -> Steal<T>;
 
@@ -101,14 +101,14 @@ pub trait LaneStealer<T> {
     /// before it returns to that path, and so sees what the caller did before this.
     fn interrupt(&self);
 
-    /// Whether nothing can be taken until a push for which [`offer`](crate::LaneOwner::offer)
+    /// Whether nothing can be taken until a push for which [`offer`](crate::OfferingOwner::offer)
     /// returns true. If the barrier is lost, the owner's next `share` may bring out more.
     ///
     /// The answer may be stale, so the caller and the owner need a `SeqCst` fence each.
     fn is_drained(&self) -> bool;
 }
 
-impl<T> LaneStealer<T> for SplitStealer<T> {
+impl<T> InspectingStealer<T> for SplitStealer<T> {
     fn steal_counting(&self, forced: &mut dyn FnMut(Redeemed)) -> Steal<T> {
         let mut item = None;
         while self.0.len() > 0 {

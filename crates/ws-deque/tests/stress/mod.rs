@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 
-use ws_deque::{LaneOwner, LaneStealer, NestedOwner, SplitOwner, SplitStealer, Steal};
+use ws_deque::{InspectingStealer, NestedOwner, OfferingOwner, SplitOwner, SplitStealer, Steal};
 use ws_sync::barrier::Redeemed;
 
 /// The items that one thread came by, in constant space. Items are numbered from 1.

@@ -291,7 +291,7 @@ fn requests_leave_nothing_behind_however_they_end() {
         };
         steps.iter().for_each(|step| assert_flat(|steps| repeat(step, steps / 30)));
 
-        // A few dozen ended futures may wait to be sifted from the pool's lists, each with its request of
+        // A few dozen ended futures may wait to be purged from the pool's lists, each with its request of
         // about 2 KB. So this has more slack, and more steps to make up for it.
         let asleep = || _ = due.invoke(|| drop(ws_pool::fork_async(std::future::pending::<()>())));
         assert_flat_within(6 * SLACK, |steps| repeat(&asleep, steps / 5));

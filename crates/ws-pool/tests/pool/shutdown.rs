@@ -218,7 +218,7 @@ fn a_guest_of_a_terminated_pool_runs_its_own_forks_and_no_others() {
                     with!(ran => (assert_eq!(std::thread::current().id(), forker), ran.add()));
                 drop(ws_pool::fork(task));
             };
-            // One stays in the lane, and the end of the scope moves the other out of it.
+            // One stays in the deque, and the end of the scope moves the other out of it.
             fork_one();
             ws_pool::scope(|_| fork_one());
             forked.open();

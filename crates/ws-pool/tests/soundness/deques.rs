@@ -234,7 +234,7 @@ fn ones_that_swap_items_between_lanes_and_pools() {
         let [forked, joined] = &mut runs;
         a.invoke(|| {
             scope(|scope| {
-                // Each of these forks lies on top of a job that another lane expects to pop.
+                // Each of these forks lies on top of a job that another deque expects to pop.
                 let fork_once = move || drop(scope.fork(move || *forked += 1));
                 let fork_from_b = || b.invoke(|| ws_pool::join(fork_once, || sum_borrowed(4)));
                 ws_pool::join(fork_from_b, || *joined += 1);

@@ -58,11 +58,22 @@ impl Requests {
     /// about to be free. The kernel wakes a thread where it last ran while no processor is idle, and can
     /// take milliseconds to move it from a busy one.
     pub(super) fn best_preempted<'a>(&self, sleep: &'a Sleep) -> Option<(&'a Seat, Rank)> {
-        let all = self.preempted(sleep);
-        let (best, here) = (*all.iter().max_by_key(|it| it.1)?, ws_sync::processor());
-        let is_nearby =
-            |it: &(&Seat, Rank)| !best.1.outranks(it.1) && self.label(it.0).was_on(here);
-        all.into_iter().filter(is_nearby).max_by_key(|it| it.1).or(Some(best))
+        if self.turns.preempted() == 0 {
+            return None;
+        }
+        let (here, mut best, mut nearby) = (ws_sync::processor(), None, None);
+        sleep.seats_in_use().filter(|it| it.is_preempted()).for_each(|seat| {
+            let rank = self.rank_in(seat);
+            let beats = |other: Option<(_, Rank)>| other.is_none_or(|other| rank >= other.1);
+            if beats(best) {
+                best = Some((seat, rank));
+            }
+            if beats(nearby) && self.label(seat).was_on(here) {
+                nearby = Some((seat, rank));
+            }
+        });
+        let best = best?;
+        nearby.filter(|it| !best.1.outranks(it.1)).or(Some(best))
     }
 
     /// Whether a turn had better go to the jobs in a queue than to a thread that is preempted.
@@ -113,13 +124,17 @@ impl Requests {
     /// Whether work of this rank is to have one more turn just now. If not, a thread that is on its way
     /// asks again when it has found a job.
     fn may_spread(&self, sleep: &Sleep, claim: Rank) -> bool {
+        // This reads only what seldom changes, which matters to a batch that has the pool to itself.
         let is_outranked = |seat: &Seat| claim.outranks(self.rank_in(seat));
-        if !sleep.seats_in_use().any(|seat| is_outranked(seat) && seat.has_turn()) {
+        if !sleep.seats_in_use().any(|seat| seat.has_turn() && is_outranked(seat)) {
             return false;
         }
-        let with_task = self.seats(sleep, Seat::is_using_turn);
-        let working = with_task.iter().filter(|it| !claim.outranks(it.1)).count();
-        let on_their_way = self.turns.load().awake().saturating_sub(with_task.len());
+        let (mut with_task, mut working) = (0, 0);
+        sleep.seats_in_use().filter(|it| it.is_using_turn()).for_each(|seat| {
+            with_task += 1;
+            working += usize::from(!is_outranked(seat));
+        });
+        let on_their_way = self.turns.load().awake().saturating_sub(with_task);
         on_their_way < (working / WORKING_PER_NEWCOMER).max(1)
     }
 
@@ -127,19 +142,22 @@ impl Requests {
     pub(super) fn take_turns(&self, sleep: &Sleep, claims: &mut dyn Iterator<Item = Rank>) -> bool {
         let mut claims = claims.peekable();
         let Some(&best) = claims.peek() else { return false };
-        // The rank comes first, since it is on a cache line that seldom changes.
-        let ranked = sleep.seats_in_use().map(|seat| (self.rank_in(seat), seat));
-        let mut victims = Vec::from_iter(
-            ranked.filter(|(rank, seat)| best.outranks(*rank) && seat.is_using_turn()),
-        );
+        let mut victims = Vec::with_capacity(self.turns.parallelism());
+        sleep.seats_in_use().filter(|it| it.has_turn()).for_each(|seat| {
+            // The rank comes first, since it is on a cache line that seldom changes.
+            let rank = self.rank_in(seat);
+            if best.outranks(rank) && seat.is_using_turn() {
+                victims.push((seat, rank));
+            }
+        });
         // A thread that is woken tends to come to its waker's processor, unless another is idle by then.
         let is_inside = Local::with_current(|it| {
             it.is_some_and(|it| std::ptr::eq(&*it.scheduler().sleep, sleep))
         });
         let (here, mut has_preempted) = (ws_sync::processor(), false);
         while let Some(worst) = (0..victims.len())
-            .min_by_key(|&it| (victims[it].0, self.label(victims[it].1).was_on(here) == is_inside))
-            && let (rank, victim) = victims.swap_remove(worst)
+            .min_by_key(|&it| (victims[it].1, self.label(victims[it].0).was_on(here) == is_inside))
+            && let (victim, rank) = victims.swap_remove(worst)
             && let Some(claim) = claims.peek().filter(|claim| claim.outranks(rank))
         {
             let is_met = if claim.preempts(rank) && !sleep.is_out_of_threads() {
@@ -163,11 +181,12 @@ impl Requests {
 
     /// Call it after a `SeqCst` fence. Returns false once no thread is preempted.
     pub(super) fn give_out_free_turns(&self, sleep: &Sleep) -> bool {
-        while let Some(preempted) = self.best_preempted(sleep) {
+        while self.turns.preempted() > 0 {
             let free = self.turns.free();
             if free == 0 {
                 return true;
             }
+            let Some(preempted) = self.best_preempted(sleep) else { break };
             let better = self.best(sleep).filter(|&best| self.comes_before(sleep, best, preempted));
             if !better.is_some_and(|(queue, _)| sleep.wake_workers(queue, free)) {
                 // Unless another thread has had the turn: that one will choose by rank.

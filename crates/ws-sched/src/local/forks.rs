@@ -170,7 +170,7 @@ impl Local<'_> {
     }
 
     /// Empties the segment, oldest first.
-    fn drain_segment(&self) -> impl ExactSizeIterator<Item = Job> {
+    fn drain_segment(&self) -> impl ExactSizeIterator<Item = Job> + DoubleEndedIterator {
         Vec::from_iter(std::iter::from_fn(|| self.pop_fork())).into_iter().rev()
     }
 
@@ -184,7 +184,11 @@ impl Local<'_> {
 
     #[cold]
     fn post_segment(&self) {
-        self.set_aside(&mut self.drain_segment());
+        // The shared queue gives its oldest job first.
+        match self.segment.get().family {
+            IN_ORDER => self.set_aside(&mut self.drain_segment().rev()),
+            _ => self.set_aside(&mut self.drain_segment()),
+        }
     }
 
     fn set_aside(&self, jobs: &mut dyn ExactSizeIterator<Item = Job>) {

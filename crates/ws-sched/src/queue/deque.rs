@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use ws_deque::{
-    Attempt, Deque, LaneOwner, LaneStealer, NestedOwner, Offer, Split, SplitOwner, SplitStealer,
-    Stealer,
+    Attempt, Deque, InspectingStealer, NestedOwner, Offer, OfferingOwner, Split, SplitOwner,
+    SplitStealer, Stealer,
 };
 use ws_sync::barrier::Redeemed;
 

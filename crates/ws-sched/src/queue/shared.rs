@@ -102,7 +102,7 @@ impl SharedQueue {
     /// Keeps most waiters off the lock.
     #[inline]
     fn may_have(&self, wanted: Wanted) -> bool {
-        self.len() > 0
+        !self.is_empty()
             && (wanted == Wanted::Anything || self.ancestry.may_include(&wanted.ancestry()))
     }
 
@@ -123,7 +123,7 @@ impl SharedQueue {
             None => groups.add(key, VecDeque::from([job])),
         }
         groups.puts_since_purge += 1;
-        self.ancestry.set(if self.len() == 0 {
+        self.ancestry.set(if self.is_empty() {
             ancestry
         } else {
             ancestry.and(self.ancestry.get())

@@ -7,7 +7,7 @@ use ws_testkit::watchdog;
 
 use super::*;
 
-/// Each thread runs a fork of the other's request, and so needs a berth in both. If they took those in
+/// Each thread runs a fork of the other's request, and so needs a permit in both. If they took those in
 /// opposite orders, each change of hands would take until one tired of waiting.
 #[test]
 fn two_threads_in_the_same_two_teams_never_wait_for_each_other() {
@@ -36,7 +36,7 @@ fn two_threads_in_the_same_two_teams_never_wait_for_each_other() {
 }
 
 #[test]
-fn a_member_that_sleeps_in_another_pool_frees_its_berth() {
+fn a_member_that_sleeps_in_another_pool_frees_its_permit() {
     let [pool, other] = [(); 2].map(|()| sized(2).build().unwrap());
     let (stolen, forked) = (Gate::new(), Gate::new());
     let needs_the_fork = || {
