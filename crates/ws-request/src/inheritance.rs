@@ -111,12 +111,13 @@ fn unlist(
 
 #[cfg(all(test, not(loom)))]
 mod tests {
+    use ws_sched::Priority::{High, Low, Normal};
+
     use super::*;
 
     #[test]
     fn each_request_has_the_best_priority_that_reaches_it() {
-        let all = [0, 0, 0, 0, 1, 1, 2]
-            .map(|it| Arc::new(Request::new(1, Priority::ALL[it], None, None)));
+        let all = [Low, Low, Low, Low, Normal, Normal, High].map(|it| Arc::new(Request::new(1, it, None, None)));
         let (mut loans, mut open, mut random) = (Loans::default(), Vec::new(), 1_usize);
         for _ in 0..3000 {
             random = random.wrapping_mul(48_271) % 65_537;

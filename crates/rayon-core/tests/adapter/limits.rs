@@ -78,3 +78,35 @@ fn only_a_pool_with_no_say_in_its_threads_lets_the_caller_work() {
     });
     assert_eq!(runs_here, [true, false, false, false, false, false]);
 }
+
+#[test]
+fn a_task_that_has_waited_for_another_pools_scope_waits_for_its_turn() {
+    ws_testkit::watchdog(|| {
+        let (pool, other, peak) = (pool_of(1), pool_of(1), Peak::default());
+        let started = ws_testkit::Gate::new();
+        pool.scope(|scope| {
+            scope.spawn(|_| peak.during(|| (started.open(), (0..10).for_each(|_| nap())).1));
+            other.in_place_scope(|scope| scope.spawn(|_| started.wait()));
+            peak.during(|| ());
+        });
+        assert_eq!(peak.highest(), 1);
+    });
+}
+
+#[test]
+fn a_caller_that_holds_a_lock_gets_into_a_native_pool_whose_tasks_have_indices() {
+    ws_testkit::in_own_leaking_process(|| {
+        ws_pool::Pool::builder().parallelism(2).build_global().unwrap();
+        static LOCK: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        let (_held, started) = (LOCK.lock(), ws_testkit::Latch::new(2));
+        for started in [started.clone(), started.clone()] {
+            rayon_core::spawn(move || {
+                rayon_core::current_thread_index();
+                started.count_down();
+                drop(LOCK.lock());
+            });
+        }
+        started.wait();
+        assert_eq!(rayon_core::join(|| 1, || 2), (1, 2));
+    });
+}

@@ -4,10 +4,25 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-/// How urgent a task and its descendants are. The more urgent is the greater.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Priority {
+/// Declares the enum and the list of its variants together, so that they cannot differ.
+macro_rules! priorities {
+    ($($(#[$attribute:meta])* $name:ident,)*) => {
+        /// How urgent a task and its descendants are. The more urgent is the greater.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[non_exhaustive]
+        pub enum Priority {
+            $($(#[$attribute])* $name,)*
+        }
+
+        impl Priority {
+            /// Lowest first, so that `ALL[priority as usize]` is `priority`.
+            #[doc(hidden)]
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+        }
+    };
+}
+
+priorities! {
     /// For batch work, which gives way to all other.
     Low,
     /// That of every task which was given none.
@@ -15,12 +30,6 @@ pub enum Priority {
     Normal,
     /// For work that should start at once.
     High,
-}
-
-impl Priority {
-    /// In the order of the declaration, so that `ALL[priority as usize]` is `priority`.
-    #[doc(hidden)]
-    pub const ALL: &[Self] = &[Self::Low, Self::Normal, Self::High];
 }
 
 impl fmt::Display for Priority {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 pub use watch::{Census, Patience, Watch};
 use ws_sync::clock::Deadline;
-use ws_sync::{Mutex, Parker};
+use ws_sync::{Mutex, Parker, ThreadProbe};
 
 use crate::job::Priority;
 use crate::queues::Queues;
@@ -95,9 +95,11 @@ pub(crate) struct Line {
     waiting: CachePadded<Mutex<Waiting>>,
     /// Locked by itself, since a look makes system calls.
     watch: CachePadded<Mutex<Watch>>,
-    /// Whether a caller that needs a whole turn must never be let in without one. Relaxed, and left out of
+    /// Whether waiters keep their turns, and no sleeper's turn is lent to a caller. Relaxed, and left out of
     /// models: a check that misses the change came before it.
     pub(crate) is_exact: std::sync::atomic::AtomicBool,
+    /// Whether it has been so from the start. Otherwise a caller still gets in when patience runs out.
+    was_built_exact: bool,
 }
 
 impl Line {
@@ -108,7 +110,15 @@ impl Line {
         is_exact: bool,
     ) -> Self {
         let (waiting, watch) = Default::default();
-        Self { turns, queues, threads, waiting, watch, is_exact: is_exact.into() }
+        Self {
+            turns,
+            queues,
+            threads,
+            waiting,
+            watch,
+            is_exact: is_exact.into(),
+            was_built_exact: is_exact,
+        }
     }
 
     #[inline]
@@ -279,9 +289,11 @@ impl Line {
             // With nobody awake, no thread will take the submissions that a caller waits behind.
             let counts = self.turns.load();
             let is_deserted = counts.awake() + counts.parked() == 0 && !is_starting;
+            // In an exact pool, only a task that is under way may hold a lock that sleepers want.
+            let are_all_asleep = running == 0 || ThreadProbe::current().is_none();
             let may_exceed = |need, waiter: &Waiter| {
-                let is_new_caller = need == Need::Turn && waiter.reason == Reason::Arriving;
-                !is_new_caller || is_deserted || may_borrow(need, waiter)
+                let is_bound = need == Need::Turn && self.was_built_exact;
+                !is_bound || is_deserted || are_all_asleep && waiter.reason != Reason::Arriving
             };
             if let Some(need) = waiting.best(&may_exceed).filter(|_| waiting.waking.is_none())
                 && (is_deserted || waiting.patience.as_mut().is_some_and(Patience::runs_out))

@@ -31,11 +31,7 @@ impl Local<'_> {
         let (sleep, seat) = (self.sleep, self.seat);
         seat.take_interrupt();
         if seat.turn.is(TurnState::Lent) {
-            // It was asleep, and another thread has come in meanwhile.
-            let activity = self.activity.get();
-            self.resume(Reason::Unblocked, false);
-            self.set_activity(activity);
-            return sleep.on_turn_taken(seat);
+            return self.resume_after_loan();
         }
         if !seat.is_preempted() {
             self.is_released.set(false);
@@ -49,6 +45,15 @@ impl Local<'_> {
         if let Some(arbiter) = sleep.arbiter_of_preempted().filter(|_| seat.is_preempted()) {
             self.pause(arbiter);
         }
+    }
+
+    /// For a thread that was found asleep. Another may have come in meanwhile.
+    #[cold]
+    pub(super) fn resume_after_loan(&self) {
+        let activity = self.activity.get();
+        self.resume(Reason::Unblocked, false);
+        self.set_activity(activity);
+        self.sleep.on_turn_taken(self.seat);
     }
 
     fn pause(&self, arbiter: &dyn Arbiter) {

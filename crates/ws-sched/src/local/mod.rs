@@ -35,7 +35,7 @@ use crate::queues::{QueueId, Queues};
 use crate::scheduler::Scheduler;
 use crate::seat::{Seat, SeatOwner};
 use crate::sleep::Sleep;
-use crate::turns::Turns;
+use crate::turns::{TurnState, Turns};
 use crate::util::Defer;
 
 /// One thread's attachment to one pool, as a worker or a guest.
@@ -279,7 +279,12 @@ impl<'a> Local<'a> {
         self.seat.counters.tasks.add(1);
         self.set_activity(activity);
         let receipt = self.as_task(|| job.run());
-        self.sleep.reclaim_turn(self.seat);
+        // A helper is in mid-task, so it cannot park if it turns out to be one too many.
+        if activity != Activity::Helping {
+            self.sleep.reclaim_turn(self.seat);
+        } else if self.seat.turn.is(TurnState::Lent) {
+            self.resume_after_loan();
+        }
         receipt
     }
 

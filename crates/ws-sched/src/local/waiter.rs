@@ -44,8 +44,12 @@ enum Wake {
 }
 
 impl Local<'_> {
+    fn is_pool_of(&self, awaited: &dyn Awaited) -> bool {
+        awaited.pool().is_none_or(|pool| std::ptr::eq(pool, self.scheduler))
+    }
+
     pub(super) fn turn_while_parked(&self, awaited: &dyn Awaited) -> Turn {
-        let is_here = awaited.pool().is_none_or(|pool| std::ptr::eq(pool, self.scheduler));
+        let is_here = self.is_pool_of(awaited);
         let keeps =
             self.sleep.line.is_exact() && awaited.is_nested() && is_here && !self.is_suspended();
         match keeps {
@@ -140,6 +144,9 @@ impl Local<'_> {
             };
             list();
             match turn {
+                Turn::GivenUp if !self.is_pool_of(awaited) => {
+                    suspend(Suspension::Elsewhere, &mut wait)
+                }
                 Turn::GivenUp => suspend(Suspension::Waiting(absence), &mut wait),
                 Turn::Kept => sleep
                     .as_waiter_with_turn(&mut || suspend(Suspension::WithTurn(absence), &mut wait)),
@@ -235,8 +242,10 @@ impl Timeout {
                 } else if local.queues.has_jobs() {
                     local.last_deadlock.set(Some(std::mem::take(watch)));
                     return true;
+                } else if !local.turns.has_surplus() {
+                    // It lets one caller in, since it has only one turn.
+                    local.sleep.line.hand_over_turn();
                 }
-                local.sleep.line.hand_over_turn();
             }
             Self::Deadlock { .. } => {}
         }

@@ -14,7 +14,7 @@ pub(super) const FROZEN: u64 = 1 << 63;
 /// What a thread needs before it may compute. Without that, it waits in the line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Need {
-    /// Fewer than twice the parallelism are awake.
+    /// Fewer than twice the parallelism are awake, and a place is left for the first guest.
     Room,
     /// The same, and fewer guests than the parallelism. The first guest always enters.
     GuestRoom,

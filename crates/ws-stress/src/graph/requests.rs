@@ -29,7 +29,7 @@ struct Terms {
 impl Terms {
     fn draw(round: &Round, random: &mut Rng) -> Self {
         let wanted = round.settings.requests.expect("the round has requests");
-        let priority = pick(random, &[Priority::Low, Priority::Normal, Priority::High]);
+        let priority = pick(random, Priority::ALL);
         let limit = if random.u8(..64) == 0 { 0 } else { pick(random, &[1, 1, 2, 2, 3]) };
         let timeout = Duration::from_micros(pick(random, &[0, 20, 200, 2_000, 3_600_000_000]));
         Self {

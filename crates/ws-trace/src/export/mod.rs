@@ -17,6 +17,6 @@ fn name_of(activity: Activity) -> &'static str {
 }
 
 /// For a priority other than the normal one, which is not shown.
-fn name_of_priority(priority: Priority) -> &'static str {
-    if priority > Priority::Normal { "high priority" } else { "low priority" }
+fn name_of_priority(priority: Priority) -> String {
+    format!("{priority} priority")
 }

@@ -189,13 +189,15 @@ fn strip_colours(
 
 /// Two more of Okabe and Ito's.
 fn colour_of_priority(priority: Priority) -> &'static str {
-    if priority > Priority::Normal { "#cc79a7" } else { "#009e73" }
+    const LOWEST_FIRST: [&str; Priority::ALL.len()] = ["#009e73", "none", "#cc79a7"];
+    LOWEST_FIRST[priority as usize]
 }
 
 fn priority_legend(y: usize) -> Group {
     const PITCH: usize = 120;
     let mut legend = Group::new();
-    for (x, priority) in [(LEFT, Priority::High), (LEFT + PITCH, Priority::Low)] {
+    let shown = Priority::ALL.iter().rev().copied().filter(|&it| it != Priority::Normal);
+    for (x, priority) in (LEFT..).step_by(PITCH).zip(shown) {
         legend.append(block(x, y + 6, 12, STRIP_HEIGHT, colour_of_priority(priority)));
         legend.append(Text::new(name_of_priority(priority)).set("x", x + 17).set("y", y + 12));
     }
