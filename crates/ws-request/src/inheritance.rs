@@ -117,7 +117,8 @@ mod tests {
 
     #[test]
     fn each_request_has_the_best_priority_that_reaches_it() {
-        let all = [Low, Low, Low, Low, Normal, Normal, High].map(|it| Arc::new(Request::new(1, it, None, None)));
+        let all = [Low, Low, Low, Low, Normal, Normal, High]
+            .map(|it| Arc::new(Request::new(1, it, None, None)));
         let (mut loans, mut open, mut random) = (Loans::default(), Vec::new(), 1_usize);
         for _ in 0..3000 {
             random = random.wrapping_mul(48_271) % 65_537;

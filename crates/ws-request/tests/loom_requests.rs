@@ -90,7 +90,8 @@ fn preempting_races_a_new_turn() {
             let [started, went_on] = <[Signal; 2]>::default();
             let (start, awaited) = (started.setter(), went_on.clone());
             let widener = outsider(pool, |pool| pool.set_parallelism(2).unwrap());
-            list(pool, Priority::High, move || (loom::stop_exploring(), start(), awaited.wait()).2);
+            let urgent = move || (loom::stop_exploring(), start(), awaited.wait()).2;
+            list(pool, Priority::High, urgent);
             visit(pool, |local| local.give_way());
             went_on.set();
             started.wait();
@@ -256,6 +257,8 @@ fn a_job_races_the_end_of_a_wait_for_the_only_permit() {
         let (team, runs) = (limited(pool, 1), Tally::default());
         let run_one = |pool: &Scheduler| visit(pool, |local| local.run_any_job());
         loom::stop_exploring();
+        // So that the line does not keep the two apart.
+        pool.set_parallelism(2).unwrap();
         let taker = serve(pool, &team, || {
             let taker = suspended(Activity::Parked, || {
                 pool.post(job_of(Some(&team), runs.adder()));
@@ -361,7 +364,7 @@ fn a_deadline_races_queueing() {
     check(2, with_a_stuck_thread, |pool| {
         let outcome = submit_overdue(pool).join_timeout(Duration::MAX);
         assert!(matches!(outcome, Ok(Err(JoinError::TimedOut))));
-        assert_eq!(unexplored(|| ws_sched::Snapshot::of(pool).queued_submissions), 0);
+        assert!(!unexplored(|| pool.queues.has_jobs()));
     });
 }
 
@@ -609,6 +612,7 @@ fn a_wait_for_a_permit_ends_when_the_holders_are_asleep() {
 #[test]
 fn two_threads_that_need_each_others_permits_both_get_them() {
     check(1, without_threads, |pool| {
+        unexplored(|| pool.set_parallelism(2).unwrap());
         let (teams, runs) = ([(); 2].map(|()| limited(pool, 1)), Tally::default());
         let ([first, second], run) = (teams.clone(), runs.adder());
         let other = outsider(pool, move |pool| serve(pool, &second, || serve(pool, &first, run)));

@@ -179,6 +179,8 @@ fn an_index_is_handed_from_one_task_to_the_next() {
 #[test]
 fn a_waiter_takes_its_index_back_only_when_the_borrower_is_done() {
     check(2, without_threads, |pool| {
+        // One index and two turns, so that the line does not keep the two apart.
+        unexplored(|| (pool.thread_indices(), pool.set_parallelism(2).unwrap()));
         let (runs, borrowed) = (Tally::default(), Signal::default());
         let (run, borrow) = (runs.adder(), borrowed.setter());
         let borrower = visit(pool, |local| {
@@ -192,5 +194,21 @@ fn a_waiter_takes_its_index_back_only_when_the_borrower_is_done() {
             borrower
         });
         assert_eq!((borrower.join().unwrap(), runs.get()), (0, 3));
+    });
+}
+
+/// Each pool has room for one guest, and no time passes. Whoever gets into the other's pool must not wait
+/// there for its own.
+#[test]
+fn two_guests_cross_into_each_others_pools() {
+    check(1, without_threads, |pool| {
+        let other = unexplored(|| Scheduler::new(without_threads()).unwrap());
+        let [here, there] = <[Signal; 2]>::default();
+        let (same, arrive, awaited) = (std::sync::Arc::clone(pool), there.setter(), here.clone());
+        let crosser = outsider(&other, move |other| {
+            call(other, || (arrive(), awaited.wait(), call(&same, || ())).2)
+        });
+        call(pool, || (here.set(), there.wait(), call(&other, || ())).2);
+        unexplored(|| (crosser.join().unwrap(), other.close()));
     });
 }

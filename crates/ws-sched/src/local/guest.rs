@@ -195,7 +195,7 @@ impl<'a> Guest<'a> {
             let is_done = || arrival.until_done.is_some_and(Awaited::is_done);
             pool.sleep.wait_in_line(waiter, arrival.deadline, &is_done);
         };
-        suspend(Suspension::Elsewhere, &mut || Frame::with_current(wait));
+        suspend(Suspension::Entering, &mut || Frame::with_current(wait));
     }
 }
 

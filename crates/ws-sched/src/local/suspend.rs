@@ -24,6 +24,8 @@ pub(super) enum Suspension {
     LendingTurn(Absence),
     /// A wait in another pool.
     Elsewhere,
+    /// A wait in another pool's line, which ends with a turn there.
+    Entering,
 }
 
 /// Runs `code`, which may block, with the thread's turn given back to every pool that it is inside.
@@ -62,7 +64,9 @@ impl Local<'_> {
                 (Some(absence), Some(TurnState::Waiting))
             }
             Suspension::WithTurn(absence) => (Some(absence), None),
-            Suspension::Elsewhere => (Some(Absence::OtherWork), Some(TurnState::Waiting)),
+            Suspension::Elsewhere | Suspension::Entering => {
+                (Some(Absence::OtherWork), Some(TurnState::Waiting))
+            }
         };
         let activity = if absence.is_some() { Activity::Parked } else { Activity::Blocked };
         let previous = self.set_activity(activity);
@@ -77,8 +81,13 @@ impl Local<'_> {
             self.suspensions.set(self.suspensions.get() - 1);
             if state.is_some() {
                 let reason = if absence.is_some() { Reason::Joined } else { Reason::Unblocked };
-                let has_lent_turn = matches!(why, Suspension::LendingTurn(_));
-                self.resume(reason, has_lent_turn || why == Suspension::Elsewhere && config.exact);
+                let is_elsewhere = matches!(why, Suspension::Elsewhere | Suspension::Entering);
+                if !config.exact && (why == Suspension::Entering || !self.is_current()) {
+                    self.resume_or_postpone();
+                } else {
+                    let has_lent_turn = matches!(why, Suspension::LendingTurn(_));
+                    self.resume(reason, has_lent_turn || is_elsewhere && config.exact);
+                }
             }
             self.set_activity(previous);
             if is_outermost {
@@ -92,6 +101,16 @@ impl Local<'_> {
         match self.sleep.arbiter().zip(absence) {
             Some((arbiter, absence)) => arbiter.while_away(self.sleep, self.seat, absence, code),
             None => code(),
+        }
+    }
+
+    /// For a thread that goes on in another pool. If it waited here with that pool's turn, two lines could
+    /// wait for each other. So it joins this one only at its next join or fork here.
+    fn resume_or_postpone(&self) {
+        if self.turns.resume(&self.seat.turn, false).is_err() {
+            self.turns.postpone(&self.seat.turn);
+            self.seat.interrupt();
+            self.sleep.on_turn_freed();
         }
     }
 

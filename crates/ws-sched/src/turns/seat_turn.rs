@@ -20,7 +20,7 @@ pub(crate) enum TurnState {
     Blocked,
     /// Given back by the thread itself, to wait for the pool's own work.
     Waiting,
-    /// Given back on behalf of a thread that was found asleep.
+    /// Given back on behalf of a thread that was found asleep, or that works in another pool.
     Lent,
     /// Taken for better work. The thread pauses until it has it back.
     Preempted,
@@ -157,6 +157,11 @@ impl Turns {
             Some(need) => self.try_count_in(seat, &mut seat.locked.lock(), need),
             None => self.transition(seat, &[InLine], Held),
         }
+    }
+
+    /// For a thread that has been turned away, and goes on as if it had lent its turn.
+    pub(crate) fn postpone(&self, seat: &SeatTurn) {
+        self.transition(seat, &[InLine], Lent);
     }
 
     /// Gives a turn to a waiter that has yet to ask for it. Returns whether it had none.
