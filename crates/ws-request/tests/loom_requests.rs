@@ -611,7 +611,7 @@ fn a_wait_for_a_permit_ends_when_the_holders_are_asleep() {
 /// Each thread has one request's permit and then needs the other's too.
 #[test]
 fn two_threads_that_need_each_others_permits_both_get_them() {
-    check(1, without_threads, |pool| {
+    check(2, without_threads, |pool| {
         unexplored(|| pool.set_parallelism(2).unwrap());
         let (teams, runs) = ([(); 2].map(|()| limited(pool, 1)), Tally::default());
         let ([first, second], run) = (teams.clone(), runs.adder());
