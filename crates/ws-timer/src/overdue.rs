@@ -49,18 +49,19 @@ fn lock(pool: &Scheduler) -> MutexGuard<'_, Fired> {
 impl Timeout for Resumer {
     fn fire(self: Box<Self>, pool: &Scheduler) {
         self.wake();
-        if let Some(wake) = self.pending_wake() {
-            lock(pool).tasks.push_back(Firing {
-                task: *self,
-                grace_ends: clock::now() + GRACE,
-                wake,
-            });
-            look_again(pool, Duration::ZERO);
-        }
+        watch(pool, *self);
     }
 
     fn abandon(self: Box<Self>, _: &Scheduler) {
         self.give_up();
+    }
+}
+
+/// Lists a task that has been woken, unless it has begun.
+fn watch(pool: &Scheduler, task: Resumer) {
+    if let Some(wake) = task.pending_wake() {
+        lock(pool).tasks.push_back(Firing { task, grace_ends: clock::now() + GRACE, wake });
+        look_again(pool, Duration::ZERO);
     }
 }
 
@@ -101,7 +102,10 @@ fn take(pool: &Scheduler, is_wanted: &dyn Fn(&Firing) -> bool) -> Option<Resumer
 /// so that endless timers starve no other work.
 fn run_overdue(pool: &Scheduler) {
     let now = clock::now();
-    std::iter::from_fn(|| take(pool, &|it| it.grace_ends <= now)).for_each(Resumer::run_here);
+    while let Some(task) = take(pool, &|it| it.grace_ends <= now) {
+        // A periodic task that is behind fires again before its last call has returned.
+        if task.is_woken_in_call() { watch(pool, task) } else { task.run_here() }
+    }
     lock(pool).runners -= 1;
     look_again(pool, clock::now() + GRACE);
 }

@@ -46,9 +46,16 @@ impl Resumer {
         self.0.give_up();
     }
 
-    /// While the task waits in a queue, a number that tells that wait from its next.
+    /// While the task waits in a queue or [is about to](Self::is_woken_in_call), a number that tells that wait
+    /// from its next.
     pub fn pending_wake(&self) -> Option<u32> {
-        self.0.is_ready().then(|| self.0.wakes())
+        // In this order, since the end of the call turns the first into the second.
+        (self.is_woken_in_call() || self.0.is_ready()).then(|| self.0.wakes())
+    }
+
+    /// Whether the task has been woken during a call that has not returned yet.
+    pub fn is_woken_in_call(&self) -> bool {
+        self.0.status.load() & (bit::WOKEN | bit::DONE) == bit::WOKEN
     }
 
     /// Runs the task on this thread if it waits in a queue.

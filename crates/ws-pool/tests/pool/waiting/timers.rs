@@ -44,6 +44,16 @@ fn timers_run_in_order_on_one_spare_while_the_only_worker_is_busy() {
     });
 }
 
+/// Each firing races the end of the call that has set it.
+#[test]
+fn a_periodic_task_that_is_always_behind_goes_on_while_the_only_worker_is_busy() {
+    with_pool(|pool| {
+        let (_busy, beats, period) = (occupy(&pool), Counter::default(), Duration::from_nanos(1));
+        pool.schedule_at_fixed_rate(period, period, with!(beats => _ = beats.add())).unwrap();
+        spin_until(|| beats.get() > 200);
+    });
+}
+
 #[test]
 fn with_no_spare_an_overdue_timer_passes_the_backlog() {
     watchdog(|| {
