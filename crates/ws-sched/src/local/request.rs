@@ -161,7 +161,11 @@ impl Local<'_> {
     #[cold]
     pub(super) fn run_foreign(&self, job: Job, activity: Activity) -> Option<Receipt> {
         let Some(arbiter) = self.sleep.arbiter() else { return self.run_served(job, activity) };
-        let (job, request, permits) = self.admit(arbiter, job)?;
+        let Some((job, request, permits)) = self.admit(arbiter, job) else {
+            // A waiter may try again without parking, while a permit's holder waits for its index.
+            self.lend_index();
+            return None;
+        };
         erased(
             || self.run_served(job, activity),
             |run| self.switch_to(arbiter, request, permits, run),
