@@ -102,7 +102,7 @@ impl Local<'_> {
         let is_own_work =
             self.limit().is_some() && self.request().is_some_and(|it| awaited.is_under_way_in(&it));
         let absence = if is_own_work { Absence::OwnWork } else { Absence::OtherWork };
-        let (mut wake, mut has_looked) = (Wake::Done, false);
+        let mut wake = Wake::Done;
         Frame::with_current(|frame| {
             // SAFETY: nothing here unwinds, so it is removed below, inside the frame.
             let list =
@@ -112,35 +112,44 @@ impl Local<'_> {
                 // the shortage or the mark.
                 fence(Ordering::SeqCst);
                 let mut must_look = is_own_work || sleep.needs_waiters();
-                let mut timeout = Timeout::new(self, turn);
+                let (mut timeout, mut is_notified) = (Timeout::new(self, turn), false);
                 wake = loop {
                     if awaited.is_done() {
                         break Wake::Done;
                     } else if turn == Turn::Lent && !self.seat.turn.is(TurnState::Waiting) {
                         // It may have been preempted again already.
                         break Wake::Repaid;
-                    } else if let Some(job) = self.take_posted(wanted) {
-                        break Wake::Found(job);
-                    } else if !must_look && !sleep.waiters.is_notified(seat) {
-                        self.park(awaited, frame.parker(), timeout.due());
-                        if timeout.finds_deadlock(self) {
-                            break Wake::Deadlock;
+                    } else if must_look || is_notified {
+                        match self.scan(Aim { may_force: true, ..Aim::one(wanted) }) {
+                            Look::Found(find) => {
+                                // The job that was behind this one may suit another waiter.
+                                is_notified = true;
+                                break Wake::Found(find.job);
+                            }
+                            look => must_look = matches!(look, Look::Missed),
                         }
-                        continue;
+                        if std::mem::take(&mut is_notified) {
+                            sleep.notify_waiters_of_all(seat + 1);
+                        }
                     }
-                    // Its lock orders this against each notification, which shows the job or comes afterwards.
-                    list();
-                    has_looked = true;
-                    match self.scan(Aim { may_force: true, ..Aim::one(wanted) }) {
-                        Look::Found(find) => break Wake::Found(find.job),
-                        look => must_look = matches!(look, Look::Missed),
-                    }
-                    if must_look {
+                    if let Some(job) = self.take_posted(wanted) {
+                        break Wake::Found(job);
+                    } else if must_look {
                         Pauses::begin(self, 0)
                             .pause_for(LONGEST_BETWEEN_LOOKS, || awaited.is_done());
                         self.set_activity(Activity::Parked);
+                    } else if sleep.waiters.prepare_to_park(seat) {
+                        self.park(awaited, frame.parker(), timeout.due());
+                    }
+                    // Its lock orders this against each notification, which shows the job or comes afterwards.
+                    is_notified = list();
+                    if !must_look && timeout.finds_deadlock(self) {
+                        break Wake::Deadlock;
                     }
                 };
+                if is_notified {
+                    sleep.notify_waiters_of_all(0);
+                }
             };
             list();
             match turn {
@@ -154,14 +163,10 @@ impl Local<'_> {
                     sleep.as_lender(&mut || suspend(Suspension::LendingTurn(absence), &mut wait))
                 }
             }
-            has_looked |= sleep.waiters.remove(seat);
+            sleep.waiters.remove(seat);
         });
         if self.is_suspended() {
             sleep.on_waiter_parked();
-        }
-        // Others who wait for the same task were passed over for this thread.
-        if has_looked && !matches!(wake, Wake::Done) {
-            sleep.notify_waiters_of_all();
         }
         wake
     }

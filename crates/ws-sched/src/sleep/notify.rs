@@ -175,7 +175,7 @@ impl Sleep {
             self.notify(best, 1);
         }
         if self.has_waiter_with_turn() {
-            self.notify_waiters_of_all();
+            self.notify_waiters_of_all(0);
         }
     }
 

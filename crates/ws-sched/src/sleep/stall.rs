@@ -12,7 +12,7 @@ use ws_sync::clock::Deadline;
 
 use super::Sleep;
 use crate::config::MAX_THREADS;
-use crate::job::Wanted;
+use crate::job::{TaskId, Wanted};
 use crate::queues::QueueId;
 use crate::threads::Crew;
 use crate::util::silently;
@@ -74,22 +74,25 @@ impl Sleep {
         self.shortage.fetch_or(OUT_OF_THREADS, Ordering::Relaxed);
         // Pairs with the fences in `Queues::mark`, `Local::park_as_waiter` and `WaitList::wait_until`.
         fence(Ordering::SeqCst);
-        self.notify_waiters_of_all();
+        self.notify_waiters_of_all(0);
         self.on_quiescence.wake_all();
         if self.turns.load().awake() == 0 {
             self.on_stall.wake_all();
         }
     }
 
-    pub(crate) fn notify_waiters_of_all(&self) {
-        self.queues.for_each_marked(|queue| self.notify_waiters(queue));
+    pub(crate) fn notify_waiters_of_all(&self, first_seat: usize) {
+        self.waiters.notify_from(first_seat, |task| {
+            self.queues.find_marked(|queue| self.may_have_part(queue, task)).is_some()
+        });
     }
 
     pub(super) fn notify_waiters(&self, queue: QueueId) {
-        if !matches!(queue, QueueId::Submissions | QueueId::Requests) {
-            let may_have = |task| self.queues.may_have(queue, Wanted::PartOf { task, depth: 0 });
-            self.waiters.notify_each_task(may_have);
-        }
+        self.waiters.notify_from(0, |task| self.may_have_part(queue, task));
+    }
+
+    fn may_have_part(&self, queue: QueueId, task: TaskId) -> bool {
+        self.queues.may_have(queue, Wanted::PartOf { task, depth: 0 })
     }
 
     /// Call after a `SeqCst` fence, on finding that no thread is awake.

@@ -20,8 +20,17 @@ struct Slot {
 struct Wait {
     /// Alive for as long as this is in its slot.
     frame: NonNull<Frame>,
-    is_notified: bool,
+    state: State,
     has_lent_turn: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    /// It may run a job before it next looks, so no other waiter can rely on it.
+    Awake,
+    /// When it wakes, it passes a notification on before it does anything else.
+    Parked,
+    Notified,
 }
 
 // SAFETY: a frame and all that it points to are immutable.
@@ -53,50 +62,61 @@ impl Waiters {
         TaskId(self.slot(seat).task.load(Ordering::Relaxed))
     }
 
-    /// Lists a thread that may run the parts of `task`. If it is listed already, this takes its
-    /// notification.
+    /// Lists a thread that may run the parts of `task`. Returns whether it had a notification, which this
+    /// takes, or was not listed. A wait inside this one, in a user's deque, unlists it.
     ///
     /// # Safety
     /// The seat is [removed](Self::remove) before the frame ends.
-    pub(crate) unsafe fn add(&self, seat: usize, frame: &Frame, task: TaskId, has_lent_turn: bool) {
+    pub(crate) unsafe fn add(
+        &self,
+        seat: usize,
+        frame: &Frame,
+        task: TaskId,
+        has_lent_turn: bool,
+    ) -> bool {
         let slot = self.slot(seat);
         slot.task.store(task.0, Ordering::Relaxed);
-        *slot.wait.lock() = Some(Wait { frame: frame.into(), is_notified: false, has_lent_turn });
-        self.listed.insert(seat);
+        let wait = Wait { frame: frame.into(), state: State::Awake, has_lent_turn };
+        let earlier = slot.wait.lock().replace(wait);
+        if earlier.is_none() {
+            self.listed.insert(seat);
+        }
+        earlier.is_none_or(|wait| wait.state == State::Notified)
     }
 
-    /// Returns whether the thread has a notification that it has not taken.
-    pub(crate) fn remove(&self, seat: usize) -> bool {
+    pub(crate) fn remove(&self, seat: usize) {
         self.listed.remove(seat);
-        self.slot(seat).wait.lock().take().is_some_and(|wait| wait.is_notified)
+        self.slot(seat).wait.lock().take();
     }
 
-    /// Also true if a wait inside this one, in a user's deque, has unlisted the thread.
-    pub(crate) fn is_notified(&self, seat: usize) -> bool {
-        self.slot(seat).wait.lock().as_ref().is_none_or(|wait| wait.is_notified)
+    /// Returns false if the thread must look for a job instead.
+    pub(crate) fn prepare_to_park(&self, seat: usize) -> bool {
+        let mut wait = self.slot(seat).wait.lock();
+        let unnotified = wait.as_mut().filter(|wait| wait.state != State::Notified);
+        unnotified.map(|wait| wait.state = State::Parked).is_some()
     }
 
-    /// Returns false if the thread has gone.
+    /// Returns whether the thread was parked.
     fn notify(&self, seat: usize) -> bool {
         let mut wait = self.slot(seat).wait.lock();
         let Some(listed) = wait.as_mut() else { return false };
-        if !std::mem::replace(&mut listed.is_notified, true) {
+        let was_parked = std::mem::replace(&mut listed.state, State::Notified) == State::Parked;
+        if was_parked {
             let parker = Arc::clone(listed.frame().parker());
             drop(wait);
             parker.unpark();
         }
-        true
+        was_parked
     }
 
-    /// Notifies one thread for each awaited task that `may_have_parts` queued.
-    pub(super) fn notify_each_task(&self, may_have_parts: impl Fn(TaskId) -> bool) {
-        let mut served = Vec::new();
-        self.listed.for_each(|seat| {
-            let task = self.task_of(seat);
-            if !served.contains(&task) && may_have_parts(task) && self.notify(seat) {
-                served.push(task);
-            }
-        });
+    /// Notifies the threads from seat `first` on whose tasks `may_have_parts` queued, up to the first that
+    /// is parked. That one passes the notification on.
+    ///
+    /// In a chain of joins a job is part of every waiter's task, so to wake them all would cost each join
+    /// hundreds of system calls.
+    pub(super) fn notify_from(&self, first: usize, may_have_parts: impl Fn(TaskId) -> bool) {
+        self.listed
+            .find(|seat| seat >= first && may_have_parts(self.task_of(seat)) && self.notify(seat));
     }
 
     /// False if one has yet to park, or has been woken: by a notification, or by the end of its wait.
