@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use xshell::{Shell, cmd};
 
-use crate::contender::Contender;
+use crate::contender::{Contender, OPTIONAL_PEERS};
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -45,10 +45,9 @@ pub(crate) struct Cargo<'a> {
 
 impl<'a> Cargo<'a> {
     /// Fails if rayon would not run on its own core.
-    pub(crate) fn new(sh: &'a Shell, forte: bool) -> Result<Self> {
+    pub(crate) fn new(sh: &'a Shell) -> Result<Self> {
         let program = env::var("CARGO").unwrap_or_else(|_| "cargo".to_owned());
-        let features = forte.then_some("--features=ws-bench-contenders/forte");
-        let metadata = Metadata::read(sh, &program, features)?;
+        let metadata = Metadata::read(sh, &program, Some("--all-features"))?;
         ensure_real_rayon_core(&metadata.packages)?;
         Ok(Self { sh, program, metadata })
     }
@@ -76,16 +75,14 @@ impl<'a> Cargo<'a> {
     /// Builds the named contenders for release. `ws-pool` or `service` must be alone.
     pub(crate) fn build(&self, names: &[&str]) -> Result<Vec<Contender>> {
         let bins = names.iter().map(|name| format!("--bin=contender-{name}"));
-        let features: &[_] = match names {
-            ["ws-pool"] => &["--no-default-features", "--features=ws-pool"],
-            ["service"] => &[],
-            _ if names.contains(&"forte") => {
-                &["--no-default-features", "--features=forte", "--ignore-rust-version"]
-            }
-            _ => &["--no-default-features"],
-        };
-        let options = ["--package=ws-bench-contenders"].iter().chain(features).map(|&s| s.into());
-        let built = self.release_build(options.chain(bins), &names.join(", "))?;
+        let has_feature = |name: &&&str| **name == "ws-pool" || OPTIONAL_PEERS.contains(name);
+        let features = names.iter().filter(has_feature).map(|name| format!("--features={name}"));
+        let options = ["--package=ws-bench-contenders"]
+            .into_iter()
+            .chain((names != ["service"]).then_some("--no-default-features"))
+            .chain(names.contains(&"forte").then_some("--ignore-rust-version"));
+        let options = options.map(String::from).chain(features).chain(bins);
+        let built = self.release_build(options, &names.join(", "))?;
         let contender = |name: &&str| {
             let stem = format!("contender-{name}");
             let path = built.iter().find(|path| path.file_stem() == Some(stem.as_ref()));
@@ -132,6 +129,7 @@ impl<'a> Cargo<'a> {
     }
 
     pub(crate) fn version(&self, name: &str) -> Option<String> {
+        let name = if name == "lace" { "lace-ws" } else { name };
         let package = self.metadata.packages.iter().find(|package| package.name == name)?;
         let version = format!("{name} {}", package.version);
         Some(match name {

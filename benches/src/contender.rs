@@ -7,8 +7,24 @@ use std::time::Duration;
 use serde::Serialize;
 
 /// The peers, in the table's order. `patched` is rayon's program on our `rayon-core` adapter.
-pub(crate) const PEERS: [&str; 9] =
-    ["sequential", "rayon", "patched", "chili", "forte", "static", "threadpool", "java", "tbb"];
+pub(crate) const PEERS: [&str; 13] = [
+    "sequential",
+    "rayon",
+    "patched",
+    "chili",
+    "forte",
+    "lace",
+    "static",
+    "threadpool",
+    "java",
+    "tbb",
+    "openmp",
+    "forkunion",
+    "spindle",
+];
+
+/// The peers that each have a Cargo feature of their name.
+pub(crate) const OPTIONAL_PEERS: [&str; 4] = ["forte", "lace", "forkunion", "spindle"];
 
 pub(crate) const DEQUES: [&str; 5] = ["split", "fenced", "chase-lev", "crossbeam", "locked"];
 pub(crate) const VICTIMS: [&str; 4] =

@@ -39,7 +39,7 @@ pub(crate) fn java(sh: &Shell, scratch: &Path) -> Found {
 
 /// oneTBB, from `TBBROOT`, or else where the compiler (`CXX`, or `c++`) finds it.
 pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
-    let cxx = env::var("CXX").unwrap_or_else(|_| "c++".to_owned());
+    let cxx = compiler();
     let paths = &env::var("TBBROOT").map_or(Vec::new(), |root| {
         vec![format!("-I{root}/include"), format!("-L{root}/lib"), format!("-Wl,-rpath,{root}/lib")]
     });
@@ -59,6 +59,32 @@ pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
     }
     let version = Some(format!("oneTBB {version}"));
     Ok(Ok(Contender { version, ..Contender::new("tbb", program) }))
+}
+
+/// OpenMP, as the C++ compiler provides it.
+pub(crate) fn openmp(sh: &Shell, scratch: &Path) -> Found {
+    let cxx = compiler();
+    let probe = cmd!(sh, "{cxx} -fopenmp -E -P -x c++ -").stdin("#include <omp.h>\n__VERSION__\n");
+    let Ok(text) = probe.ignore_stderr().read() else {
+        return Ok(Err("no C++ compiler with OpenMP; CXX can name one"));
+    };
+    let version = text.lines().last().unwrap_or_default().replace('"', "");
+    let source = "benches/contenders/openmp/contender.cpp";
+    let sources = [source, "benches/contenders/tbb/work.h"].map(PathBuf::from);
+    let program = output(sh, scratch, &sources, (&cxx, &version))?;
+    if !program.exists() {
+        cmd!(sh, "{cxx} -std=c++17 -O3 -DNDEBUG -fopenmp {source} -o {program}").quiet().run()?;
+    }
+    let version = Some(format!("OpenMP of {cxx} {version}"));
+    Ok(Ok(Contender { version, ..Contender::new("openmp", program) }))
+}
+
+pub(crate) fn has_compiler(sh: &Shell) -> bool {
+    sh.cmd(compiler()).arg("--version").ignore_stderr().read().is_ok()
+}
+
+fn compiler() -> String {
+    env::var("CXX").unwrap_or_else(|_| "c++".to_owned())
 }
 
 /// A path that changes when the sources or the tools do.

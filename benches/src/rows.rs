@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use Figure::{Allocations, Cpu, IdleCpu, P99, PeakMemory, TaskBytes, Time, Workers};
-use Group::{Coarse, Fine, Footprint, Streams, Tasks, Waiting};
+use Group::{Coarse, Fine, Footprint, Loops, Streams, Tasks, Waiting};
 
 /// A quantity that a row reports. Less is better in each.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +65,7 @@ pub(crate) enum Group {
     Footprint,
     Tasks,
     Waiting,
+    Loops,
     Streams,
 }
 
@@ -76,6 +77,7 @@ impl Group {
             Self::Footprint => "footprint",
             Self::Tasks => "tasks",
             Self::Waiting => "waiting",
+            Self::Loops => "loops",
             Self::Streams => "streams",
         }
     }
@@ -174,6 +176,12 @@ pub const ROWS: &[Row] = &[
     Row::waiting("graph-random", "1M, each after 1 to 3").sized(1_000_000, 200),
     Row::new(Waiting, "rerun-wavefront", "the same graph again").sized(1000, 15),
     Row::new(Waiting, "rerun-random", "the same graph again").sized(1_000_000, 200),
+    Row::new(Loops, "loop-small", "6,000 numbers hashed").of("loop").sized(6000, 101),
+    Row::new(Loops, "loop-medium", "15,000").of("loop").sized(15_000, 102),
+    Row::new(Loops, "loop-large", "45,000").of("loop").sized(45_000, 103),
+    Row::new(Loops, "stencil-small", "two phases over 80 rows of 128").of("stencil").sized(80, 5),
+    Row::new(Loops, "stencil-medium", "200 rows").of("stencil").sized(200, 6),
+    Row::new(Loops, "stencil-large", "600 rows").of("stencil").sized(600, 7),
     Row::new(Streams, "sum-small", "1,000 items, inside the pool").of("sum").sized(1000, 10),
     Row::new(Streams, "sum-outside", "1,000 items, from outside").sized(1000, 10),
     Row::new(Streams, "sum", "4M items").sized(4_000_000, 5001),

@@ -29,7 +29,7 @@ pub fn run(options: &Options) -> Result<()> {
 
     let sh = Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".."));
-    let cargo = Cargo::new(&sh, options.builds_forte())?;
+    let cargo = Cargo::new(&sh)?;
     if let Some(name) = &options.save_baseline {
         sh.create_dir(cargo.scratch())?;
         sh.copy_file(&cargo.build(&["ws-pool"])?[0].program, baseline(&cargo, name))?;
@@ -104,7 +104,8 @@ fn add_peers(
     let peers = options.peers();
     let mut in_rust = vec!["sequential"];
     in_rust.extend(peers.iter().filter(|&&peer| match peer {
-        "sequential" | "patched" | "java" | "tbb" => false,
+        "sequential" | "patched" | "java" | "tbb" | "openmp" => false,
+        "forkunion" => foreign::has_compiler(sh),
         "forte" => options.builds_forte(),
         _ => true,
     }));
@@ -114,7 +115,11 @@ fn add_peers(
             "patched" => Ok(cargo.build_patched()?),
             "java" => foreign::java(sh, &cargo.scratch())?,
             "tbb" => foreign::tbb(sh, &cargo.scratch())?,
-            _ => built.iter().find(|c| c.name == peer).cloned().ok_or("built only with --forte"),
+            "openmp" => foreign::openmp(sh, &cargo.scratch())?,
+            _ => built.iter().find(|c| c.name == peer).cloned().ok_or(match peer {
+                "forte" => "built only with --forte",
+                _ => "no C++ compiler; CXX can name one",
+            }),
         };
         match found {
             Ok(contender) => report.contenders.push(contender),

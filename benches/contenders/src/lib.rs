@@ -1,6 +1,6 @@
 //! The benchmark's workloads, each written once, and the loop that serves samples of them.
 //!
-//! Every program in `src/bin` adapts one runtime to the traits here. `java/` and `tbb/` hold ports
+//! Every program in `src/bin` adapts one runtime to the traits here. `java/`, `openmp/` and `tbb/` hold ports
 //! that speak the same [`protocol`].
 
 pub mod adapters;
@@ -8,6 +8,7 @@ mod allocations;
 pub mod flows;
 pub mod fork;
 pub mod fork_join;
+pub mod loops;
 pub mod protocol;
 pub mod readers;
 pub mod recursions;

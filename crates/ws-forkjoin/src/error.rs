@@ -111,6 +111,29 @@ pub(crate) fn report(payload: Payload, handler: Option<&PanicHandler>) {
     }
 }
 
+/// A panic that was joined ahead of its turn. If it is dropped, it goes to the handler of the pool that was
+/// current then.
+#[derive(Debug)]
+pub struct HeldPanic(Option<Payload>, PanicHandler);
+
+impl HeldPanic {
+    /// Holds `payload`.
+    pub fn new(payload: Payload) -> Self {
+        Self(Some(payload), crate::current::with_current_scheduler(|pool| pool.panics().clone()))
+    }
+
+    /// Lets the panic continue.
+    pub fn resume(mut self) -> ! {
+        std::panic::resume_unwind(self.0.take().expect("only this takes the payload"))
+    }
+}
+
+impl Drop for HeldPanic {
+    fn drop(&mut self) {
+        self.0.take().into_iter().for_each(|payload| report(payload, Some(&self.1)));
+    }
+}
+
 /// Why a pool did not take a task.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]

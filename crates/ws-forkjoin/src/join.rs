@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ws_sched::{Local, Scheduler};
 
-use crate::stack_job::{join_fast_or, join_on_any_deque};
+use crate::probe::instruments;
+use crate::stack_job::{join_dealt_or, join_fast_or, join_on_any_deque};
 
 /// Runs two closures, in parallel if a thread is free, and returns both results.
 ///
@@ -74,6 +75,31 @@ where
     RB: Send,
 {
     join_fast_or(a, b, join_out_of_line)
+}
+
+/// [`join_context`], where `b` is the share of a loop that has this number. A worker that runs it waits a
+/// moment for the same share of the next loop, and gets that without a steal.
+#[inline]
+pub fn join_share<A, B, RA, RB>(share: usize, a: A, b: B) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    Local::with_current(|local| {
+        let Some(local) = local.filter(|local| instruments(local.scheduler()).is_none()) else {
+            return join_context(a, b);
+        };
+        let b = move |is_stolen| {
+            let result = b(is_stolen);
+            if is_stolen {
+                Local::with_current(|thief| thief.map(|thief| thief.stand_by_for(share)));
+            }
+            result
+        };
+        join_dealt_or((local, share), a, b, join_context)
+    })
 }
 
 /// [`join_context`] for a caller that has its own way to enter a pool from `outside`.

@@ -57,10 +57,10 @@ pub use deferred::{
     Needs, after, drop_skipped, outcome, promised, race, resumable, submit_resumable,
 };
 pub use detached::{Admitted, Provenance, detached_job, execute, new_request_task, submit};
-pub use error::attempt;
+pub use error::{HeldPanic, attempt};
 pub use handle::time_out;
 pub use invoke::{Call, close, in_current_pool, invoke, invoke_as};
-pub use join::{join_context, join_or};
+pub use join::{join_context, join_or, join_share};
 pub use probe::{Instruments, NameObserver, Stamp, TaskObserver, note_taken_back};
 pub use scope::{fork_with, scope_from_here, scope_in};
 pub use task::{Fulfiller, Queued, Resume, Resumer, run_soon};

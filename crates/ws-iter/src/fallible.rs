@@ -92,3 +92,16 @@ pub(crate) fn and_then<R: Try>(value: R, next: impl FnOnce(R::Output) -> R) -> R
         Break(failure) => failure,
     }
 }
+
+/// `Iterator::try_fold`, from a value that may have failed already.
+#[inline]
+pub(crate) fn try_fold<T, R: Try>(
+    start: R,
+    mut items: impl Iterator<Item = T>,
+    step: impl Fn(R::Output, T) -> R,
+) -> R {
+    and_then(start, |acc| match items.try_fold(acc, |acc, item| step(acc, item).branch()) {
+        Continue(acc) => R::from_output(acc),
+        Break(failure) => failure,
+    })
+}

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use crate::accumulate::Fold;
 use crate::adapt::chunks::{Chunks, IntoVec};
 use crate::adapt::reshape::{Rev, Skip, StepBy, Take};
-use crate::adapt::{Interleave, Planned, Reshaped, Rounds, Staged, Zip, stage};
-use crate::driver::{Place, Plan};
+use crate::adapt::{Interleave, Limited, Reshaped, Rounds, Staged, Zip, stage};
+use crate::driver::{Limits, Place};
 use crate::init::Seed;
 use crate::sealed::Key;
 use crate::source::Integers;
@@ -171,15 +171,16 @@ pub trait IndexedParallelIterator: ParallelIterator {
         in_chunks(self, chunk_size, Fold { identity: Seed::new(init), step })
     }
 
-    /// Keeps at least `min` adjacent items in each block. Wins over `with_max_len`.
-    fn with_min_len(self, min: usize) -> Planned<Self> {
-        Planned { base: self, plan: Plan { min_len: min.max(1), ..Plan::ADAPTIVE } }
+    /// Keeps at least `min` adjacent items together: in a block, in a stretch of `fold` and in a leaf of
+    /// `reduce`. It counts the items as they are here, and wins over `with_max_len`.
+    fn with_min_len(self, min: usize) -> Limited<Self> {
+        Limited { base: self, limits: Limits { min: min.max(1), ..Limits::NONE } }
     }
 
-    /// Puts at most `max` items in a block, and in a stretch of `fold`. With 1, no item ever waits for
-    /// its neighbour.
-    fn with_max_len(self, max: usize) -> Planned<Self> {
-        Planned { base: self, plan: Plan { max_len: max, ..Plan::ADAPTIVE } }
+    /// Keeps at most `max` items together, as [`with_min_len`](Self::with_min_len) counts them. With 1, no
+    /// item ever waits for its neighbour.
+    fn with_max_len(self, max: usize) -> Limited<Self> {
+        Limited { base: self, limits: Limits { max, ..Limits::NONE } }
     }
 
     /// Runs `size` items at a time, each round in parallel and after the last. Panics if `size` is 0.

@@ -47,6 +47,7 @@ mod slices;
 mod sort;
 pub mod source;
 mod stream;
+mod totals;
 
 #[cfg(feature = "indicatif")]
 pub use adapt::progress::ParallelProgressIterator;

@@ -11,7 +11,7 @@ macro_rules! aliases {
 pub(crate) mod iter {
     use crate::accumulate;
     pub use crate::adapt::{Chain, FlatMap, Flatten, Interleave, Intersperse, Zip};
-    use crate::adapt::{Partials, Planned, Reshaped, Rounds, Staged};
+    use crate::adapt::{Limited, Partials, Planned, Reshaped, Rounds, Staged};
     use crate::adapt::{any, chunks, flat_map_iter, reshape, scratch, stage};
     use crate::init::{Init, Seed};
     use crate::source::{Bridge, Copies, Integers, Stream};
@@ -40,7 +40,7 @@ pub(crate) mod iter {
         "take_any_while" TakeAnyWhile[I, P] = Staged<I, any::TakeAnyWhile<P>>;
         "skip_any_while" SkipAnyWhile[I, P] = Staged<I, any::SkipAnyWhile<P>>;
         "while_some" WhileSome[I] = Staged<I, any::WhileSome>;
-        "panic_fuse" PanicFuse[I] = Planned<I>;
+        "panic_fuse" PanicFuse[I] = Planned<I, false>;
         "enumerate" Enumerate[I] = Zip<Integers<usize>, I>;
         "zip_eq" ZipEq[A, B] = Zip<A, B>;
         "interleave_shortest" InterleaveShortest[A, B] = Interleave<Take<A>, Take<B>>;
@@ -52,8 +52,8 @@ pub(crate) mod iter {
         "fold_chunks" FoldChunks[I, ID, F] = Reshaped<I, chunks::Chunks<accumulate::Fold<ID, F>>>;
         "fold_chunks_with" FoldChunksWith[I, T, F] = FoldChunks<I, Seed<T>, F>;
         "positions" Positions[I, P] = Staged<Enumerate<I>, stage::Positions<P>>;
-        "with_min_len" MinLen[I] = Planned<I>;
-        "with_max_len" MaxLen[I] = Planned<I>;
+        "with_min_len" MinLen[I] = Limited<I>;
+        "with_max_len" MaxLen[I] = Limited<I>;
         "by_uniform_blocks" UniformBlocks[I] = Rounds<I>;
         "by_exponential_blocks" ExponentialBlocks[I] = Rounds<I>;
     }

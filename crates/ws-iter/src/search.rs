@@ -38,6 +38,11 @@ impl<T, R: Send, F: Fn(T) -> Option<R> + Sync, W: Wanted> Sink<T> for Search<F, 
     type Acc = Option<R>;
     const ORDER: Order = W::ORDER;
 
+    #[inline(always)]
+    fn checked<I: Iterator>(items: I, at: Place<'_>) -> impl Iterator<Item = I::Item> {
+        at.until_stopped(items)
+    }
+
     #[inline]
     fn feed(&self, found: &mut Option<R>, mut items: impl Iterator<Item = T>, at: Place<'_>) {
         if const { W::ORDER.is_backward() } {

@@ -4,13 +4,10 @@ use std::cmp::{self, Ordering};
 use std::collections::{HashMap, LinkedList};
 use std::hash::Hash;
 use std::iter;
-use std::marker::PhantomData;
 
 use either::Either;
 
-use crate::accumulate::{
-    Fold, ForEach, Product, Reduce, Sum, TryFold, accumulate, consume, extreme,
-};
+use crate::accumulate::{Fold, ForEach, TryFold, consume};
 use crate::adapt::any::{self, Quota};
 use crate::adapt::flat_map_iter::{FlatMapIter, FlattenIter};
 use crate::adapt::scratch::MapInit;
@@ -18,11 +15,11 @@ use crate::adapt::{
     Cancellable, Chain, FlatMap, Flatten, Intersperse, Partials, Planned, Staged, stage,
 };
 use crate::driver::{Place, Plan, Sink};
-use crate::fallible::{Try, and_then};
+use crate::fallible::Try;
 use crate::init::Seed;
 use crate::sealed::Key;
 use crate::search::{self, find_map};
-use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan};
+use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan, totals};
 
 /// A stream of items that are processed in parallel.
 ///
@@ -41,11 +38,9 @@ pub trait ParallelIterator: Sized + Send {
     #[doc(hidden)]
     fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>);
 
-    /// How the stream asks to be split.
+    /// What the adapters ask of the whole stream.
     #[doc(hidden)]
-    fn plan(&self, _: Key) -> Plan {
-        Plan::ADAPTIVE
-    }
+    const PLAN: Plan = Plan::ADAPTIVE;
 
     /// Whether `opt_len` can be `Some`. If not, collecting in place need not be compiled.
     #[doc(hidden)]
@@ -67,13 +62,14 @@ pub trait ParallelIterator: Sized + Send {
         None
     }
 
-    /// Makes the result independent of timing and of the pool's size.
+    /// Makes a `fold`, a search or a `try_` operation independent of timing and of the pool's size, as `sum`
+    /// and `reduce` always are.
     ///
-    /// Items are grouped by the stream's length alone, so a floating-point sum has the same bits
-    /// every time, and of several errors or matches the first is returned. It applies to the whole
-    /// stream, wherever in the chain it stands.
+    /// A fold's stretches then depend on the stream's length alone, and of several errors or matches the
+    /// first is returned. It applies to the whole stream, wherever in the chain it stands, even inside
+    /// `flat_map`.
     fn deterministic(self) -> Planned<Self> {
-        Planned { base: self, plan: Plan { deterministic: true, ..Plan::ADAPTIVE } }
+        Planned(self)
     }
 
     /// Yields each item in `Ok`, until the enclosing task is cancelled. The stream then stops within a few
@@ -122,8 +118,8 @@ pub trait ParallelIterator: Sized + Send {
     /// });
     /// assert_eq!((outcome, *total.lock().unwrap()), (Err("stop"), 0));
     /// ```
-    fn until_cancelled(self) -> Planned<Self> {
-        Planned { base: self, plan: Plan { until_cancelled: true, ..Plan::ADAPTIVE } }
+    fn until_cancelled(self) -> Planned<Self, false, true> {
+        Planned(self)
     }
 
     /// Replaces each item by what `f` makes of it.
@@ -296,8 +292,8 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Changes nothing: a panic stops every stream as soon as it can.
-    fn panic_fuse(self) -> Planned<Self> {
-        Planned { base: self, plan: Plan::ADAPTIVE }
+    fn panic_fuse(self) -> Planned<Self, false> {
+        Planned(self)
     }
 
     /// Folds stretches of adjacent items, and yields one value for each stretch.
@@ -395,12 +391,15 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Combines the items with `op`. `identity` may be called often, and must change no result.
+    ///
+    /// They are combined in a balanced tree whose shape depends only on the length of the source. So floats
+    /// give the same bits on every run and pool size, and values that grow take no quadratic time.
     fn reduce<OP, ID>(self, identity: ID, op: OP) -> Self::Item
     where
         OP: Fn(Self::Item, Self::Item) -> Self::Item + Sync + Send,
         ID: Fn() -> Self::Item + Sync + Send,
     {
-        accumulate(self, Fold { identity, step: &op }, &op)
+        totals::reduce(self, || Some(identity()), op).unwrap_or_else(identity)
     }
 
     /// Combines the items with `op`, or returns `None` if there are none.
@@ -408,7 +407,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         OP: Fn(Self::Item, Self::Item) -> Self::Item + Sync + Send,
     {
-        accumulate(self, Reduce(&op), |left, right| left.into_iter().chain(right).reduce(&op))
+        totals::reduce(self, || None, op)
     }
 
     /// Like `reduce` over successes, until an item or `op` fails.
@@ -418,9 +417,8 @@ pub trait ParallelIterator: Sized + Send {
         ID: Fn() -> T + Sync + Send,
         Self::Item: Try<Output = T>,
     {
-        let step = |left, right: Self::Item| and_then(right, |right| op(left, right));
-        let merge = |left: Self::Item, right| and_then(left, |left| step(left, right));
-        accumulate(self, TryFold { identity, step }, merge)
+        let identity = || Self::Item::from_output(identity());
+        totals::try_reduce(self, || Some(identity()), op).unwrap_or_else(identity)
     }
 
     /// Like `reduce_with` over successes, until an item or `op` fails.
@@ -429,24 +427,15 @@ pub trait ParallelIterator: Sized + Send {
         OP: Fn(T, T) -> Self::Item + Sync + Send,
         Self::Item: Try<Output = T>,
     {
-        // `Err` carries a failed item, and `Ok` a successful one, if there has been any.
-        let combine = |left: Option<Self::Item>, right: Option<Self::Item>| {
-            let both = left.into_iter().chain(right);
-            match both.reduce(|a, b| and_then(a, |a| and_then(b, |b| op(a, b)))) {
-                Some(failure) if failure.is_failure() => Err(failure),
-                success => Ok(success),
-            }
-        };
-        let outcome = self.map(|item| combine(None, Some(item))).try_reduce(|| None, combine);
-        outcome.unwrap_or_else(Some)
+        totals::try_reduce(self, || None, op)
     }
 
-    /// Adds the items up. For floats, see [`deterministic`](Self::deterministic).
+    /// Adds the items up. As with [`reduce`](Self::reduce), floats give the same bits every time.
     fn sum<S>(self) -> S
     where
         S: Send + iter::Sum<Self::Item> + iter::Sum<S>,
     {
-        accumulate(self, Sum::<S>(PhantomData), Sum::merge)
+        totals::sum(self)
     }
 
     /// Multiplies the items.
@@ -454,7 +443,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         P: Send + iter::Product<Self::Item> + iter::Product<P>,
     {
-        accumulate(self, Product::<P>(PhantomData), Product::merge)
+        totals::product(self)
     }
 
     /// Counts the items.
@@ -468,7 +457,7 @@ pub trait ParallelIterator: Sized + Send {
         Self::Item: Ord,
     {
         if const { fits_a_vector_lane::<Self::Item>() } {
-            self.reduce_with(cmp::min)
+            totals::select(self, cmp::min)
         } else {
             self.min_by(Ord::cmp)
         }
@@ -479,7 +468,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        extreme(self, |best, later| compare(best, later).is_gt())
+        totals::extreme(self, |best, later| compare(best, later).is_gt())
     }
 
     /// The item with the least key; of equal ones, the first.
@@ -496,7 +485,7 @@ pub trait ParallelIterator: Sized + Send {
         Self::Item: Ord,
     {
         if const { fits_a_vector_lane::<Self::Item>() } {
-            self.reduce_with(cmp::max)
+            totals::select(self, cmp::max)
         } else {
             self.max_by(Ord::cmp)
         }
@@ -507,7 +496,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item, &Self::Item) -> Ordering + Sync + Send,
     {
-        extreme(self, |best, later| compare(best, later).is_le())
+        totals::extreme(self, |best, later| compare(best, later).is_le())
     }
 
     /// The item with the greatest key; of equal ones, the last.

@@ -1,4 +1,4 @@
-//! Where the calling thread runs.
+//! What the calling thread can ask of its processor.
 
 /// The number of the processor that the calling thread was on a moment ago, if the system tells.
 #[inline]
@@ -8,4 +8,26 @@ pub fn processor() -> Option<u32> {
     return u32::try_from(unsafe { libc::sched_getcpu() }).ok();
     #[cfg(not(all(target_os = "linux", not(loom))))]
     None
+}
+
+/// Asks for the stack frames that lead to `address`, so that the cache misses on them overlap. The address
+/// need not be valid.
+#[inline]
+pub fn prefetch_frames(address: usize, for_writing: bool) {
+    /// About what the frames between a join and the call of a stream take.
+    const LINES: usize = 48;
+    for _line in (0..LINES).map(|line| address.wrapping_add(64 * line)) {
+        #[cfg(all(target_arch = "x86_64", not(miri)))]
+        match for_writing {
+            // SAFETY: a prefetch changes nothing that the program can see, and never faults.
+            true => unsafe {
+                std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, nomem))
+            },
+            // SAFETY: as above.
+            false => unsafe {
+                std::arch::asm!("prefetcht0 [{}]", in(reg) _line, options(nostack, nomem))
+            },
+        }
+    }
+    _ = for_writing;
 }

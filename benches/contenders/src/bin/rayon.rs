@@ -10,12 +10,15 @@ use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, sorts, streams};
+use ws_bench_contenders::{
+    adapters, flows, fork_join, impl_fork, impl_loops, impl_streams, loops, sorts, streams,
+};
 
 struct Rayon(rayon::ThreadPool);
 
 impl_fork!(Rayon, Self, rayon::join);
 impl_streams!(Rayon);
+impl_loops!(Global);
 
 mod parallel {
     ws_bench_contenders::parallel_adapters!(rayon);
@@ -71,9 +74,10 @@ impl Executor for Rayon {
 fn main() -> anyhow::Result<()> {
     let request = &Request::from_args()?;
     let builder = rayon::ThreadPoolBuilder::new().num_threads(request.threads);
-    if request.workload == adapters::AXPY {
+    if request.workload == adapters::AXPY || loops::is_requested(request) {
         builder.build_global()?;
-        return serve(Some(adapters::axpy(request, parallel::axpy)));
+        let axpy = || adapters::axpy(request, parallel::axpy);
+        return serve(Some(loops::sampler(request, Global).unwrap_or_else(axpy)));
     }
     let rayon = &Rayon(builder.build()?);
     let fork_each = |slots: &mut [u64]| {

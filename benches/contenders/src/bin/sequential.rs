@@ -4,6 +4,7 @@ use std::slice;
 
 use ws_bench_contenders::adapters::{self, plain};
 use ws_bench_contenders::fork::{Runtime, Sequential};
+use ws_bench_contenders::loops::{self, Loops};
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
@@ -75,6 +76,12 @@ impl Prelude for [u64] {
 
 impl_streams!(Inline);
 
+impl Loops for Inline {
+    fn for_each<T: Send>(&mut self, items: &mut [T], body: impl Fn(usize, &mut T) + Sync) {
+        items.iter_mut().enumerate().for_each(|(index, item)| body(index, item));
+    }
+}
+
 fn main() -> anyhow::Result<()> {
     let request = &Request::from_args()?;
     if request.workload == adapters::AXPY {
@@ -85,6 +92,7 @@ fn main() -> anyhow::Result<()> {
     };
     serve(
         fork_join::sampler(request, &Inline)
+            .or_else(|| loops::sampler(request, Inline))
             .or_else(|| streams::sampler(request, &Inline))
             .or_else(|| sorts::sampler(request, &Inline, |xs| xs.sort_by_cached_key(sorts::key)))
             .or_else(|| readers::sampler(request, &Inline))

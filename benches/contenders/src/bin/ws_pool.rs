@@ -11,7 +11,9 @@ use ws_bench_contenders::fork::Runtime;
 use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{adapters, flows, fork_join, impl_fork, impl_streams, sorts, streams};
+use ws_bench_contenders::{
+    adapters, flows, fork_join, impl_fork, impl_loops, impl_streams, loops, sorts, streams,
+};
 use ws_pool::prelude::*;
 use ws_pool::topology::{NearestFirst, Topology};
 use ws_pool::{Pool, PoolBuilder, deque, policy};
@@ -20,6 +22,7 @@ struct WsPool(Pool);
 
 impl_fork!(WsPool, Self, ws_pool::join);
 impl_streams!(WsPool);
+impl_loops!(Global);
 
 mod parallel {
     ws_bench_contenders::parallel_adapters!(ws_pool);
@@ -142,10 +145,12 @@ fn with_counters<'a>(pool: &'a Pool, mut sampler: Sampler<'a>) -> Sampler<'a> {
 
 fn main() -> Result<()> {
     let request = &Request::from_args()?;
-    if request.workload == adapters::AXPY {
+    if request.workload == adapters::AXPY || loops::is_requested(request) {
         let pool = builder(request)?.build_global()?;
         start_workers_if_asked(request, pool)?;
-        return serve(Some(with_counters(pool, adapters::axpy(request, parallel::axpy))));
+        let axpy = || adapters::axpy(request, parallel::axpy);
+        let sampler = loops::sampler(request, Global).unwrap_or_else(axpy);
+        return serve(Some(with_counters(pool, sampler)));
     }
     let ws = &WsPool(builder(request)?.build()?);
     start_workers_if_asked(request, &ws.0)?;

@@ -214,3 +214,35 @@ where
         merge(from_a, stolen.unwrap_or_else(|| catch(|| unsafe { job.take_closure() }(false))))
     })
 }
+
+/// A join whose second closure goes straight to the worker that stands by for this `share`, if there is one.
+/// Otherwise it is `otherwise`.
+#[inline(always)]
+pub(crate) fn join_dealt_or<A, B, RA, RB>(
+    (local, share): (&Local<'_>, usize),
+    a: A,
+    b: B,
+    otherwise: impl FnOnce(A, B) -> (RA, RB),
+) -> (RA, RB)
+where
+    A: FnOnce() -> RA + Send,
+    B: FnOnce(bool) -> RB + Send,
+    RA: Send,
+    RB: Send,
+{
+    let job = StackJob::new(b);
+    // SAFETY: an attachment implies a frame. Every path below forgets the token or waits.
+    if let Err(token) = local.deal(share, unsafe { job.token() }) {
+        std::mem::forget(token);
+        // SAFETY: the token is back.
+        return otherwise(a, unsafe { job.take_closure() });
+    }
+    let from_a = contain(a);
+    let is_back = local.recall(share, &job.latch());
+    // The worker has copies of these frames, which the caller is about to write again.
+    ws_sync::prefetch_frames(std::ptr::from_ref(&job).addr(), true);
+    // SAFETY: the worker has taken the token.
+    let stolen = if is_back { None } else { unsafe { job.wait() } };
+    // SAFETY: with no result, the token is back.
+    merge(from_a, stolen.unwrap_or_else(|| call_contained(unsafe { job.take_closure() })))
+}

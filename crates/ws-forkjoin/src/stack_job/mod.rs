@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::thread;
 
 pub(crate) use elsewhere::on_worker;
-pub(crate) use join::{join_fast_or, join_on_any_deque};
+pub(crate) use join::{join_dealt_or, join_fast_or, join_on_any_deque};
 use ws_sched::{Awaited, Frame, Header, Job, PanicHandler, Receipt, TaskId, Vtable, run_then_wait};
 use ws_sync::atomic::Ordering;
 use ws_sync::{Parker, UnsafeCell};
@@ -85,7 +85,9 @@ impl<F: FnOnce(bool) -> R + Send, R: Send> StackJob<F, R> {
     /// It is called once, on the thread that made the token, which has not been forgotten.
     unsafe fn wait(&self) -> Option<thread::Result<R>> {
         let latch = Latch(&self.header);
-        run_then_wait(|| (), &latch);
+        if !latch.is_done() {
+            run_then_wait(|| (), &latch);
+        }
         // SAFETY: `run` wrote the result before it set the latch.
         let read =
             |result: *const MaybeUninit<_>| unsafe { result.cast::<thread::Result<R>>().read() };

@@ -2,6 +2,7 @@
 //!
 //! Their atomics are relaxed: each decides which items pass, and publishes nothing.
 
+use std::convert::identity;
 use std::iter;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
@@ -93,7 +94,18 @@ impl<T: Send, P: Fn(&T) -> bool + Send + Sync> Stage<T> for TakeAnyWhile<P> {
     const GATED: bool = true;
 
     fn apply(&self, items: impl Iterator<Item = T>, at: Place<'_>) -> impl Iterator<Item = T> {
-        items.take_while(move |item| self.0(item) || (at.close_gate(), false).1)
+        items.map_while(until_none(at, kept_if(&self.0)))
+    }
+}
+
+fn kept_if<T>(predicate: impl Fn(&T) -> bool) -> impl Fn(T) -> Option<T> {
+    move |item| predicate(&item).then_some(item)
+}
+
+/// Closes the gate at the first `None` of `f`, and gives only `None` once it is closed.
+fn until_none<T, U>(at: Place<'_>, f: impl Fn(T) -> Option<U>) -> impl Fn(T) -> Option<U> {
+    move |item| {
+        if at.is_gate_closed() { None } else { f(item).or_else(|| (at.close_gate(), None).1) }
     }
 }
 
@@ -110,7 +122,7 @@ impl<T: Send> Stage<Option<T>> for WhileSome {
         items: impl Iterator<Item = Option<T>>,
         at: Place<'_>,
     ) -> impl Iterator<Item = T> {
-        items.map_while(move |item| item.or_else(|| (at.close_gate(), None).1)).fuse()
+        items.map_while(until_none(at, identity)).fuse()
     }
 }
 

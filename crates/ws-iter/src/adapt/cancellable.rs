@@ -5,8 +5,7 @@ use std::iter;
 use ws_forkjoin::{CancellationWatch, Cancelled};
 
 use crate::ParallelIterator;
-use crate::driver::{Attendance, Order, Place, Plan, Sink, accumulator_of, deliver};
-use crate::sealed::Key;
+use crate::driver::{Attendance, Grouping, Order, Place, Plan, Sink, accumulator_of, deliver};
 
 /// The stream of `cancellable`.
 #[derive(Clone, Debug)]
@@ -15,6 +14,7 @@ pub struct Cancellable<I>(pub(crate) I);
 
 impl<I: ParallelIterator> ParallelIterator for Cancellable<I> {
     type Item = Result<I::Item, Cancelled>;
+    const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
 
     /// The first thread to see the cancellation closes the gate, which ends the stream before it. The items
@@ -38,10 +38,6 @@ impl<I: ParallelIterator> ParallelIterator for Cancellable<I> {
             end(acc);
         }
     }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.0.plan(Key)
-    }
 }
 
 struct Successes<'a, K>(&'a K);
@@ -51,10 +47,15 @@ impl<T, K: Sink<Result<T, Cancelled>>> Sink<T> for Successes<'_, K> {
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH;
 
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        K::grouping()
+    }
+
     #[inline]
     fn checked<I: Iterator>(items: I, at: Place<'_>) -> impl Iterator<Item = I::Item> {
         let mut watch = CancellationWatch::default();
-        items.take_while(move |_| !(watch.is_cancelled() && at.meets_closed_gate()))
+        K::checked(items, at).take_while(move |_| !(watch.is_cancelled() && at.meets_closed_gate()))
     }
 
     #[inline]

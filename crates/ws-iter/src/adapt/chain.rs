@@ -2,7 +2,7 @@
 
 use either::{Either, for_both};
 
-use crate::driver::{Attendance, Place, Plan, Sink, both};
+use crate::driver::{Attendance, Limits, Place, Plan, Sink, both};
 use crate::sealed::Key;
 use crate::source::Effects;
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
@@ -17,6 +17,7 @@ pub struct Chain<A, B> {
 
 impl<A: ParallelIterator, B: ParallelIterator<Item = A::Item>> ParallelIterator for Chain<A, B> {
     type Item = A::Item;
+    const PLAN: Plan = A::PLAN.and(B::PLAN);
     const MAY_KNOW_LEN: bool = A::MAY_KNOW_LEN && B::MAY_KNOW_LEN;
 
     fn drive<K: Sink<A::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
@@ -27,10 +28,6 @@ impl<A: ParallelIterator, B: ParallelIterator<Item = A::Item>> ParallelIterator 
             |acc, at| first.drive(sink, acc, at),
             |acc, at| second.drive(sink, acc, at),
         );
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.first.plan(Key).and(self.second.plan(Key))
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -80,6 +77,10 @@ impl<A: Source, B: Source<Item = A::Item>> Source for Chained<A, B> {
         self.1.into_reversed(Key).chain(self.0.into_reversed(Key))
     }
 
+    fn limits(&self, _: Key) -> Limits {
+        self.0.limits(Key).and(self.1.limits(Key))
+    }
+
     fn attend(&self, attendance: Attendance, _: Key) {
         self.0.attend(attendance, Key);
         self.1.attend(attendance, Key);
@@ -88,13 +89,10 @@ impl<A: Source, B: Source<Item = A::Item>> Source for Chained<A, B> {
 
 impl<L: ParallelIterator, R: ParallelIterator<Item = L::Item>> ParallelIterator for Either<L, R> {
     type Item = L::Item;
+    const PLAN: Plan = L::PLAN.and(R::PLAN);
 
     fn drive<K: Sink<L::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         for_both!(self, stream => stream.drive(sink, acc, at));
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        for_both!(self, stream => stream.plan(Key))
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -133,6 +131,10 @@ impl<L: Source, R: Source<Item = L::Item>> Source for OneOf<L, R> {
 
     fn into_items(self) -> impl Iterator<Item = L::Item> {
         self.0.map_either(L::into_items, R::into_items)
+    }
+
+    fn limits(&self, _: Key) -> Limits {
+        for_both!(&self.0, source => source.limits(Key))
     }
 
     fn attend(&self, attendance: Attendance, _: Key) {

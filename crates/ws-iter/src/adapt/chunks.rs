@@ -4,7 +4,7 @@ use std::iter;
 
 use super::reshape::Reshape;
 use crate::accumulate::Accumulate;
-use crate::driver::{Attendance, Place, Watch};
+use crate::driver::{Attendance, Limits, Place, Watch};
 use crate::sealed::Key;
 use crate::source::{Effects, take_front};
 use crate::{IndexedParallelIterator, Source};
@@ -78,6 +78,10 @@ impl<S: Source, A: Accumulate<S::Item>> Source for Chunked<'_, S, A> {
                 }
             }
         })
+    }
+
+    fn limits(&self, _: Key) -> Limits {
+        self.source.limits(Key).in_groups_of(self.shape.size)
     }
 
     fn attend(&self, attendance: Attendance, _: Key) {

@@ -1,6 +1,6 @@
 //! A stream of streams, parallel at both levels.
 
-use crate::driver::{Place, Plan, Sink, accumulator_of, in_front_of};
+use crate::driver::{Grouping, Place, Plan, Sink, accumulator_of, in_front_of};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
@@ -23,14 +23,11 @@ where
     F: Fn(I::Item) -> Inner + Sync + Send,
 {
     type Item = Inner::Item;
+    const PLAN: Plan = plan_of::<I, Inner>();
     const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<Inner::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         self.base.drive(&Flattening { f: &self.f, sink }, acc, at);
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
     }
 }
 
@@ -41,15 +38,17 @@ pub struct Flatten<I>(pub(crate) I);
 
 impl<I: ParallelIterator<Item: IntoParallelIterator>> ParallelIterator for Flatten<I> {
     type Item = <I::Item as IntoParallelIterator>::Item;
+    const PLAN: Plan = plan_of::<I, I::Item>();
     const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         self.0.flat_map(std::convert::identity).drive(sink, acc, at);
     }
+}
 
-    fn plan(&self, _: Key) -> Plan {
-        self.0.plan(Key)
-    }
+/// A deterministic inner stream makes the outer one so too, since they share their accumulators.
+const fn plan_of<Outer: ParallelIterator, Inner: IntoParallelIterator>() -> Plan {
+    Outer::PLAN.and(Plan { until_cancelled: false, ..Inner::Iter::PLAN })
 }
 
 /// Makes a stream of each item, and drives that into the sink behind it.
@@ -67,29 +66,27 @@ where
     accumulator_of!(K at sink);
     in_front_of!(K at sink);
 
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        if Inner::streams_at_most_one(Key) { K::grouping() } else { K::grouping().expanded() }
+    }
+
     #[inline]
     fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
         if Inner::streams_at_most_one(Key) {
-            return self.sink.feed(
-                acc,
-                items.filter_map(|item| Inner::only_streamed_item((self.f)(item), Key)),
-                at,
-            );
+            return self.sink.feed(acc, items.filter_map(only_item_of(self.f)), at);
         }
-        let mut quick = at.quick;
         for item in items {
-            let stream = (self.f)(item).into_par_iter();
-            let plan = stream.plan(Key);
-            let run = at.nested(plan);
-            let whole = run.whole().with_quick(if plan.is_free() { quick } else { 0 });
-            stream.drive(self.sink, acc, whole);
+            let (stream, run) = ((self.f)(item).into_par_iter(), at.nested(Inner::Iter::PLAN));
+            stream.drive(self.sink, acc, run.whole().with_quick(at.quick));
             if at.is_skipped() || self.sink.stop(acc).is_some() {
                 break;
             }
-            // Streams like one that was short are likely to be so too, for the rest of this block.
-            if quick > 0 {
-                quick = quick.max(run.short_len() + run.short_len() / 2);
-            }
         }
     }
+}
+
+#[inline]
+fn only_item_of<T, I: IntoParallelIterator>(f: &impl Fn(T) -> I) -> impl Fn(T) -> Option<I::Item> {
+    move |item| I::only_streamed_item(f(item), Key)
 }

@@ -1,6 +1,6 @@
 //! Replacing each item by a sequential iterator, which may be endless.
 
-use super::stage::Stage;
+use super::stage::{Stage, calling};
 use crate::driver::{Place, Sink, Watch};
 
 /// The stage of `flat_map_iter`.
@@ -11,6 +11,7 @@ opaque_debug!(FlatMapIter<F>);
 
 impl<T, I: IntoIterator<Item: Send>, F: Fn(T) -> I + Send + Sync> Stage<T> for FlatMapIter<F> {
     type Out = I::Item;
+    const EXPANDS: bool = true;
 
     #[inline(always)]
     fn checked<K: Sink<I::Item>>(
@@ -26,7 +27,7 @@ impl<T, I: IntoIterator<Item: Send>, F: Fn(T) -> I + Send + Sync> Stage<T> for F
         items: impl Iterator<Item = T>,
         at: Place<'_>,
     ) -> impl Iterator<Item = I::Item> {
-        Flattened::new(items.map(|item| self.0(item).into_iter()), at)
+        Flattened::new(items.map(calling(&self.0)).map(I::into_iter), at)
     }
 }
 
@@ -36,6 +37,7 @@ pub struct FlattenIter;
 
 impl<I: IntoIterator<Item: Send>> Stage<I> for FlattenIter {
     type Out = I::Item;
+    const EXPANDS: bool = true;
 
     #[inline(always)]
     fn checked<K: Sink<I::Item>>(
@@ -89,30 +91,52 @@ impl<O: Iterator<Item: Iterator>> Iterator for Flattened<'_, O> {
     /// Runs an inner iterator that is known to be short as its own loop, and any other in parts.
     #[inline]
     fn fold<A, F: FnMut(A, Self::Item) -> A>(self, mut acc: A, mut step: F) -> A {
-        let Flattened { mut outer, inner, mut watch, has_ended: false } = self else { return acc };
-        let mut next = inner.or_else(|| outer.next());
-        while let Some(mut inner) = next {
-            // Counted here, where it can stay in a register.
-            let allowed = watch.allowed();
-            let mut left = allowed;
-            while let Some(after) = inner.size_hint().1.and_then(|most| left.checked_sub(most)) {
-                (acc, left) = (inner.fold(acc, &mut step), after);
-                let Some(next) = outer.next() else { return acc };
-                inner = next;
+        let Flattened { outer, inner, mut watch, has_ended: false } = self else { return acc };
+        if let Some(inner) = inner {
+            let goes_on;
+            (acc, goes_on) = fold_watched(inner, 0, &mut watch, acc, &mut step);
+            if !goes_on {
+                return acc;
             }
-            let mut count = allowed - left;
-            next = if count > 0 {
-                Some(inner)
-            } else {
-                let part = inner.by_ref().take(allowed).inspect(|_| count += 1);
-                acc = part.fold(acc, &mut step);
-                (count == allowed).then_some(inner)
-            };
-            if !watch.goes_on_after(count) {
+        }
+        // Counted here, where it can stay in a register.
+        let mut left = watch.allowed();
+        for inner in outer {
+            if let Some(after) = inner.size_hint().1.and_then(|most| left.checked_sub(most)) {
+                (acc, left) = (inner.fold(acc, &mut step), after);
+                continue;
+            }
+            let goes_on;
+            (acc, goes_on) =
+                fold_watched(inner, watch.allowed() - left, &mut watch, acc, &mut step);
+            if !goes_on {
                 break;
             }
-            next = next.or_else(|| outer.next());
+            left = watch.allowed();
         }
         acc
     }
+}
+
+/// Folds `items` in parts, after `done` others. Also returns whether more are wanted.
+#[inline(never)]
+fn fold_watched<I: Iterator, A>(
+    mut items: I,
+    mut done: usize,
+    watch: &mut Watch<'_>,
+    mut acc: A,
+    step: &mut impl FnMut(A, I::Item) -> A,
+) -> (A, bool) {
+    while watch.goes_on_after(done) {
+        let allowed = watch.allowed();
+        if let Some(most) = items.size_hint().1.filter(|&most| most <= allowed) {
+            return (items.fold(acc, step), watch.goes_on_after(most));
+        }
+        done = 0;
+        acc = items.by_ref().take(allowed).inspect(|_| done += 1).fold(acc, &mut *step);
+        if done < allowed {
+            return (acc, watch.goes_on_after(done));
+        }
+    }
+    (acc, false)
 }

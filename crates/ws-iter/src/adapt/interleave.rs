@@ -2,7 +2,7 @@
 
 use std::{iter, mem};
 
-use crate::driver::{Attendance, Place, Plan, Sink, Stop, deliver, in_front_of};
+use crate::driver::{Attendance, Grouping, Limits, Place, Plan, Sink, Stop, deliver, in_front_of};
 use crate::indexed::driven_as_source;
 use crate::init::{Init, Seed};
 use crate::sealed::Key;
@@ -23,11 +23,8 @@ where
     B: IndexedParallelIterator<Item = A::Item>,
 {
     type Item = A::Item;
+    const PLAN: Plan = A::PLAN.and(B::PLAN);
     driven_as_source!();
-
-    fn plan(&self, _: Key) -> Plan {
-        self.first.plan(Key).and(self.second.plan(Key))
-    }
 }
 
 impl<A, B> IndexedParallelIterator for Interleave<A, B>
@@ -77,6 +74,10 @@ impl<A: Source, B: Source<Item = A::Item>> Source for Alternating<A, B> {
         head.into_items().chain(pairs).chain(rest)
     }
 
+    fn limits(&self, _: Key) -> Limits {
+        self.a.limits(Key).and(self.b.limits(Key))
+    }
+
     fn attend(&self, attendance: Attendance, _: Key) {
         self.a.attend(attendance, Key);
         self.b.attend(attendance, Key);
@@ -93,6 +94,7 @@ pub struct Intersperse<I: ParallelIterator> {
 
 impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
     type Item = I::Item;
+    const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
@@ -100,10 +102,6 @@ impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
         let mut own = (mem::take(acc), false);
         self.base.drive(&Separating { separator, sink, anywhere: at.with_quick(0) }, &mut own, at);
         *acc = own.0;
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
     }
 }
 
@@ -134,6 +132,11 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
     type Acc = (K::Acc, bool);
     in_front_of!(K at sink);
 
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        K::grouping().expanded()
+    }
+
     #[inline]
     fn feed(&self, acc: &mut Self::Acc, mut items: impl Iterator<Item = T>, at: Place<'_>) {
         let mut first = None;
@@ -141,8 +144,7 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
             let Some(item) = items.next() else { return };
             (first, acc.1) = (Some(item), true);
         }
-        let separator = self.separator.maker();
-        let others = items.flat_map(|item| [separator(), item]);
+        let others = items.flat_map(preceded_by(self.separator.maker()));
         self.sink.feed(&mut acc.0, first.into_iter().chain(others), at);
     }
 
@@ -157,4 +159,8 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
     fn stop(&self, acc: &Self::Acc) -> Option<Stop> {
         self.sink.stop(&acc.0)
     }
+}
+
+fn preceded_by<T>(separator: impl Fn() -> T) -> impl Fn(T) -> [T; 2] {
+    move |item| [separator(), item]
 }

@@ -27,7 +27,7 @@ pub use chain::Chain;
 pub use flat_map::{FlatMap, Flatten};
 pub use interleave::{Interleave, Intersperse};
 pub use partials::Partials;
-pub use planned::Planned;
+pub use planned::{Limited, Planned};
 pub use reshape::Reshaped;
 pub use rounds::Rounds;
 pub use staged::Staged;

@@ -4,8 +4,7 @@ use std::{iter, mem};
 
 use crate::ParallelIterator;
 use crate::accumulate::Accumulate;
-use crate::driver::{Place, Plan, Sink, Stop, deliver, in_front_of};
-use crate::sealed::Key;
+use crate::driver::{Grouping, Place, Plan, Sink, Stop, deliver, in_front_of};
 
 /// The stream of `fold`, `try_fold` and their `_with` forms.
 #[derive(Clone, Debug)]
@@ -17,6 +16,7 @@ pub struct Partials<I, A> {
 
 impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<I, A> {
     type Item = A::Acc;
+    const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
@@ -30,24 +30,18 @@ impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<
         stretches.close(sink, folding.anywhere);
         mem::swap(acc, &mut stretches.closed);
     }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
-    }
 }
 
 struct Stretches<C, O> {
     /// What the sink has made of the finished stretches.
     closed: C,
     open: Option<O>,
-    /// The positions in `open`.
-    len: usize,
     was_fed: bool,
 }
 
 impl<C: Default, O> Default for Stretches<C, O> {
     fn default() -> Self {
-        Stretches { closed: C::default(), open: None, len: 0, was_fed: false }
+        Stretches { closed: C::default(), open: None, was_fed: false }
     }
 }
 
@@ -55,7 +49,6 @@ impl<C, O> Stretches<C, O> {
     /// Not inlined, so that the callers' frames need no room for a large accumulator.
     #[inline(never)]
     fn close(&mut self, sink: &impl Sink<O, Acc = C>, at: Place<'_>) {
-        self.len = 0;
         if self.open.is_some() {
             deliver(sink, &mut self.closed, iter::from_fn(|| self.open.take()), at);
         }
@@ -73,17 +66,17 @@ impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
     type Acc = Stretches<K::Acc, A::Acc>;
     in_front_of!(K at sink);
 
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        Grouping::of_fold::<A::Acc>()
+    }
+
     #[inline]
     fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
-        let (len, max_len) = (at.positions().len(), at.plan().max_len);
-        if acc.len.saturating_add(len) > max_len {
-            acc.close(self.sink, self.anywhere);
-        }
         self.fold.add_to(&mut acc.open, items);
-        (acc.len, acc.was_fed) = (acc.len.saturating_add(len), true);
+        acc.was_fed = true;
         // Whether a failure ends the whole stream is for the sink to say, and at once.
-        let has_failed = acc.open.as_ref().is_some_and(|open| self.fold.has_failed(open));
-        if has_failed || acc.len >= max_len && max_len < usize::MAX {
+        if acc.open.as_ref().is_some_and(|open| self.fold.has_failed(open)) {
             // How quickly the items were folded says nothing of what is done with the result.
             acc.close(self.sink, at.with_quick(0));
         }
@@ -94,7 +87,7 @@ impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
             left.close(self.sink, self.anywhere);
             self.sink.merge(&mut left.closed, &mut right.closed);
             mem::swap(&mut left.open, &mut right.open);
-            (left.len, left.was_fed) = (right.len, true);
+            left.was_fed = true;
         }
     }
 

@@ -5,7 +5,7 @@ use std::iter;
 use either::Either::{Left, Right};
 
 use crate::accumulate::ForEach;
-use crate::driver::{Attendance, Place, Plan, Sink, drive};
+use crate::driver::{Attendance, Limits, Place, Plan, Sink, drive};
 use crate::sealed::Key;
 use crate::source::{Effects, take_front};
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
@@ -37,15 +37,12 @@ pub struct Reshaped<I, R> {
 
 impl<I: IndexedParallelIterator, R: Reshape<I::Item>> ParallelIterator for Reshaped<I, R> {
     type Item = R::Out;
+    const PLAN: Plan = I::PLAN;
 
     fn drive<K: Sink<R::Out>>(mut self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         // Refuses a stream that is too long, which `open` would cut short.
         self.len();
         drive(self.shape.apply(self.base.open(&at), &at, true), sink, acc, at);
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -161,6 +158,10 @@ impl<S: Source> Source for Reversed<S> {
         self.0.into_items()
     }
 
+    fn limits(&self, _: Key) -> Limits {
+        self.0.limits(Key)
+    }
+
     fn attend(&self, attendance: Attendance, _: Key) {
         self.0.attend(attendance, Key);
     }
@@ -218,6 +219,10 @@ impl<S: Source> Source for Stepped<S> {
             let len = step.min(source.len());
             take_front(&mut source, len).into_items().next()
         }))
+    }
+
+    fn limits(&self, _: Key) -> Limits {
+        self.source.limits(Key).in_groups_of(self.step)
     }
 
     fn attend(&self, attendance: Attendance, _: Key) {

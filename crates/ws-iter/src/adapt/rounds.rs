@@ -3,7 +3,6 @@
 use ws_forkjoin::current_parallelism;
 
 use crate::driver::{Place, Plan, Sink, drive};
-use crate::sealed::Key;
 use crate::source::take_front;
 use crate::{IndexedParallelIterator, ParallelIterator};
 
@@ -18,13 +17,14 @@ pub struct Rounds<I> {
 
 impl<I: IndexedParallelIterator> ParallelIterator for Rounds<I> {
     type Item = I::Item;
+    const PLAN: Plan = I::PLAN;
 
     fn drive<K: Sink<I::Item>>(mut self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         if K::ORDER.is_search() && self.size.is_none() {
             // A search goes on in growing steps anyway, and waits for none to end.
             return self.base.drive(sink, acc, at);
         }
-        let first = || if at.plan().deterministic { 1 } else { current_parallelism() };
+        let first = || if K::grouping().is_fixed(at) { 1 } else { current_parallelism() };
         let mut size = self.size.unwrap_or_else(first);
         let (mut left, mut rest) = (self.base.len(), at);
         let mut source = self.base.open(&at);
@@ -35,10 +35,6 @@ impl<I: IndexedParallelIterator> ParallelIterator for Rounds<I> {
             (left, rest) = (left - len, later);
             size = self.size.unwrap_or(size.saturating_mul(2));
         }
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
     }
 
     fn opt_len(&self) -> Option<usize> {

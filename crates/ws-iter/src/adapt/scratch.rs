@@ -70,8 +70,7 @@ where
 
     #[inline]
     fn apply(&self, items: impl Iterator<Item = In>, _: Place<'_>) -> impl Iterator<Item = R> {
-        let mut loan = Loan { state: None, shelf: self.shelf() };
-        items.map(move |item| (self.f)(loan.state(&self.init), item))
+        Lending { items, stage: self, loan: Loan { state: None, shelf: self.shelf() } }
     }
 
     fn attend(&self, attendance: Attendance) {
@@ -93,6 +92,43 @@ where
 }
 
 impl<INIT, T, F> OneToOne for MapInit<INIT, T, F> {}
+
+struct Lending<'a, I, INIT, T, F> {
+    items: I,
+    stage: &'a MapInit<INIT, T, F>,
+    loan: Loan<'a, T>,
+}
+
+impl<I: Iterator, INIT: Init<Value = T>, T, R, F> Iterator for Lending<'_, I, INIT, T, F>
+where
+    F: Fn(&mut T, I::Item) -> R,
+{
+    type Item = R;
+
+    #[inline]
+    fn next(&mut self) -> Option<R> {
+        let item = self.items.next()?;
+        Some((self.stage.f)(self.loan.state(&self.stage.init), item))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.items.size_hint()
+    }
+
+    /// After the first item, the loop need not ask whether it has the state.
+    #[inline]
+    fn fold<A, G: FnMut(A, R) -> A>(mut self, acc: A, mut step: G) -> A {
+        let Some(first) = self.next() else { return acc };
+        let (acc, state) = (step(acc, first), self.loan.state(&self.stage.init));
+        self.items.map(lending(state, &self.stage.f)).fold(acc, step)
+    }
+}
+
+#[inline]
+fn lending<T, In, R>(state: &mut T, f: &impl Fn(&mut T, In) -> R) -> impl FnMut(In) -> R {
+    move |item| f(state, item)
+}
 
 /// One block's use of its thread's state. A thread that does not attend has a state for just that.
 struct Loan<'a, T> {

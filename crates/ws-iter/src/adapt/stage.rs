@@ -11,6 +11,9 @@ pub trait Stage<T>: Send + Sync {
     /// Whether exactly one item comes out for each that goes in.
     const ONE_TO_ONE: bool = false;
 
+    /// Whether several items may come out for one that goes in.
+    const EXPANDS: bool = false;
+
     /// Whether it may close the gate of the place that it is given, to end the stream before it.
     const GATED: bool = false;
 
@@ -18,6 +21,9 @@ pub trait Stage<T>: Send + Sync {
     const EFFECTS: Effects = Effects::Closures;
 
     /// Adapts one block.
+    ///
+    /// A closure that is written inside this method has the type of `items` in its own, which would double
+    /// the size of a stream's types with each adapter. So the stages make theirs in other functions.
     fn apply(
         &self,
         items: impl Iterator<Item = T>,
@@ -67,27 +73,49 @@ macro_rules! stage {
     };
 }
 
-stage!("map", Map<T, R: Send>, [Fn(T) -> R], T => R, one_to_one: true, |items, f| items.map(f));
+stage!("map", Map<T, R: Send>, [Fn(T) -> R], T => R, one_to_one: true, |items, f| items.map(calling(f)));
 stage! {
     "inspect", Inspect<T: Send>, [Fn(&T)], T => T, one_to_one: true,
     // Unlike `Iterator::inspect`, `map` keeps a zipped loop vectorisable.
-    |items, f| items.map(move |item| (f(&item), item).1)
+    |items, f| items.map(inspecting(f))
 }
 stage! {
     "update", Update<T: Send>, [Fn(&mut T)], T => T, one_to_one: true,
-    |items, f| items.map(move |mut item| (f(&mut item), item).1)
+    |items, f| items.map(updating(f))
 }
 stage! {
     "filter", Filter<T: Send>, [Fn(&T) -> bool], T => T, one_to_one: false,
-    |items, f| items.filter(f)
+    |items, f| items.filter(testing(f))
 }
 stage! {
     "filter_map", FilterMap<T, R: Send>, [Fn(T) -> Option<R>], T => R, one_to_one: false,
-    |items, f| items.filter_map(f)
+    |items, f| items.filter_map(calling(f))
 }
 stage! {
     "positions", Positions<T>, [Fn(T) -> bool], (usize, T) => usize, one_to_one: false,
-    |items, f| items.filter_map(move |(position, item)| f(item).then_some(position))
+    |items, f| items.filter_map(position_if(f))
+}
+
+/// A call of `&F` itself goes through a function in another codegen unit, which keeps a longer closure from
+/// being inlined into its loop.
+pub(crate) fn calling<T, R>(f: &impl Fn(T) -> R) -> impl Fn(T) -> R {
+    move |item| f(item)
+}
+
+fn testing<T>(f: &impl Fn(&T) -> bool) -> impl Fn(&T) -> bool {
+    move |item| f(item)
+}
+
+fn inspecting<T>(f: &impl Fn(&T)) -> impl Fn(T) -> T {
+    move |item| (f(&item), item).1
+}
+
+fn updating<T>(f: &impl Fn(&mut T)) -> impl Fn(T) -> T {
+    move |mut item| (f(&mut item), item).1
+}
+
+fn position_if<T>(f: &impl Fn(T) -> bool) -> impl Fn((usize, T)) -> Option<usize> {
+    move |(position, item)| f(item).then_some(position)
 }
 
 /// The stage of `cloned` and `copied`.

@@ -1,7 +1,9 @@
 //! A stream followed by a [`Stage`].
 
 use super::stage::{OneToOne, Stage};
-use crate::driver::{Attendance, Order, Place, Plan, Sink, accumulator_of, attending, checked_as};
+use crate::driver::{
+    Attendance, Grouping, Limits, Order, Place, Plan, Sink, accumulator_of, attending, checked_as,
+};
 use crate::sealed::Key;
 use crate::source::Effects;
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
@@ -16,6 +18,7 @@ pub struct Staged<I, S> {
 
 impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
     type Item = S::Out;
+    const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = S::ONE_TO_ONE && I::MAY_KNOW_LEN;
 
     #[inline]
@@ -32,10 +35,6 @@ impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
         } else {
             base.drive(&sink, acc, at);
         }
-    }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -68,6 +67,11 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
     checked_as!(K);
+
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        if S::EXPANDS { K::grouping().expanded() } else { K::grouping() }
+    }
 
     #[inline]
     fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
@@ -109,6 +113,10 @@ impl<B: Source, S: Stage<B::Item>> Source for StagedSource<'_, B, S> {
     #[inline]
     fn into_reversed(self, _: Key) -> impl Iterator<Item = S::Out> {
         self.stage.apply(self.source.into_reversed(Key), *self.at)
+    }
+
+    fn limits(&self, _: Key) -> Limits {
+        self.source.limits(Key)
     }
 
     fn attend(&self, attendance: Attendance, _: Key) {

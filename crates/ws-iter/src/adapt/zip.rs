@@ -2,7 +2,7 @@
 
 use super::Staged;
 use super::stage::{OneToOne, Stage};
-use crate::driver::{Attendance, Place, Plan};
+use crate::driver::{Attendance, Limits, Place, Plan};
 use crate::indexed::driven_as_source;
 use crate::sealed::Key;
 use crate::source::Effects;
@@ -21,11 +21,8 @@ pub struct Zip<A, B> {
 
 impl<A: IndexedParallelIterator, B: IndexedParallelIterator> ParallelIterator for Zip<A, B> {
     type Item = (A::Item, B::Item);
+    const PLAN: Plan = A::PLAN.and(B::PLAN);
     driven_as_source!();
-
-    fn plan(&self, _: Key) -> Plan {
-        self.left.plan(Key).and(self.right.plan(Key))
-    }
 }
 
 impl<A: IndexedParallelIterator, B: IndexedParallelIterator> IndexedParallelIterator for Zip<A, B> {
@@ -64,6 +61,10 @@ impl<A: Source, B: Source> Source for Pairs<A, B> {
     #[inline]
     fn into_reversed(self, _: Key) -> impl Iterator<Item = Self::Item> {
         self.0.into_reversed(Key).zip(self.1.into_reversed(Key))
+    }
+
+    fn limits(&self, _: Key) -> Limits {
+        self.0.limits(Key).and(self.1.limits(Key))
     }
 
     fn attend(&self, attendance: Attendance, _: Key) {

@@ -5,7 +5,6 @@ use std::{ptr, slice};
 
 use crate::accumulate::consume;
 use crate::driver::{MISCOUNTED, Place, Sink};
-use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
 /// So many bytes are copied at once. Less than a few times that is not worth another thread.
@@ -13,8 +12,8 @@ const COPY_BYTES: usize = 64 << 10;
 const FEWEST_PARALLEL_COPIES: usize = 8;
 
 /// The number of items, if the stream is sure to yield one for each of its positions.
-pub(super) fn certain_len(stream: &impl ParallelIterator) -> Option<usize> {
-    stream.opt_len().filter(|_| !stream.plan(Key).until_cancelled)
+pub(super) fn certain_len<I: ParallelIterator>(stream: &I) -> Option<usize> {
+    stream.opt_len().filter(|_| !I::PLAN.until_cancelled)
 }
 
 /// Appends the items of `stream`, whose [`certain_len`] is `len`.
@@ -122,17 +121,28 @@ impl<T: Send> Sink<T> for Slots<'_, T> {
     fn feed(&self, acc: &mut Written<T>, items: impl Iterator<Item = T>, at: Place<'_>) {
         // SAFETY: this sink has been given the place, and claims it once.
         let (slots, mut block) = unsafe { self.claim(at) };
-        // Not a `zip`, which would run a chain or a nested iterator one `next` at a time.
-        items.for_each(|item| {
-            slots.get_mut(block.len).expect(MISCOUNTED).write(item);
-            block.len += 1;
-        });
+        fill(slots, items, &mut block.len);
         acc.append(&mut block);
     }
 
     fn merge(&self, left: &mut Written<T>, right: &mut Written<T>) {
         left.append(right);
     }
+}
+
+/// Writes the items to the first slots, and keeps `len` at their number, as far as a panic needs that.
+///
+/// Not inlined, since only the signature tells the compiler that the writes change nothing that the loop reads.
+#[inline(never)]
+fn fill<T>(slots: &mut [MaybeUninit<T>], items: impl Iterator<Item = T>, len: &mut usize) {
+    // Not a `zip`, which would run a chain or a nested iterator one `next` at a time.
+    *len = items.fold(0, |index, item| {
+        slots.get_mut(index).expect(MISCOUNTED).write(item);
+        if mem::needs_drop::<T>() {
+            *len = index + 1;
+        }
+        index + 1
+    });
 }
 
 impl<A: Send, B: Send> Sink<(A, B)> for (Slots<'_, A>, Slots<'_, B>) {

@@ -21,7 +21,7 @@ pub(crate) use pairs::{partition, unzip, unzip_into};
 
 /// A target of [`collect`](ParallelIterator::collect).
 ///
-/// The result is what the sequential `collect` gives: in a map, the last value of a key wins.
+/// The result is what adding the items in turn gives: of equal keys the first stays, with the last value.
 /// `Result` and `Option` stop the stream at a failure, and return one of the failures. A pair of
 /// targets takes pairs, or [`Either`](crate::Either).
 pub trait FromParallelIterator<T: Send> {

@@ -13,7 +13,7 @@ use super::{
     ByExtend, FromParallelIterator, IntoVec, ParallelExtend, filled, in_place, pieces, vecs,
 };
 use crate::sealed::Key;
-use crate::{IntoParallelIterator, ParallelIterator};
+use crate::{IntoParallelIterator, ParallelIterator, ParallelSliceMut};
 
 impl<T: Send> ParallelExtend<T> for Vec<T> {
     fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I) {
@@ -149,10 +149,26 @@ from_vec! {
     [T: Send + Ord] T => BinaryHeap<T>;
 }
 
-from_vec! {
-    Self::from_iter:
-    [T: Send + Ord] T => BTreeSet<T>;
-    [K: Send + Ord, V: Send] (K, V) => BTreeMap<K, V>;
+from_vec!(btree_map: [K: Send + Ord, V: Send] (K, V) => BTreeMap<K, V>;);
+from_vec!(btree_set: [T: Send + Ord] T => BTreeSet<T>;);
+
+/// As if the entries were inserted in turn: of equal keys the first stays, with the last value.
+fn btree_map<K: Send + Ord, V: Send>(mut entries: Vec<(K, V)>) -> BTreeMap<K, V> {
+    entries.par_sort_by(|a, b| a.0.cmp(&b.0));
+    entries.dedup_by(|later, kept| {
+        let is_same = later.0.cmp(&kept.0).is_eq();
+        if is_same {
+            std::mem::swap(&mut later.1, &mut kept.1);
+        }
+        is_same
+    });
+    BTreeMap::from_iter(entries)
+}
+
+fn btree_set<T: Send + Ord>(mut items: Vec<T>) -> BTreeSet<T> {
+    items.par_sort_by(T::cmp);
+    items.dedup_by(|later, kept| T::cmp(later, kept).is_eq());
+    BTreeSet::from_iter(items)
 }
 
 impl FromParallelIterator<()> for () {

@@ -2,8 +2,7 @@
 
 use std::mem;
 
-use crate::driver::{Place, Plan, Sink, Stop, in_front_of};
-use crate::sealed::Key;
+use crate::driver::{Attendance, Grouping, Order, Place, Plan, Sink, Stop};
 use crate::{FromParallelIterator, IntoParallelIterator, ParallelIterator};
 
 impl<T: Send, E: Send, C: FromParallelIterator<T>> FromParallelIterator<Result<T, E>>
@@ -33,6 +32,7 @@ where
     I: ParallelIterator<Item = Result<T, E>>,
 {
     type Item = T;
+    const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
 
     fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
@@ -40,17 +40,28 @@ where
         self.base.drive(&Successes(sink), &mut own, at);
         (*acc, *self.error) = own;
     }
-
-    fn plan(&self, _: Key) -> Plan {
-        self.base.plan(Key)
-    }
 }
 
 struct Successes<'a, K>(&'a K);
 
 impl<T, E: Send, K: Sink<T>> Sink<Result<T, E>> for Successes<'_, K> {
     type Acc = (K::Acc, Option<E>);
-    in_front_of!(K at 0);
+    const ORDER: Order = K::ORDER;
+    const SCRATCH: bool = K::SCRATCH;
+
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        K::grouping()
+    }
+
+    #[inline(always)]
+    fn checked<I: Iterator>(items: I, at: Place<'_>) -> impl Iterator<Item = I::Item> {
+        at.until_stopped(K::checked(items, at))
+    }
+
+    fn attend(&self, attendance: Attendance) {
+        self.0.attend(attendance);
+    }
 
     #[inline]
     fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = Result<T, E>>, at: Place<'_>) {

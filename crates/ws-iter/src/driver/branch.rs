@@ -3,59 +3,89 @@
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ws_forkjoin::{current_parallelism, join_context, note_taken_back};
+use ws_forkjoin::{current_parallelism, join_context, join_share, note_taken_back};
 use ws_sync::clock;
 
 use super::{Place, Sink};
 
 /// How long a thief waits for an offer to be withdrawn.
 const THIEF_PATIENCE_NANOS: u64 = 2_000;
+/// A larger accumulator is boxed, so that a recursion needs little stack.
+const LARGEST_ON_STACK: usize = 160;
+
+/// The terms of an [`offer`].
+#[derive(Clone, Copy)]
+pub(super) enum Terms<'a> {
+    Plain,
+    /// It counts as taken even if nobody comes, so that the accumulators do not depend on timing.
+    Final,
+    /// A thief waits a moment to see if this is set, and then leaves the offer alone.
+    Unless(&'a AtomicBool),
+    /// It is the share with this number, which goes to the thread that had that share last.
+    Share(usize),
+}
 
 /// Runs `near` while `far` is on offer. A thief feeds it to an accumulator of its own with `stolen`,
 /// and that is merged into `acc`. An offer that nobody took is handed back untouched, so accumulators
-/// are started and merged once per theft. A deterministic stream treats every offer as taken.
-///
-/// `far` follows `near` in the stream, or precedes it if `backward`. A thief waits a moment to see if
-/// `near` sets `withdrawn`, and then leaves it alone.
+/// are started and merged once per theft.
 #[inline]
-pub(super) fn offer<T, K: Sink<T>, P: Send>(
-    (sink, acc, at): (&K, &mut K::Acc, Place<'_>),
-    backward: bool,
-    near: impl FnOnce(&mut K::Acc) + Send,
+pub(super) fn offer<A: Default + Send, P: Send>(
+    (acc, merge, at): (&mut A, impl FnOnce(&mut A, &mut A), &Place<'_>),
+    terms: Terms<'_>,
+    near: impl FnOnce(&mut A) + Send,
     far: P,
-    withdrawn: Option<&AtomicBool>,
-    stolen: impl FnOnce(P, &mut K::Acc) + Send,
+    stolen: impl FnOnce(P, &mut A) + Send,
 ) -> Option<P> {
-    let (mut near, mut far, mut other) = (Some(near), Some((far, stolen)), None);
+    let (mut near, mut far) = (Some(near), Some((far, stolen)));
     let mut run_near = || {
         if let Some(near) = mem::take(&mut near) {
             near(acc);
         }
     };
-    let mut take_far = || {
-        if let Some((far, stolen)) = mem::take(&mut far) {
-            stolen(far, other.insert(fresh::<K::Acc>()).as_mut());
-        }
-    };
-    join_offering(at, &mut run_near, withdrawn, &mut take_far);
-    if let Some(other) = &mut other {
-        merge(sink, acc, other, backward);
+    if const { size_of::<A>() <= LARGEST_ON_STACK } {
+        let mut other = None;
+        join_offering(at, terms, &mut run_near, &mut || {
+            if let Some((far, stolen)) = mem::take(&mut far) {
+                // On the thief's own stack, where the owner's writes do not disturb it.
+                let mut own = A::default();
+                stolen(far, &mut own);
+                other = Some(own);
+            }
+        });
+        other.as_mut().map(|other| merge(acc, other));
+    } else {
+        let mut other = None;
+        join_offering(at, terms, &mut run_near, &mut || {
+            if let Some((far, stolen)) = mem::take(&mut far) {
+                stolen(far, other.insert(fresh::<A>()).as_mut());
+            }
+        });
+        other.as_mut().map(|other| merge(acc, other));
     }
     Some(far?.0)
 }
 
 /// All of [`offer`] that need not be compiled again for each stream.
 fn join_offering(
-    at: Place<'_>,
+    at: &Place<'_>,
+    terms: Terms<'_>,
     near: &mut (dyn FnMut() + Send),
-    withdrawn: Option<&AtomicBool>,
     take_far: &mut (dyn FnMut() + Send),
 ) {
-    let far = |is_stolen| {
-        let is_taken = at.plan().deterministic || is_stolen && withdrawn.is_none_or(stays_unset);
+    let near = || at.stop_on_unwind(near);
+    let far = move |is_stolen| {
+        let is_taken = match terms {
+            Terms::Plain | Terms::Share(_) => is_stolen,
+            Terms::Final => true,
+            Terms::Unless(withdrawn) => is_stolen && stays_unset(withdrawn),
+        };
         is_taken.then(|| at.stop_on_unwind(take_far))
     };
-    if join_context(|| at.stop_on_unwind(near), far).1.is_none() {
+    let ((), taken) = match terms {
+        Terms::Share(share) => join_share(share, near, far),
+        _ => join_context(near, far),
+    };
+    if taken.is_none() {
         note_taken_back();
     }
 }
@@ -73,9 +103,11 @@ fn stays_unset(flag: &AtomicBool) -> bool {
     false
 }
 
-/// [`offer`], for parts that have no positions: each gets a place that tells which comes first.
+/// [`offer`], for parts that have no positions: each gets a place that tells which comes first. If
+/// the grouping `is_fixed`, `far` is never handed back.
 pub(crate) fn in_order<T, K: Sink<T>, P: Send>(
     (sink, acc, at): (&K, &mut K::Acc, Place<'_>),
+    is_fixed: bool,
     near: impl FnOnce(&mut K::Acc, Place<'_>) + Send,
     far: P,
     stolen: impl FnOnce(P, &mut K::Acc, Place<'_>) + Send,
@@ -83,7 +115,9 @@ pub(crate) fn in_order<T, K: Sink<T>, P: Send>(
     let pair = at.nested(at.plan());
     let [near_at, far_at] = pair.whole().split_at(1);
     let stolen = |far, acc: &mut K::Acc| stolen(far, acc, far_at.last());
-    offer((sink, acc, at), false, |acc| near(acc, near_at), far, None, stolen)
+    let terms = if is_fixed { Terms::Final } else { Terms::Plain };
+    let to = (acc, |left: &mut _, right: &mut _| merge(sink, left, right), &at);
+    offer(to, terms, |acc| near(acc, near_at), far, stolen)
 }
 
 /// Not inlined, so that no frame of a recursion has room for a large accumulator.
@@ -92,18 +126,20 @@ pub(super) fn fresh<A: Default>() -> Box<A> {
     Box::default()
 }
 
-/// Moves `other` into `acc`. Not inlined, so that no frame of a recursion has room for either.
-#[inline(never)]
-pub(super) fn merge<T, K: Sink<T>>(
-    sink: &K,
-    acc: &mut K::Acc,
-    other: &mut K::Acc,
-    other_is_earlier: bool,
-) {
-    if other_is_earlier {
-        mem::swap(acc, other);
+/// Lends `code` a new accumulator.
+#[inline]
+pub(super) fn with_fresh<A: Default>(code: impl FnOnce(&mut A)) {
+    if const { size_of::<A>() <= LARGEST_ON_STACK } {
+        code(&mut A::default());
+    } else {
+        code(&mut fresh::<A>());
     }
-    sink.merge(acc, other);
+}
+
+/// Not inlined, so that no frame of a recursion has room for either accumulator.
+#[inline(never)]
+pub(super) fn merge<T, K: Sink<T>>(sink: &K, left: &mut K::Acc, right: &mut K::Acc) {
+    sink.merge(left, right);
 }
 
 /// Drives two streams into `sink`, as one. `lens` are their lengths, if known.
@@ -124,20 +160,23 @@ pub(crate) fn both<T, K: Sink<T>>(
     let right = |acc: &mut K::Acc| _ = (!right_at.is_skipped()).then(|| right(acc, right_at));
 
     if const { K::ORDER.is_backward() } {
-        let mut later = fresh();
-        right(&mut later);
-        left(acc);
-        return merge(sink, acc, &mut later, false);
+        return with_fresh(|later| {
+            right(later);
+            left(acc);
+            merge(sink, acc, later);
+        });
     }
+    let is_fixed = K::grouping().is_fixed(at);
+    let is_quick = !is_fixed && total.is_some_and(|total| total <= at.quick);
     // A search puts every thread on the left, if that has an item for each.
-    let fills_pool =
-        || at.plan().deterministic || lens[0].is_none_or(|len| len >= current_parallelism());
-    if total.is_some_and(|total| total <= at.quick) || K::ORDER.is_search() && fills_pool() {
+    let fills_pool = || is_fixed || lens[0].is_none_or(|len| len >= current_parallelism());
+    if is_quick || K::ORDER.is_search() && fills_pool() {
         left(acc);
-        right(acc);
-    } else if let Some(right) =
-        offer((sink, acc, at), false, left, right, None, |right, acc| right(acc))
-    {
+        return right(acc);
+    }
+    let terms = if is_fixed { Terms::Final } else { Terms::Plain };
+    let to = (&mut *acc, |left: &mut _, right: &mut _| merge(sink, left, right), &at);
+    if let Some(right) = offer(to, terms, left, right, |right, acc| right(acc)) {
         right(acc);
     }
 }

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use ws_sync::Mutex;
 
-use super::branch::{fresh, merge};
+use super::branch::fresh;
 use super::erased::join;
-use super::{Driver, Pace, Piece, Sink};
+use super::forecast::in_block;
+use super::{Driver, Pace, Piece, Sink, Stretch};
 use crate::Source;
 use crate::lock::lock_patiently;
 
@@ -23,35 +24,29 @@ type Share<S> = Arc<Mutex<Option<Piece<S>>>>;
 /// A block to run, and the share that goes on from it.
 type Claim<S> = (Piece<S>, Share<S>);
 
-/// An accumulator, and a position among its items.
-type Stretch<A> = (usize, Box<A>);
-
 struct Crew<'a, S: Source, K: Sink<S::Item>> {
     driver: &'a Driver<'a, S, K>,
     /// Each share under its length when it was last seen, the longest last. Locked once per theft,
     /// and before any share.
     shares: Mutex<Vec<(usize, Share<S>)>>,
-    finished: Mutex<Vec<Stretch<K::Acc>>>,
+    finished: Mutex<Vec<Box<Stretch<K::Acc>>>>,
 }
 
-pub(super) fn run<S, K>(driver: &Driver<'_, S, K>, piece: Piece<S>, acc: &mut K::Acc)
+pub(super) fn run<S, K>(driver: &Driver<'_, S, K>, piece: Piece<S>, stretch: &mut Stretch<K::Acc>)
 where
     S: Source,
     K: Sink<S::Item>,
 {
     let crew = Crew { driver, shares: Mutex::default(), finished: Mutex::default() };
-    let pace = driver.new_pace();
+    let pace = driver.cutter.new_pace();
     let first = crew.publish(piece, pace.block(), &mut crew.shares.lock());
     crew.serve(first, pace);
     let mut stretches = std::mem::take(&mut *crew.finished.lock());
-    stretches.sort_unstable_by_key(|stretch| stretch.0);
+    stretches.sort_unstable_by_key(|stretch| stretch.grains.start);
     if K::ORDER.is_backward() {
-        let mut earlier = fresh();
-        crew.merge_into(&mut earlier, &mut stretches);
-        merge(driver.sink, acc, &mut earlier, true);
-    } else {
-        crew.merge_into(acc, &mut stretches);
+        stretches.reverse();
     }
+    crew.merge_into(stretch, &mut stretches);
 }
 
 impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
@@ -61,7 +56,7 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
         let recruit = |is_stolen: bool| {
             if is_stolen {
                 self.driver.cutter.whole.stop_on_unwind(|| {
-                    let pace = self.driver.new_pace();
+                    let pace = self.driver.cutter.new_pace();
                     if let Some(claim) = self.steal(pace.block()) {
                         self.serve(claim, pace);
                     }
@@ -73,13 +68,13 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
     }
 
     fn stay(&self, (first, share): Claim<S>, mut pace: Pace) {
-        self.driver.attend(first, |first| {
-            let mut claim = (first, share);
+        self.driver.attend(first, &mut |first| {
+            let mut claim = (first, Arc::clone(&share));
             let mut stretches = Vec::new();
             loop {
-                self.work_off(claim, &mut pace, &mut stretches);
+                stretches.push(self.work_off(claim, &mut pace));
                 // What this thread's items cost says little of another's.
-                pace = self.driver.new_pace();
+                pace = self.driver.cutter.new_pace();
                 let Some(next) = self.steal(pace.block()) else { break };
                 claim = next;
             }
@@ -87,19 +82,18 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
         });
     }
 
-    fn work_off(&self, (first, share): Claim<S>, pace: &mut Pace, out: &mut Vec<Stretch<K::Acc>>) {
-        let (mut next, known) = (Some(first), out.len());
+    fn work_off(&self, (first, share): Claim<S>, pace: &mut Pace) -> Box<Stretch<K::Acc>> {
+        let (mut next, mut stretch) = (Some(first), fresh());
         while let Some(block) = next.filter(|block| !self.driver.place(block).is_skipped()) {
-            if out.len() == known || self.driver.cutter.whole.plan().deterministic {
-                out.push((block.start, fresh()));
-            }
-            let (_, acc) = out.last_mut().expect("a stretch is open");
-            self.driver.paced(block, acc, pace);
+            let len = block.len;
+            in_block(len > 1, |quick| self.driver.feed(block, &mut stretch, quick));
+            pace.record(len);
             let mut rest = lock_patiently(&share);
             next = rest.take().map(|piece| self.take_block(piece, pace.block(), &mut rest));
         }
         let unwanted = lock_patiently(&share).take();
         drop(unwanted);
+        stretch
     }
 
     /// Returns the next block of `piece`, and leaves what follows in `rest`.
@@ -109,10 +103,7 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
         block: usize,
         rest: &mut Option<Piece<S>>,
     ) -> Piece<S> {
-        if !self.driver.cutter.is_one_block(piece.len, block) {
-            let len = block.min(piece.len - self.driver.cutter.whole.plan().min_len);
-            *rest = Some(Driver::<S, K>::keep(&mut piece, len));
-        }
+        *rest = self.driver.keep(&mut piece, block);
         piece
     }
 
@@ -140,35 +131,25 @@ impl<S: Source, K: Sink<S::Item>> Crew<'_, S, K> {
                 file(&mut shares, piece.len, &share);
                 continue;
             }
-            let kept = self.left_to_owner(piece, block);
-            let taken = if kept == 0 { slot.take()? } else { Driver::<S, K>::keep(piece, kept) };
+            let kept = match K::ORDER.is_search() {
+                true => self.driver.cutter.step(piece.grains(), block),
+                false => piece.len / 2,
+            };
+            let taken = if kept == 0 { slot.take()? } else { self.driver.keep(piece, kept)? };
             file(&mut shares, kept, &share);
             drop(slot);
             return Some(self.publish(taken, block, &mut shares));
         }
     }
 
-    fn left_to_owner(&self, piece: &Piece<S>, block: usize) -> usize {
-        let (half, plan) = (piece.len / 2, self.driver.cutter.whole.plan());
-        match half {
-            // Whole blocks, and never one of the last two, whose lengths depend on each other.
-            _ if plan.deterministic && half / 2 < block => 0,
-            _ if plan.deterministic => half - half % block,
-            _ if half < plan.min_len => 0,
-            _ if K::ORDER.is_search() => self.driver.cutter.step(piece.positions(), block),
-            _ => half,
+    fn merge_into(&self, first: &mut Stretch<K::Acc>, others: &mut [Box<Stretch<K::Acc>>]) {
+        if others.len() <= SEQUENTIAL_MERGES {
+            return others.iter_mut().for_each(|next| self.driver.append(first, next));
         }
-    }
-
-    fn merge_into(&self, acc: &mut K::Acc, stretches: &mut [Stretch<K::Acc>]) {
-        let sink = self.driver.sink;
-        if stretches.len() <= SEQUENTIAL_MERGES {
-            return stretches.iter_mut().for_each(|(_, next)| merge(sink, acc, next, false));
-        }
-        let (left, right) = stretches.split_at_mut(stretches.len() / 2);
-        let ((_, middle), right) = right.split_first_mut().expect("both halves have stretches");
-        join(|| self.merge_into(acc, left), |_| self.merge_into(middle, right));
-        merge(sink, acc, middle, false);
+        let (left, right) = others.split_at_mut(others.len() / 2);
+        let (middle, right) = right.split_first_mut().expect("both halves have stretches");
+        join(|| self.merge_into(first, left), |_| self.merge_into(middle, right));
+        self.driver.append(first, middle);
     }
 }
 

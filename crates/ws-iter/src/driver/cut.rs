@@ -1,14 +1,18 @@
-//! Where to cut a source. Nothing here depends on its type, so it is compiled once.
+//! Where to cut a piece whose cost is not known.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ws_forkjoin::{current_parallelism, should_split};
 
-use super::{Order, Pace, Place, Plan, pace};
+use super::branch::Terms;
+use super::forecast::in_block;
+use super::layout::LONGEST_LEAF;
+use super::part::Work;
+use super::{Layout, Pace, Place, Profile, pace};
 
-/// Long blocks start at a multiple of this, so that their loops are aligned as a sequential one is.
-pub(super) const ALIGNMENT: usize = 64;
+/// A cut between threads moves by no more than this part of a share, to be aligned.
+const SLACK: usize = 64;
 /// A search goes on in steps of what lies behind it, divided by twice the threads or by this. Each
 /// stolen step is a frame on some stack.
 const MOST_SEARCH_STEPS: usize = 32;
@@ -16,9 +20,8 @@ const MOST_SEARCH_STEPS: usize = 32;
 /// How to cut a piece next.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Cut {
-    /// Into a share for each of this many threads, so that none has to wait for an item to end. One
-    /// thread's is cut in half, which keeps a chain of thefts, and so the stack, logarithmic.
-    Shares(usize),
+    /// In half, which keeps a chain of thefts, and so the stack, logarithmic.
+    Half,
     /// In half if nothing else is on offer, and else after one block.
     OnDemand,
     /// After a step that is short beside what has been searched, so that all threads stay near the
@@ -26,78 +29,89 @@ pub(super) enum Cut {
     Step,
 }
 
-/// Decides the cuts of one source. Pieces are given by their positions in it.
+/// Decides the cuts of one source. Pieces are given by their grains.
 pub(super) struct Cutter<'a> {
     pub(super) whole: Place<'a>,
+    pub(super) layout: Layout,
     pub(super) threads: usize,
-    order: Order,
+    pub(super) profile: Profile,
     /// The block that a search has last found fitting. Relaxed: it is only a hint.
     shortest_step: AtomicUsize,
 }
 
 impl<'a> Cutter<'a> {
     #[inline]
-    pub(super) fn new(whole: Place<'a>, order: Order) -> Self {
-        Cutter { whole, threads: current_parallelism(), order, shortest_step: AtomicUsize::new(0) }
-    }
-
-    pub(super) fn new_pace(&self, accumulator_bytes: usize) -> Pace {
-        let plan = self.whole.plan();
-        let max = pace::max_block(self.whole.positions().len(), self.threads, &plan);
-        let min = if plan.deterministic { max } else { plan.min_len };
-        Pace::new(min, max).among(self.threads).carrying(accumulator_bytes)
+    pub(super) fn new(whole: Place<'a>, layout: Layout, profile: Profile) -> Self {
+        let (whole, threads) = (whole.among_leaves(layout.leaves()), current_parallelism());
+        Cutter { whole, layout, threads, profile, shortest_step: AtomicUsize::new(0) }
     }
 
     #[inline]
-    pub(super) fn is_one_block(&self, len: usize, block: usize) -> bool {
-        len <= block || len / 2 < self.whole.plan().min_len
+    pub(super) fn place(&self, grains: Range<usize>) -> Place<'a> {
+        self.whole.part(self.layout.positions(grains))
     }
 
-    pub(super) fn first_cut(&self) -> Cut {
-        match self.threads {
-            2.. if self.order.is_search() => Cut::Step,
-            1 => Cut::OnDemand,
-            // The first halving is all that two threads need.
-            2 => Cut::Shares(1),
-            threads => Cut::Shares(threads),
+    /// Starts a thread on a piece.
+    pub(super) fn begin(&self, work: &mut dyn Work, cut: Cut) {
+        self.run_blocks(work, &mut self.new_pace(), cut);
+    }
+
+    fn run_blocks(&self, work: &mut dyn Work, pace: &mut Pace, mut cut: Cut) {
+        while let piece = work.grains()
+            && !piece.is_empty()
+            && !self.place(piece.clone()).is_skipped()
+        {
+            if piece.len() <= pace.block() {
+                in_block(piece.len() > 1, |quick| work.feed(piece.len(), quick));
+                return pace.record(piece.len());
+            }
+            let (kept, offered) = self.cut(piece, pace.block(), cut);
+            let near = &mut |work: &mut dyn Work| {
+                self.run_blocks(work, pace, Cut::OnDemand);
+                if offered == Cut::Step {
+                    // This spares the thief of the next step from finding the block again.
+                    self.shortest_step.store(pace.block(), Relaxed);
+                }
+            };
+            work.offer(kept, Terms::Plain, near, &mut |far| self.begin(far, offered));
+            cut = if offered == Cut::Step { Cut::Step } else { Cut::OnDemand };
         }
     }
 
-    /// How much to keep of a piece of more than one block, and how to go on with that and, if it is
-    /// stolen, with the rest.
-    pub(super) fn cut(&self, piece: Range<usize>, block: usize, cut: Cut) -> (usize, Cut, Cut) {
-        let (len, Plan { min_len, deterministic, .. }) = (piece.len(), self.whole.plan());
-        let (kept, near, far) = match cut {
-            _ if deterministic => (len / 2, Cut::OnDemand, Cut::OnDemand),
-            Cut::Step => (self.step(piece.clone(), block), Cut::OnDemand, Cut::Step),
-            Cut::Shares(threads @ 2..) => {
-                let kept = threads / 2;
-                // Uneven cuts would make it harder to keep blocks between both limits.
-                let is_even = threads % 2 == 0 || min_len > 1;
-                let uneven = || (len / threads * kept + len % threads / 2).max(1);
-                let at = if is_even { len / 2 } else { uneven() };
-                (at, Cut::Shares(kept), Cut::Shares(threads - kept))
-            }
-            Cut::OnDemand if !should_split() => {
-                (block.min(len - min_len), Cut::OnDemand, Cut::Shares(1))
-            }
-            Cut::Shares(_) | Cut::OnDemand => (len / 2, Cut::OnDemand, Cut::Shares(1)),
-        };
-        let may_align =
-            kept >= 2 * ALIGNMENT && !self.order.is_backward() && self.whole.plan().is_free();
-        (if may_align { kept - (piece.start + kept) % ALIGNMENT } else { kept }, near, far)
+    pub(super) fn new_pace(&self) -> Pace {
+        let max = pace::max_block(self.whole.positions().len(), self.threads) / self.layout.grain;
+        let max = max.clamp(1, self.layout.max_block);
+        Pace::new(1, max).among(self.threads).carrying(self.profile.accumulator_bytes)
+    }
+
+    /// How much to keep of a piece of more than one block, and how a thief is to go on with the rest.
+    fn cut(&self, piece: Range<usize>, block: usize, cut: Cut) -> (usize, Cut) {
+        match cut {
+            Cut::Step => (self.aligned(piece.start, self.step(piece, block), 2), Cut::Step),
+            Cut::OnDemand if !should_split() => (self.aligned(piece.start, block, 2), Cut::Half),
+            Cut::Half | Cut::OnDemand => (self.share(piece.clone(), piece.len() / 2), Cut::Half),
+        }
+    }
+
+    /// About `len` grains of a piece, but neither none nor all.
+    #[inline]
+    pub(super) fn share(&self, piece: Range<usize>, len: usize) -> usize {
+        self.aligned(piece.start, len.clamp(1, piece.len() - 1), SLACK)
+    }
+
+    /// Shortens `len` by at most a `slack`th, to end at a round position. The next loop is then aligned as
+    /// a sequential one is, and is likely to start a leaf.
+    #[inline]
+    fn aligned(&self, start: usize, len: usize, slack: usize) -> usize {
+        let round = 1 << (len / slack).clamp(1, LONGEST_LEAF).ilog2();
+        if self.profile.order.is_backward() { len } else { len - ((start + len) & (round - 1)) }
     }
 
     /// How much of `piece` a search takes on at once.
     pub(super) fn step(&self, piece: Range<usize>, block: usize) -> usize {
-        let after = self.whole.positions().len() - piece.end;
-        let behind = if self.order.is_backward() { after } else { piece.start };
+        let after = self.layout.grains - piece.end;
+        let behind = if self.profile.order.is_backward() { after } else { piece.start };
         let step = behind / (2 * self.threads).min(MOST_SEARCH_STEPS);
         step.max(block).max(self.shortest_step.load(Relaxed)).min(piece.len() / 2)
-    }
-
-    /// Spares the thief of the next step from finding this out again.
-    pub(super) fn note_fitting_block(&self, block: usize) {
-        self.shortest_step.store(block, Relaxed);
     }
 }

@@ -6,42 +6,46 @@
 //! rest of the piece. Only at the start, or when it has nothing else on offer, does a thread cut its
 //! piece in two instead.
 
-mod account;
 mod branch;
 mod crew;
 mod cut;
 mod erased;
+mod forecast;
+mod layout;
 mod pace;
+mod part;
 mod plan;
 mod run;
-mod short;
+mod shares;
 mod sink;
+mod stretch;
 mod watch;
 
 use std::marker::PhantomData;
 use std::mem;
-use std::ops::Range;
+
+use ws_forkjoin::in_pool;
 
 use crate::Source;
 use crate::sealed::Key;
-use branch::offer;
 pub(crate) use branch::{both, in_order};
-use cut::{Cut, Cutter};
+use cut::Cutter;
 pub(crate) use erased::in_current_pool;
+use forecast::Forecast;
+use layout::Layout;
+pub(crate) use layout::{Grouping, Start};
 pub(crate) use pace::{MAX_BLOCK, Pace};
-pub(crate) use plan::Plan;
+use part::{Driver, Part, Piece};
+pub(crate) use plan::{Limits, Plan};
 pub(crate) use run::{Place, Run};
 pub(crate) use sink::{
     Attendance, Order, Sink, Stop, accumulator_of, attending, checked_as, deliver, in_front_of,
 };
+use stretch::{Stretch, Tree};
 pub(crate) use watch::Watch;
 
 pub(crate) const MISCOUNTED: &str =
     "a stream's source yielded a different number of items than its `len`";
-
-/// A block's items were cheap together with the streams that they led to, so such a stream of this
-/// length is not worth splitting. It may not be longer: those streams may all have been empty.
-const QUICK_LEN: usize = 32;
 
 /// Adds the items of `source` to `acc`, in parallel.
 ///
@@ -53,12 +57,56 @@ where
     S: Source,
     K: Sink<S::Item>,
 {
-    let len = source.len();
+    let (len, limits) = (source.len(), source.limits(Key));
     assert!(len <= at.positions().len(), "{MISCOUNTED}");
-    match len {
-        0 => {}
-        _ if len <= at.quick => run_block(source, sink, acc, at.part(0, len)),
-        _ => in_current_pool(|| Driver::new(sink, at.part(0, len)).run(source, acc)),
+    if len == 0 {
+        return;
+    }
+    let (at, layout) = (at.part(0..len), Layout::new(len, limits, K::grouping(), at));
+    let profile = Profile::of::<S, K>();
+    if limits == Limits::NONE
+        && layout.leaves() == 1
+        && (len <= at.quick || len == 1 && in_pool() || Forecast::runs_inline(profile.code, len))
+    {
+        return run_block(source, sink, acc, at);
+    }
+    let cutter = Cutter::new(at, layout, profile);
+    let driver = &Driver { sink, cutter, source: PhantomData };
+    // A fold under `with_max_len` must not go on with the items of an earlier source.
+    let starts_afresh = K::ORDER.is_backward() || limits.max < usize::MAX;
+    branch::with_fresh(|stretch: &mut Stretch<K::Acc>| {
+        if !starts_afresh {
+            mem::swap(acc, &mut stretch.last);
+        }
+        let piece = Some(Piece { source, start: 0, len: layout.grains });
+        driver.cutter.run(&mut Part { driver, piece, stretch });
+        if starts_afresh {
+            branch::merge(sink, acc, &mut stretch.last);
+        } else {
+            mem::swap(acc, &mut stretch.last);
+        }
+    });
+}
+
+/// What the untyped part of the driver must know of a stream's types.
+#[derive(Clone, Copy)]
+struct Profile {
+    order: Order,
+    has_scratch: bool,
+    accumulator_bytes: usize,
+    /// The address of the inner loop, by which a loop is known.
+    code: usize,
+}
+
+impl Profile {
+    #[inline]
+    fn of<S: Source, K: Sink<S::Item>>() -> Self {
+        Profile {
+            order: K::ORDER,
+            has_scratch: Driver::<S, K>::SCRATCH,
+            accumulator_bytes: size_of::<K::Acc>(),
+            code: run_block::<S, K> as *const () as usize,
+        }
     }
 }
 
@@ -66,154 +114,4 @@ where
 #[inline(never)]
 fn run_block<S: Source, K: Sink<S::Item>>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
     deliver(sink, acc, source.into_items(), at);
-}
-
-/// As [`run_block`], for the items that precede those of `acc`.
-#[inline(never)]
-fn run_earlier_block<S, K>(source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>)
-where
-    S: Source,
-    K: Sink<S::Item>,
-{
-    let mut earlier = K::Acc::default();
-    run_block(source, sink, &mut earlier, at);
-    branch::merge(sink, acc, &mut earlier, true);
-}
-
-/// A part of the source, and where it lies in the whole.
-struct Piece<S> {
-    source: S,
-    start: usize,
-    len: usize,
-}
-
-impl<S> Piece<S> {
-    fn positions(&self) -> Range<usize> {
-        self.start..self.start + self.len
-    }
-}
-
-struct Driver<'a, S, K> {
-    sink: &'a K,
-    cutter: Cutter<'a>,
-    source: PhantomData<fn(S)>,
-}
-
-impl<'a, S: Source, K: Sink<S::Item>> Driver<'a, S, K> {
-    const BACKWARD: bool = K::ORDER.is_backward();
-    const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
-
-    fn new(sink: &'a K, whole: Place<'a>) -> Self {
-        Driver { sink, cutter: Cutter::new(whole, K::ORDER), source: PhantomData }
-    }
-
-    fn run(&self, source: S, acc: &mut K::Acc) {
-        let piece = Piece { source, start: 0, len: self.cutter.whole.positions().len() };
-        if const { Self::BACKWARD } {
-            let mut found = branch::fresh();
-            self.alone_or_shared(piece, &mut found);
-            branch::merge(self.sink, acc, &mut found, false);
-        } else {
-            self.alone_or_shared(piece, acc);
-        }
-    }
-
-    /// Runs `piece`, which no other thread has a part of yet, on as many as will come.
-    fn share(&self, piece: Piece<S>, acc: &mut K::Acc) {
-        if const { Self::SCRATCH } {
-            crew::run(self, piece, acc);
-        } else {
-            self.begin(piece, acc, self.cutter.first_cut());
-        }
-    }
-
-    /// Runs `work` on `piece` with the calling thread's scratch state, if there is any, kept meanwhile.
-    #[inline]
-    fn attend(&self, mut piece: Piece<S>, work: impl FnOnce(Piece<S>)) {
-        if const { !Self::SCRATCH } {
-            return work(piece);
-        }
-        let no_items = piece.source.split_off(piece.len);
-        let attend = |attendance| {
-            no_items.attend(attendance, Key);
-            self.sink.attend(attendance);
-        };
-        attending(attend, || work(piece));
-    }
-
-    /// Starts a thread on a piece whose cost it does not know.
-    fn begin(&self, piece: Piece<S>, acc: &mut K::Acc, cut: Cut) {
-        self.work(piece, acc, &mut self.new_pace(), cut);
-    }
-
-    fn new_pace(&self) -> Pace {
-        self.cutter.new_pace(size_of::<K::Acc>())
-    }
-
-    fn work(&self, mut piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace, mut cut: Cut) {
-        while !self.place(&piece).is_skipped() {
-            let block = pace.block();
-            if self.cutter.is_one_block(piece.len, block) {
-                return self.paced(piece, acc, pace);
-            }
-            let (len, kept, offered) = self.cutter.cut(piece.positions(), block, cut);
-            let is_step = offered == Cut::Step;
-            let far = Self::keep(&mut piece, len);
-            let near = |acc: &mut K::Acc| {
-                if len > block {
-                    self.work(piece, acc, pace, kept);
-                } else {
-                    self.paced(piece, acc, pace);
-                }
-                if is_step {
-                    self.cutter.note_fitting_block(pace.block());
-                }
-            };
-            let stolen = |far, acc: &mut K::Acc| self.begin(far, acc, offered);
-            match offer(
-                (self.sink, acc, self.cutter.whole),
-                Self::BACKWARD,
-                near,
-                far,
-                None,
-                stolen,
-            ) {
-                Some(far) => piece = far,
-                None => return,
-            }
-            cut = if is_step { Cut::Step } else { Cut::OnDemand };
-        }
-    }
-
-    /// Keeps the `len` items of `piece` that are to run first, and returns the others.
-    #[inline]
-    fn keep(piece: &mut Piece<S>, len: usize) -> Piece<S> {
-        let at = if Self::BACKWARD { piece.len - len } else { len };
-        let source = piece.source.split_off(at);
-        let back = Piece { source, start: piece.start + at, len: piece.len - at };
-        piece.len = at;
-        if Self::BACKWARD { mem::replace(piece, back) } else { back }
-    }
-
-    #[inline]
-    fn place(&self, piece: &Piece<S>) -> Place<'a> {
-        self.cutter.whole.part(piece.start, piece.len)
-    }
-
-    fn paced(&self, piece: Piece<S>, acc: &mut K::Acc, pace: &mut Pace) {
-        let (len, plan) = (piece.len, self.cutter.whole.plan());
-        let was_timed = len > 1 && plan.min_len == 1 && !plan.deterministic;
-        self.feed(piece, acc, if was_timed { QUICK_LEN } else { 0 });
-        pace.record(len);
-    }
-
-    #[inline]
-    fn feed(&self, piece: Piece<S>, acc: &mut K::Acc, quick: usize) {
-        let at = self.place(&piece).with_quick(quick);
-        if const { Self::BACKWARD } {
-            run_earlier_block(piece.source, self.sink, acc, at);
-        } else {
-            run_block(piece.source, self.sink, acc, at);
-        }
-    }
 }

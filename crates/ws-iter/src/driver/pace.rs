@@ -10,13 +10,11 @@ use std::time::Duration;
 
 use ws_sync::clock;
 
-use super::Plan;
-
 /// What a block should take. The end of a loop over main memory costs about 300 ns, and a thief
 /// waits 20 µs for an answer before it issues a barrier.
-const BLOCK_TIME: Duration = Duration::from_micros(8);
+pub(super) const BLOCK_TIME: Duration = Duration::from_micros(8);
 /// What it should take where no thief waits, so that only a stop has to.
-const LONE_BLOCK_TIME: Duration = Duration::from_micros(64);
+pub(super) const LONE_BLOCK_TIME: Duration = Duration::from_micros(64);
 /// An accumulator is moved a few times for each block, so a block takes at least this long for each
 /// of its bytes.
 const NANOS_PER_BYTE: u64 = 8;
@@ -35,20 +33,14 @@ const BLOCKS_PER_THREAD: usize = 8;
 /// Shorter blocks of cheap items would be mostly overhead, so a short source gets fewer.
 const WORTHWHILE_BLOCK: usize = 256;
 const FEWEST_BLOCKS_PER_THREAD: usize = 2;
-/// For a deterministic stream, which must not depend on the number of threads.
-const DETERMINISTIC_BLOCKS: usize = 256;
 pub(crate) const MAX_BLOCK: usize = 65_536;
 
 /// The longest block for a source of `len` items.
 #[inline]
-pub(super) fn max_block(len: usize, threads: usize, plan: &Plan) -> usize {
-    let block = if plan.deterministic {
-        len / DETERMINISTIC_BLOCKS
-    } else {
-        let share = len / threads;
-        (share / BLOCKS_PER_THREAD).max(WORTHWHILE_BLOCK).min(share / FEWEST_BLOCKS_PER_THREAD)
-    };
-    block.min(MAX_BLOCK).min(plan.max_len).max(plan.min_len)
+pub(super) fn max_block(len: usize, threads: usize) -> usize {
+    let share = len / threads;
+    let block = (share / BLOCKS_PER_THREAD).max(WORTHWHILE_BLOCK);
+    block.min(share / FEWEST_BLOCKS_PER_THREAD).min(MAX_BLOCK)
 }
 
 /// One thread's block length, fitted to what its latest items cost.

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use ws_forkjoin::is_cancelled;
 
-use super::{Plan, Stop};
+use super::{Plan, Start, Stop};
 
 /// One pass over a source.
 #[derive(Debug)]
@@ -17,12 +17,10 @@ pub(crate) struct Run<'a> {
     floor: AtomicUsize,
     /// Blocks that start at or after this position are skipped.
     cutoff: AtomicUsize,
-    /// The length of a source that has turned out to be short, if any has.
-    short_len: AtomicUsize,
     /// The part of the enclosing stream that this one stands for.
     outer: Option<Place<'a>>,
-    /// The run that encloses all others, unless that is this one.
-    outermost: Option<&'a Run<'a>>,
+    /// The run that encloses all others, unless that is this one, and this one's position in it.
+    outermost: Option<(&'a Run<'a>, usize)>,
     /// Whether this run or one inside it has been cut. Until then, no outer place need be looked at.
     was_cut: AtomicBool,
 }
@@ -30,20 +28,16 @@ pub(crate) struct Run<'a> {
 impl Run<'_> {
     #[inline]
     pub(crate) fn new(plan: Plan) -> Self {
-        let [floor, cutoff, short_len] = [0, usize::MAX, 0].map(AtomicUsize::new);
-        Run { plan, floor, cutoff, short_len, outer: None, outermost: None, was_cut: false.into() }
+        let [floor, cutoff] = [0, usize::MAX].map(AtomicUsize::new);
+        Run { plan, floor, cutoff, outer: None, outermost: None, was_cut: false.into() }
     }
 
     /// All of its positions.
     #[inline]
     pub(crate) fn whole(&self) -> Place<'_> {
-        let gate = self.outer.and_then(|outer| outer.gate);
-        Place { run: self, gate, start: 0, end: usize::MAX, quick: 0 }
-    }
-
-    #[inline]
-    pub(crate) fn short_len(&self) -> usize {
-        self.short_len.load(Relaxed)
+        let (gate, outer_leaves) = self.outer.map_or((None, 1), |it| (it.gate, it.outer_leaves));
+        let (start, end, accumulator) = (0, usize::MAX, Start::First);
+        Place { run: self, gate, start, end, quick: 0, accumulator, outer_leaves }
     }
 
     /// Runs `work`, and stops every other thread if it unwinds.
@@ -82,6 +76,9 @@ pub struct Place<'a> {
     end: usize,
     /// So many items have been cheap enough here that a stream of them is not worth splitting.
     pub(crate) quick: usize,
+    pub(crate) accumulator: Start,
+    /// How many leaves the streams around a stream at this place have together, as far as it can count.
+    pub(super) outer_leaves: u8,
 }
 
 impl<'a> Place<'a> {
@@ -101,11 +98,10 @@ impl<'a> Place<'a> {
         self.run.outer.is_none()
     }
 
-    /// The `len` positions that follow the first `offset`, which the caller knows to be here.
+    /// The positions at these offsets, which the caller knows to be here.
     #[inline]
-    pub(super) fn part(self, offset: usize, len: usize) -> Self {
-        let start = self.start + offset;
-        Place { start, end: start + len, ..self }
+    pub(super) fn part(self, offsets: Range<usize>) -> Self {
+        Place { start: self.start + offsets.start, end: self.start + offsets.end, ..self }
     }
 
     /// The first `len` positions, or all if there are fewer, and the others.
@@ -126,10 +122,34 @@ impl<'a> Place<'a> {
         Place { quick, ..self }
     }
 
-    /// Notes that `len` items were too few to share.
     #[inline]
-    pub(super) fn note_short(self, len: usize) {
-        self.run.short_len.store(len, Relaxed);
+    pub(super) fn starting(self, accumulator: Start) -> Self {
+        Place { accumulator, ..self }
+    }
+
+    /// For the blocks of a source that has so many leaves.
+    #[inline]
+    pub(super) fn among_leaves(self, leaves: usize) -> Self {
+        let leaves = leaves.try_into().unwrap_or(u8::MAX);
+        Place { outer_leaves: self.outer_leaves.saturating_mul(leaves), ..self }
+    }
+
+    /// Ends `items` when an error or a match elsewhere makes them needless. It costs each item one load,
+    /// which suits a loop that branches on each item anyway.
+    #[inline]
+    pub(crate) fn until_stopped<I: Iterator>(self, items: I) -> impl Iterator<Item = I::Item> {
+        items.take_while(self.is_wanted())
+    }
+
+    #[inline]
+    fn is_wanted<T>(self) -> impl Fn(&T) -> bool {
+        let (run, start) = self.in_outermost();
+        move |_| start < run.cutoff.load(Relaxed)
+    }
+
+    #[inline]
+    fn in_outermost(self) -> (&'a Run<'a>, usize) {
+        self.run.outermost.unwrap_or((self.run, self.start))
     }
 
     /// Whether none of the items here is wanted any more.
@@ -145,7 +165,7 @@ impl<'a> Place<'a> {
         };
         self.is_cut_off()
             || ends_early()
-            || self.run.outermost.is_some_and(|run| run.was_cut.load(Relaxed))
+            || self.run.outermost.is_some_and(|(run, _)| run.was_cut.load(Relaxed))
                 && self.is_outer_cut_off()
             || self.gate.is_some() && self.meets_closed_gate()
     }
@@ -174,14 +194,9 @@ impl<'a> Place<'a> {
 
     /// A run that stands for this place. It stops with it, and is deterministic if it is.
     #[inline]
-    pub(crate) fn nested(self, mut plan: Plan) -> Run<'a> {
-        plan.deterministic |= self.run.plan.deterministic;
-        plan.until_cancelled |= self.run.plan.until_cancelled;
-        Run {
-            outer: Some(self),
-            outermost: self.run.outermost.or(Some(self.run)),
-            ..Run::new(plan)
-        }
+    pub(crate) fn nested(self, plan: Plan) -> Run<'a> {
+        let outermost = Some(self.in_outermost());
+        Run { outer: Some(self), outermost, ..Run::new(plan.and(self.run.plan)) }
     }
 
     /// Runs `work`, and stops every other thread if it unwinds.

@@ -1,6 +1,6 @@
 //! Where a stream's items go.
 
-use super::Place;
+use super::{Grouping, Place};
 
 /// Takes a stream's items, a block at a time. Public only within a private module, which seals the
 /// stream traits.
@@ -16,8 +16,14 @@ pub trait Sink<T>: Sync {
     /// Whether it keeps state for each thread that [attends](Self::attend).
     const SCRATCH: bool = false;
 
-    /// Wraps items where they are made, so that they end at a cancellation if they lead to a `cancellable`.
-    /// A check at the `cancellable` would be too late: the adapters before it may be slow, and let nothing through.
+    /// How the result depends on which items share an accumulator.
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        Grouping::Any
+    }
+
+    /// Wraps items where they are made, so that they end at a stop or a cancellation if the sink wants that.
+    /// A check in `feed` would be too late: the adapters before it may be slow, and let nothing through.
     #[inline(always)]
     fn checked<I: Iterator>(items: I, _: Place<'_>) -> impl Iterator<Item = I::Item> {
         items

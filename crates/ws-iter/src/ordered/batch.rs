@@ -5,9 +5,9 @@ use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{mem, thread, vec};
+use std::{mem, vec};
 
-use ws_forkjoin::{Cancelled, JoinError, JoinHandle, ScopedJoinHandle, TaskState};
+use ws_forkjoin::{Cancelled, HeldPanic, JoinError, JoinHandle, ScopedJoinHandle, TaskState};
 use ws_sync::{Mutex, clock, spin_loop};
 
 /// The clock costs as much as a cheap item, so a task reads it once for this many.
@@ -74,7 +74,7 @@ pub(super) struct Batch<T, R, H: Task> {
     len: usize,
     /// `None` once it has been joined, which sets `outcome`.
     task: Option<H>,
-    outcome: thread::Result<Timing>,
+    outcome: Result<Timing, HeldPanic>,
 }
 
 impl<T, R, H: Task> Batch<T, R, H> {
@@ -100,7 +100,7 @@ impl<T, R, H: Task> Batch<T, R, H> {
     /// Waits for the task, and runs it if nobody has begun to. A panic is kept for its turn.
     pub(super) fn join(&mut self) -> Timing {
         if let Some(task) = self.task.take() {
-            self.outcome = catch_unwind(AssertUnwindSafe(|| task.join()));
+            self.outcome = catch_unwind(AssertUnwindSafe(|| task.join())).map_err(HeldPanic::new);
         }
         self.outcome.as_ref().copied().unwrap_or_default()
     }
@@ -123,7 +123,7 @@ impl<T, R, H: Task> Batch<T, R, H> {
     /// As `spin_for`, but another thread has this one's turn meanwhile.
     pub(super) fn sleep_for(&mut self, limit: Duration) -> bool {
         match self.task.take().map(|task| task.join_timeout(limit)) {
-            Some(Ok(outcome)) => self.outcome = outcome.map_err(payload),
+            Some(Ok(outcome)) => self.outcome = outcome.map_err(payload).map_err(HeldPanic::new),
             Some(Err(task)) => self.task = Some(task),
             None => {}
         }
@@ -147,7 +147,7 @@ impl<T, R, H: Task> Batch<T, R, H> {
         results.into_iter()
     }
 
-    pub(super) fn into_outcome(mut self) -> thread::Result<Timing> {
+    pub(super) fn into_outcome(mut self) -> Result<Timing, HeldPanic> {
         self.join();
         mem::replace(&mut self.outcome, Ok(Timing::default()))
     }

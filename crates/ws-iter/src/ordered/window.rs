@@ -1,7 +1,6 @@
 //! The items that have been read and not yet yielded, and what the consumer does about them.
 
 use std::collections::VecDeque;
-use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, vec};
@@ -169,7 +168,7 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
         self.room += front.len();
         match self.batches.pop_front().map(Batch::into_outcome) {
             Some(Ok(timing)) => self.record_batch(timing),
-            Some(Err(payload)) => resume_unwind(payload),
+            Some(Err(panic)) => panic.resume(),
             None => {}
         }
     }

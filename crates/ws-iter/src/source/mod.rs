@@ -27,7 +27,7 @@ pub use slice::{Slice, SliceMut};
 pub use text::Lines;
 pub use vec::{Drained, Owned};
 
-use crate::driver::{Attendance, Place, Sink, drive};
+use crate::driver::{Attendance, Limits, Place, Sink, drive};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, ParallelIterator};
 
@@ -90,6 +90,12 @@ pub trait Source: Send + Sized {
     #[doc(hidden)]
     fn into_reversed(mut self, _: Key) -> impl Iterator<Item = Self::Item> {
         (0..self.len()).rev().map_while(move |last| self.split_off(last).into_items().next())
+    }
+
+    /// What `with_min_len` and `with_max_len` have asked for.
+    #[doc(hidden)]
+    fn limits(&self, _: Key) -> Limits {
+        Limits::NONE
     }
 
     /// Notes that the calling thread begins or ends its part in the stream.

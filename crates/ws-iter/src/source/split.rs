@@ -85,6 +85,7 @@ fn divide<D: Send, K: Sink<D>>(
         let if_stolen = depth..depths.end.max(deeper.min(DEEPEST_OFFER));
         let rest = in_order(
             (sink, acc, at),
+            at.plan().deterministic,
             |acc, at| divide(near, splitter, (sink, acc, at), depth..depths.end),
             far,
             |far, acc, at| divide(far, splitter, (sink, acc, at), if_stolen),

@@ -121,7 +121,8 @@ rule! {
 }
 rule! {
     "par_lines", Lines, &'a str, |self, text, range| after_match(text, range, &'\n'),
-    |part| part.data.lines()
+    // As in rayon, and unlike `str::lines`, a last line loses a bare carriage return too.
+    |part| part.data.split_terminator('\n').map(|line| line.strip_suffix('\r').unwrap_or(line))
 }
 rule! {
     "par_split_whitespace", Words, &'a str,

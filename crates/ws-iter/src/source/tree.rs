@@ -1,11 +1,13 @@
 //! The nodes of a tree, which are found on the way.
 
-use std::{fmt, iter};
+use std::{fmt, iter, mem};
 
-use ws_forkjoin::should_split;
+use ws_forkjoin::{current_parallelism, should_split};
 
 use crate::ParallelIterator;
-use crate::driver::{MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order};
+use crate::driver::{
+    Grouping, MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order,
+};
 
 /// Offers nest no deeper than this, so that a tree of any depth needs little stack.
 pub(super) const DEEPEST_OFFER: usize = 128;
@@ -51,7 +53,7 @@ where
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    WalkTree { root, children_of, order: Visit::Any }
+    walk_tree_prefix(root, children_of)
 }
 
 /// The stream of [`walk_tree`], [`walk_tree_prefix`] and [`walk_tree_postfix`].
@@ -79,7 +81,12 @@ where
 
     fn drive<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let WalkTree { root, children_of, order } = self;
-        let walk = Walk { children_of, order, sink };
+        // A tree has no length to fix its leaves by, so it is cut at fixed depths only where that is asked
+        // for, or where the blocks would otherwise be all that varies.
+        let is_fixed = K::grouping().is_fixed(at)
+            && (at.plan().deterministic
+                || K::grouping() == Grouping::Leaves && current_parallelism() == 1);
+        let walk = Walk { children_of, order, is_fixed, sink };
         in_current_pool(|| walk.begin(vec![Step::Expand(root)], acc, at.with_quick(0), 0));
     }
 }
@@ -88,7 +95,6 @@ where
 enum Visit {
     ParentFirst,
     ParentLast,
-    Any,
 }
 
 enum Step<S> {
@@ -99,6 +105,7 @@ enum Step<S> {
 struct Walk<'a, B, K> {
     children_of: B,
     order: Visit,
+    is_fixed: bool,
     sink: &'a K,
 }
 
@@ -109,7 +116,7 @@ impl<B: Sync, K> Walk<'_, B, K> {
         I: IntoIterator<Item = S>,
         K: Sink<S>,
     {
-        let mut pace = match at.plan().deterministic {
+        let mut pace = match self.is_fixed {
             true => Pace::new(DETERMINISTIC_BLOCK, DETERMINISTIC_BLOCK),
             false => Pace::new(1, MAX_BLOCK),
         };
@@ -130,14 +137,18 @@ impl<B: Sync, K> Walk<'_, B, K> {
         K: Sink<S>,
     {
         while !steps.is_empty() && !at.is_skipped() && self.sink.stop(acc).is_none() {
-            let shares = match at.plan().deterministic {
+            let shares = match self.is_fixed {
                 true => depth < DETERMINISTIC_DEPTH,
                 false => depth < DEEPEST_OFFER && (pace.block() == 1 || should_split()),
             };
             if shares && steps.len() > 1 {
-                let near = steps.split_off(steps.len() / 2);
+                // The last steps of a postfix walk only yield a parent each, which is not worth a theft.
+                let subtree = steps.iter().position(|step| matches!(step, Step::Expand(_)));
+                let offered = subtree.map(|it| it + 1).filter(|&len| len < steps.len());
+                let near = steps.split_off(offered.unwrap_or(0).max(steps.len() / 2));
                 let rest = in_order(
                     (self.sink, acc, at),
+                    self.is_fixed,
                     |acc, at| self.walk(near, acc, at, depth + 1, pace),
                     steps,
                     |far, acc, at| self.begin(far, acc, at, depth + 1),
@@ -147,8 +158,14 @@ impl<B: Sync, K> Walk<'_, B, K> {
             }
             let block = if shares { 1 } else { pace.block() };
             let mut left = block;
-            let nodes =
-                Nodes { walk: self, steps: &mut steps, left: &mut left, may_be_slow: shares };
+            let nodes = Nodes {
+                walk: self,
+                steps: &mut steps,
+                left,
+                set_aside: 0,
+                unused: &mut left,
+                may_be_slow: shares,
+            };
             deliver(self.sink, acc, nodes, at);
             pace.record(block - left);
         }
@@ -160,14 +177,24 @@ struct Nodes<'a, S, B, K> {
     walk: &'a Walk<'a, B, K>,
     steps: &'a mut Vec<Step<S>>,
     /// How many more steps the block may take.
-    left: &'a mut usize,
+    left: usize,
+    /// The same, while a recursion that was too deep returns.
+    set_aside: usize,
+    /// Told of `left` at the end.
+    unused: &'a mut usize,
     may_be_slow: bool,
+}
+
+impl<S, B, K> Drop for Nodes<'_, S, B, K> {
+    fn drop(&mut self) {
+        *self.unused = self.left;
+    }
 }
 
 impl<S, B: Fn(&S) -> I, I: IntoIterator<Item = S>, K> Nodes<'_, S, B, K> {
     #[inline]
     fn pop(&mut self) -> Option<Step<S>> {
-        *self.left = self.left.checked_sub(1)?;
+        self.left = self.left.checked_sub(1)?;
         self.steps.pop()
     }
 
@@ -189,19 +216,81 @@ impl<S, B: Fn(&S) -> I, I: IntoIterator<Item = S>, K> Nodes<'_, S, B, K> {
         None
     }
 
-    /// Folds a subtree as far as the block and `levels` allow, and lists what remains in any order.
-    fn descend<A>(&mut self, node: S, levels: u32, acc: A, step: &mut impl FnMut(A, S) -> A) -> A {
-        let children = (self.walk.children_of)(&node);
-        let mut acc = step(acc, node);
-        for child in children {
-            if levels > 0 && *self.left > 0 {
-                *self.left -= 1;
-                acc = self.descend(child, levels - 1, acc, step);
-            } else {
-                self.steps.push(Step::Expand(child));
+    /// Folds a subtree. If the block or the `levels` end first, it lists the steps that remain, from first
+    /// to last.
+    ///
+    /// One call covers three levels, since a call costs more than a cheap node does.
+    fn descend<A, F: FnMut(A, S) -> A, const PARENT_FIRST: bool>(
+        &mut self,
+        node: S,
+        levels: u32,
+        acc: A,
+        step: &mut F,
+    ) -> A {
+        self.visit::<A, F, PARENT_FIRST>(
+            node,
+            acc,
+            step,
+            #[inline(always)]
+            |nodes, child, acc, step| {
+                nodes.visit::<A, F, PARENT_FIRST>(
+                    child,
+                    acc,
+                    step,
+                    #[inline(always)]
+                    |nodes, child, acc, step| {
+                        nodes.visit::<A, F, PARENT_FIRST>(
+                            child,
+                            acc,
+                            step,
+                            #[inline(always)]
+                            |nodes, child, acc, step| match levels.checked_sub(3) {
+                                Some(levels) => {
+                                    nodes.descend::<A, F, PARENT_FIRST>(child, levels, acc, step)
+                                }
+                                None => (nodes.list_too_deep(child), acc).1,
+                            },
+                        )
+                    },
+                )
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn visit<A, F: FnMut(A, S) -> A, const PARENT_FIRST: bool>(
+        &mut self,
+        node: S,
+        mut acc: A,
+        step: &mut F,
+        visit_child: impl Fn(&mut Self, S, A, &mut F) -> A,
+    ) -> A {
+        let mut children = (self.walk.children_of)(&node).into_iter();
+        let mut parent = Some(node);
+        if let Some(node) = parent.take_if(|_| PARENT_FIRST) {
+            acc = step(acc, node);
+        }
+        while let Some(child) = children.next() {
+            acc = visit_child(self, child, acc, step);
+            self.left = self.left.saturating_sub(1);
+            if self.left == 0 {
+                self.list_rest(children, parent);
+                return acc;
             }
         }
-        acc
+        parent.into_iter().fold(acc, step)
+    }
+
+    /// Ends the recursion as the end of the block would.
+    #[cold]
+    fn list_too_deep(&mut self, node: S) {
+        self.steps.push(Step::Expand(node));
+        self.set_aside = mem::take(&mut self.left);
+    }
+
+    #[cold]
+    fn list_rest(&mut self, children: I::IntoIter, parent: Option<S>) {
+        self.steps.extend(children.map(Step::Expand).chain(parent.map(Step::Yield)));
     }
 }
 
@@ -221,17 +310,25 @@ impl<S, B: Fn(&S) -> I, I: IntoIterator<Item = S>, K> Iterator for Nodes<'_, S, 
         }
     }
 
-    /// Where the order is free, recursion spares most nodes the list.
+    /// Recursion spares most nodes the list.
     fn fold<A, F: FnMut(A, S) -> A>(mut self, mut acc: A, mut step: F) -> A {
         let is_small = size_of::<A>() + size_of::<S>() + size_of::<I::IntoIter>() <= LARGEST_FRAME;
-        if self.walk.order != Visit::Any || self.may_be_slow || !is_small {
+        if self.may_be_slow || !is_small {
             return iter::from_fn(|| self.next()).fold(acc, step);
         }
         while let Some(next) = self.pop() {
-            acc = match next {
-                Step::Expand(node) => self.descend(node, DEEPEST_RECURSION, acc, &mut step),
-                Step::Yield(node) => step(acc, node),
+            let first = self.steps.len();
+            acc = match (next, self.walk.order) {
+                (Step::Yield(node), _) => step(acc, node),
+                (Step::Expand(node), Visit::ParentFirst) => {
+                    self.descend::<A, F, true>(node, DEEPEST_RECURSION, acc, &mut step)
+                }
+                (Step::Expand(node), Visit::ParentLast) => {
+                    self.descend::<A, F, false>(node, DEEPEST_RECURSION, acc, &mut step)
+                }
             };
+            self.steps[first..].reverse();
+            self.left += mem::take(&mut self.set_aside);
         }
         acc
     }

@@ -1,11 +1,13 @@
 //! Parallel streams and sorts, through the facade.
 
+mod beside_rayon;
 mod chains;
 mod edges;
 mod ownership;
 mod pieces;
 mod properties;
 mod reach;
+mod repeatable;
 mod scheduling;
 mod scratch;
 mod sequential_sources;

@@ -230,7 +230,9 @@ fn lines_match_for_any_endings() {
     };
     check(4 * CASES, pieces, |pieces| {
         let text = pieces.concat();
-        assert_eq!(text.par_lines().collect::<Vec<_>>(), Vec::from_iter(text.lines()));
+        // A bare carriage return ends the last line, as it does in rayon.
+        let ended = if text.ends_with('\r') { format!("{text}\n") } else { text.clone() };
+        assert_eq!(text.par_lines().collect::<Vec<_>>(), Vec::from_iter(ended.lines()));
     });
 }
 

@@ -78,36 +78,12 @@ fn no_scratch_state_is_made_for_no_items() {
 }
 
 #[test]
-fn a_deterministic_float_sum_has_the_same_bits_on_every_run_and_pool() {
-    let value = |n: u32| f64::from(n).sin() * 10_f64.powi(n as i32 % 23 - 11);
-    let values: Vec<f64> = (0..20_000).map(value).collect();
-    assert_ne!(
-        values.iter().sum::<f64>(),
-        values.iter().rev().sum::<f64>(),
-        "the order must matter"
-    );
-    let first_sums = Mutex::new(None);
-    in_each_pool(|_| {
-        for _ in 0..5 {
-            let slow = |(index, value): (usize, &f64)| {
-                dawdle(index as u32 % 3000);
-                *value
-            };
-            let sums: [f64; 5] = [
-                values.par_iter().deterministic().enumerate().map(slow).sum(),
-                values
-                    .par_iter()
-                    .enumerate()
-                    .map(slow)
-                    .deterministic()
-                    .reduce(|| 0.0, |a, b| a + b),
-                values.par_iter().deterministic().fold(|| 0.0, |a, b| a + b).sum(),
-                values.par_chunks(7000).deterministic().flat_map(|chunk| chunk).sum(),
-                values.iter().par_bridge().deterministic().sum(),
-            ];
-            let bits = sums.map(f64::to_bits);
-            assert_eq!(bits, *first_sums.lock().unwrap().get_or_insert(bits));
-        }
+fn a_least_length_counts_the_items_before_they_are_chunked() {
+    with_pools(&[2, 8], |pool, workers| {
+        let all = Barrier::new(workers);
+        let numbers = || (0..1000 * workers).into_par_iter().with_min_len(1000);
+        pool.invoke(|| numbers().chunks(1000).for_each(|_| _ = all.wait()));
+        pool.invoke(|| numbers().step_by(1000).for_each(|_| _ = all.wait()));
     });
 }
 

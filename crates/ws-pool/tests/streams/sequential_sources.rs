@@ -264,3 +264,25 @@ fn a_bridge_that_stops_drops_each_item_of_its_batches_once() {
         census.assert_each_dropped_once();
     });
 }
+
+#[test]
+fn an_ordered_map_that_is_dropped_early_loses_no_panic() {
+    for (workers, first_bad) in
+        [1, 2].into_iter().flat_map(|it| (5000..5010).map(move |bad| (it, bad)))
+    {
+        let [raised, handled] = [(); 2].map(|()| std::sync::Arc::new(Counter::default()));
+        let (to_raise, to_handle) = (raised.clone(), handled.clone());
+        let builder = ws_pool::Pool::builder().parallelism(workers);
+        let pool = builder.panic_handler(move |_| _ = to_handle.bump()).build().unwrap();
+        let map = move |item: usize| {
+            std::hint::black_box((0..200).sum::<usize>());
+            if item >= first_bad {
+                to_raise.bump();
+                fail();
+            }
+        };
+        pool.invoke(|| (0..).par_map_ordered(2048, map).take(first_bad - 1).count());
+        drop(pool);
+        assert_eq!(handled.get(), raised.get());
+    }
+}

@@ -1,9 +1,12 @@
-//! A short loop that is called often comes to run on one thread, and must behave as before.
+//! A short loop that is called often comes to be dealt out or run on one thread, and must behave as before.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use ws_pool::prelude::*;
 use ws_testkit::Latch;
 
-use crate::support::{Census, fail, fails, in_each_pool, with_pools};
+use crate::support::{Census, Counter, fail, fails, in_each_pool, with_pools};
 
 #[test]
 fn a_first_item_that_waits_for_the_others_ends_after_many_cheap_calls() {
@@ -50,6 +53,43 @@ fn a_panic_after_many_calls_drops_every_item_once() {
             let checked = tokens.map(|token| if token.id == bad { fail() } else { token });
             assert_eq!(fails(|| checked.collect::<Vec<_>>()), bad < 4);
             census.assert_each_dropped_once();
+        }
+    });
+}
+
+/// Its items meet, so every worker has a share, and then stands by for the next.
+fn keep_dealing(workers: usize, goes_on: impl Fn() -> bool) {
+    let all = std::sync::Barrier::new(workers);
+    while goes_on() {
+        (0..workers).into_par_iter().for_each(|_| _ = all.wait());
+    }
+}
+
+#[test]
+fn workers_that_are_dealt_one_share_after_another_still_come_for_other_work() {
+    with_pools(&[2, 8], |pool, workers| {
+        let (calls, is_done) = (Counter::default(), Arc::new(AtomicBool::new(false)));
+        let finish = || {
+            let is_done = Arc::clone(&is_done);
+            pool.execute(move || is_done.store(true, SeqCst)).unwrap();
+        };
+        pool.invoke(|| {
+            keep_dealing(workers, || {
+                (calls.bump() == 100).then(finish);
+                !is_done.load(SeqCst)
+            });
+        });
+    });
+}
+
+#[test]
+fn a_panic_in_a_dealt_share_reaches_the_caller() {
+    with_pools(&[2, 8], |pool, workers| {
+        let all = std::sync::Barrier::new(workers);
+        for bad in (0..2 * workers).cycle().take(200) {
+            let item = |index| (all.wait(), (index == bad).then(|| fail()));
+            let run = || (0..workers).into_par_iter().for_each(|index| _ = item(index));
+            assert_eq!(fails(|| pool.invoke(run)), bad < workers);
         }
     });
 }

@@ -214,3 +214,49 @@ fn it_ends_only_the_stream_before_it() {
         assert_eq!((errors, after), (100, 100));
     });
 }
+
+/// The worker is at the start of a long block when the caller finds a reason to stop.
+#[test]
+fn few_items_start_after_an_error_or_a_match_even_in_a_long_block() {
+    type Item<'a> = &'a (dyn Fn(u32) -> Option<()> + Sync);
+    let streams: [fn(Item<'_>); 5] = [
+        |item| _ = (0..400_000).into_par_iter().with_min_len(200_000).try_for_each(item),
+        |item| _ = (0..400_000).into_par_iter().with_min_len(200_000).all(|n| item(n).is_some()),
+        |item| {
+            _ = (0..400_000).into_par_iter().with_min_len(200_000).map(item).while_some().count()
+        },
+        |item| {
+            _ = (0..400_000)
+                .into_par_iter()
+                .with_min_len(200_000)
+                .map(item)
+                .collect::<Option<Vec<_>>>()
+        },
+        |item| {
+            let folds =
+                (0..400_000).into_par_iter().with_min_len(200_000).try_fold(|| (), |(), n| item(n));
+            folds.try_reduce(|| (), |(), ()| Some(()));
+        },
+    ];
+    with_pools(&[2], |pool, _| {
+        for stream in streams {
+            let (is_in_block, started) = (ws_testkit::Latch::new(1), Counter::default());
+            let item = |n| match n {
+                0 => (is_in_block.wait(), None).1,
+                200_000 => {
+                    let parks = || pool.stats().guests.parks;
+                    let before = parks();
+                    is_in_block.count_down();
+                    // The caller parks only once it has reported the stop.
+                    while parks() == before {
+                        std::thread::yield_now();
+                    }
+                    Some(())
+                }
+                _ => Some(_ = started.bump()),
+            };
+            pool.invoke(|| stream(&item));
+            assert!(started.get() <= 1, "{} items started", started.get());
+        }
+    });
+}

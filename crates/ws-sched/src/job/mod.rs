@@ -71,6 +71,11 @@ impl Job {
     }
 
     #[inline]
+    pub(crate) fn header_ptr(&self) -> *mut Header {
+        self.0.as_ptr()
+    }
+
+    #[inline]
     fn header(&self) -> &Header {
         // SAFETY: it lives as long as the `Job`.
         unsafe { self.0.as_ref() }

@@ -8,6 +8,7 @@ mod joins;
 mod owner;
 mod request;
 mod search;
+mod standby;
 mod steal;
 mod submit;
 mod suspend;
@@ -66,6 +67,8 @@ pub struct Local<'a> {
     last_deadlock: Cell<Option<Watch>>,
     /// In a terminated pool, the guest's detached forks that have left its deque.
     orphans: Cell<Vec<Job>>,
+    /// The share whose slot it has opened. It must come to that before it runs another job.
+    standby: Cell<Option<usize>>,
 }
 
 impl<'a> Local<'a> {
@@ -90,6 +93,7 @@ impl<'a> Local<'a> {
             is_released: Cell::new(false),
             last_deadlock: Cell::default(),
             orphans: Cell::default(),
+            standby: Cell::default(),
         }
     }
 

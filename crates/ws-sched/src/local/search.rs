@@ -46,9 +46,14 @@ pub(super) struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub(super) fn begin(local: &'a Local<'a>, notified: Option<QueueId>) -> Self {
+    /// `earlier` are the pauses that the thread has made since its last job, if any.
+    pub(super) fn begin(
+        local: &'a Local<'a>,
+        notified: Option<QueueId>,
+        earlier: Option<Pauses<'a>>,
+    ) -> Self {
         let history = &local.own.history;
-        let pauses = Pauses::begin(local, history.spin());
+        let pauses = earlier.unwrap_or_else(|| Pauses::begin(local, history.spin()));
         history.ran_dry(pauses.began);
         Self { local, pauses, notified, is_searcher: false, is_late: notified.is_some() }
     }
@@ -298,7 +303,16 @@ impl<'a> Pauses<'a> {
     pub(super) fn pause(&mut self) {
         self.ask(|| self.local.scheduler.config.backoff.pause(self.idle(self.elapsed)));
         self.rounds = self.rounds.saturating_add(1);
+        self.read_clock();
+    }
+
+    pub(super) fn read_clock(&mut self) {
         self.elapsed = clock::ticks().saturating_sub(self.began);
+    }
+
+    /// The last reading of the clock.
+    pub(super) fn now(&self) -> u64 {
+        self.began + self.elapsed
     }
 
     /// Pauses at least once, and then until `nanos` have passed or `is_over`.

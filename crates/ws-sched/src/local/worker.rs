@@ -100,6 +100,10 @@ impl Local<'_> {
         };
         let mut receipt = None;
         loop {
+            let mut pauses = None;
+            if self.standby.get().is_some() {
+                pauses = self.run_shares(&mut receipt, &is_interrupted);
+            }
             if sleep.has_lenders() && !turns.has_surplus() {
                 receipt = None;
                 sleep.repay_lender();
@@ -135,7 +139,7 @@ impl Local<'_> {
             }
             self.leave_limited_request();
             self.set_seeking(true);
-            match Search::begin(self, notified.take()).run(is_interrupted) {
+            match Search::begin(self, notified.take(), pauses).run(is_interrupted) {
                 Outcome::Found(job) => {
                     if let Some(job) = self.if_in_turn(job) {
                         self.run_keeping_receipt(job, &mut receipt);
@@ -172,7 +176,7 @@ impl Local<'_> {
     }
 
     #[inline(always)]
-    fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
+    pub(super) fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
         let earlier = receipt.take().filter(|receipt| receipt.is_for_family_of(&job));
         let job = match self.sleep.arbiter() {
             Some(arbiter) => self.take_on(arbiter, job),

@@ -4,6 +4,7 @@ mod arbiter;
 mod idle;
 mod notify;
 mod stall;
+mod standby;
 mod turn;
 mod waiters;
 mod worker;
@@ -14,6 +15,7 @@ pub use arbiter::{Absence, Arbiter, Entry};
 use crossbeam_utils::CachePadded;
 use idle::IdleThreads;
 pub(crate) use stall::{STALL_TIMEOUT, StallCheck};
+pub(crate) use standby::Slot;
 use waiters::Waiters;
 pub(crate) use worker::Woken;
 use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -25,7 +27,7 @@ use crate::seat::Seat;
 use crate::state::State;
 use crate::threads::Threads;
 use crate::turns::Turns;
-use crate::util::{WaitList, opaque_debug};
+use crate::util::{Table, WaitList, opaque_debug};
 
 /// The idle threads of a pool, and the rules for waking them.
 pub struct Sleep {
@@ -37,6 +39,8 @@ pub struct Sleep {
     pub(crate) idle: IdleThreads,
     pub(crate) waiters: Waiters,
     pub(crate) line: Line,
+    /// One for each share of a loop.
+    pub(crate) standby: Table<Slot>,
     /// Whether only the waiters can come for a new job. See `stall.rs`.
     shortage: AtomicUsize,
     /// The waiters that have lent their turns. Relaxed: the parker orders it for whoever ends such a wait.
@@ -75,6 +79,7 @@ impl Sleep {
             idle: IdleThreads::new(usual_seats),
             waiters: Waiters::new(usual_seats),
             line,
+            standby: Table::default(),
             shortage: AtomicUsize::new(0),
             lenders: AtomicUsize::new(0),
             stall_epoch: CachePadded::default(),
