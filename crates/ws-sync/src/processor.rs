@@ -16,18 +16,15 @@ pub fn processor() -> Option<u32> {
 pub fn prefetch_frames(address: usize, for_writing: bool) {
     /// About what the frames between a join and the call of a stream take.
     const LINES: usize = 48;
-    for _line in (0..LINES).map(|line| address.wrapping_add(64 * line)) {
-        #[cfg(all(target_arch = "x86_64", not(miri)))]
-        match for_writing {
-            // SAFETY: a prefetch changes nothing that the program can see, and never faults.
-            true => unsafe {
-                std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, nomem))
-            },
-            // SAFETY: as above.
-            false => unsafe {
-                std::arch::asm!("prefetcht0 [{}]", in(reg) _line, options(nostack, nomem))
-            },
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    for line in (0..LINES).map(|line| address.wrapping_add(64 * line)) {
+        // SAFETY: a prefetch changes nothing that the program can see, and never faults.
+        unsafe {
+            match for_writing {
+                true => std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, nomem)),
+                false => std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(nostack, nomem)),
+            }
         }
     }
-    _ = for_writing;
+    _ = (address, for_writing, LINES);
 }

@@ -52,7 +52,9 @@ pub(super) fn offer<A: Default + Send, P: Send>(
                 other = Some(own);
             }
         });
-        other.as_mut().map(|other| merge(acc, other));
+        if let Some(other) = &mut other {
+            merge(acc, other);
+        }
     } else {
         let mut other = None;
         join_offering(at, terms, &mut run_near, &mut || {
@@ -60,7 +62,9 @@ pub(super) fn offer<A: Default + Send, P: Send>(
                 stolen(far, other.insert(fresh::<A>()).as_mut());
             }
         });
-        other.as_mut().map(|other| merge(acc, other));
+        if let Some(other) = &mut other {
+            merge(acc, other);
+        }
     }
     Some(far?.0)
 }

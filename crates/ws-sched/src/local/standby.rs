@@ -111,8 +111,11 @@ impl Local<'_> {
                     return Some(job);
                 }
                 pauses.read_clock();
-            } else if let Some(job) = (pauses.pause(), slot.take()).1 {
-                return Some(job);
+            } else {
+                pauses.pause();
+                if let Some(job) = slot.take() {
+                    return Some(job);
+                }
             }
         }
         None
@@ -122,7 +125,10 @@ impl Local<'_> {
     fn sees_waiting_job(&self, lookout: &mut Lookout) -> bool {
         let mut sees_join = false;
         let other = self.queues.find_marked(|queue| match queue {
-            QueueId::Joins(_) => (sees_join = sees_join || self.queues.len(queue) > 0, false).1,
+            QueueId::Joins(_) => {
+                sees_join = sees_join || self.queues.len(queue) > 0;
+                false
+            }
             _ => self.queues.len(queue) > 0,
         });
         std::mem::replace(&mut lookout.has_seen_join, sees_join) && sees_join || other.is_some()
@@ -131,5 +137,11 @@ impl Local<'_> {
 
 #[inline]
 fn poll<T>(look: impl Fn() -> Option<T>) -> Option<T> {
-    (0..POLLS).find_map(|_| look().or_else(|| (spin_loop(), None).1))
+    for _ in 0..POLLS {
+        match look() {
+            None => spin_loop(),
+            found => return found,
+        }
+    }
+    None
 }

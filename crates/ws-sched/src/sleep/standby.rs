@@ -43,11 +43,15 @@ impl Slot {
             return Err(job);
         }
         // Release: pairs with the exchange in `take` and the swap in `close`, and shows the job.
-        match self.0.compare_exchange(OPEN, job.header_ptr(), Ordering::Release, Ordering::Relaxed)
+        if self
+            .0
+            .compare_exchange(OPEN, job.header_ptr(), Ordering::Release, Ordering::Relaxed)
+            .is_err()
         {
-            Ok(_) => Ok(std::mem::forget(job)),
-            Err(_) => Err(job),
+            return Err(job);
         }
+        std::mem::forget(job);
+        Ok(())
     }
 
     /// Forgets the job that the caller has dealt and returns true, unless the worker has taken it.
@@ -62,7 +66,10 @@ impl Slot {
     pub(crate) fn take(&self) -> Option<Job> {
         match self.0.load(Ordering::Relaxed) {
             OPEN => None,
-            MISSED => (self.change(MISSED, OPEN), None).1,
+            MISSED => {
+                self.change(MISSED, OPEN);
+                None
+            }
             job => {
                 // The caller's frames follow the job, and a share reads from most of them.
                 ws_sync::prefetch_frames(job.addr(), false);
