@@ -132,7 +132,7 @@ impl Options {
         } else if self.scaling {
             "streams"
         } else {
-            "fine coarse footprint tasks waiting streams"
+            "fine coarse footprint tasks waiting loops streams"
         };
         words.split(' ').collect()
     }

@@ -113,12 +113,11 @@ impl Call<'_> {
 
     fn is_one_block(&self, len: usize) -> bool {
         // To balance shares as they run costs a few microseconds, and gains nothing if they are even.
-        let (longest, most) = match self.forecast.is_even() && !self.has_idle_threads {
-            true => (LONE_BLOCK_TIME, usize::MAX),
-            false => (BLOCK_TIME, MAX_BLOCK),
-        };
+        let is_even = self.forecast.is_even() && !self.has_idle_threads;
+        let longest = if is_even { LONE_BLOCK_TIME } else { BLOCK_TIME };
+        // The length is bounded too, since a call that stopped early makes any number of items look quick.
         self.forecast.nanos(len).is_some_and(|nanos| nanos <= longest.as_nanos() as u64)
-            && (2..=self.cutter.layout.max_block.min(most)).contains(&len)
+            && (2..=self.cutter.layout.max_block.min(MAX_BLOCK)).contains(&len)
     }
 
     fn run_paced(&self, work: &mut dyn Work) {

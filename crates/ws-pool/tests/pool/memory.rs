@@ -269,7 +269,7 @@ fn requests_leave_nothing_behind_however_they_end() {
         let (limited, urgent) = (distant.max_threads(1), distant.priority(Priority::High));
         let (low, due) =
             (distant.priority(Priority::Low), limited.timeout(Duration::from_micros(20)));
-        let endless = || (0..usize::MAX).into_par_iter().for_each(|_| ());
+        let endless = || (0..usize::MAX).into_par_iter().until_cancelled().for_each(|_| ());
         let lend = || {
             let borrower = low.submit(|| fib(5)).unwrap();
             urgent.invoke(|| borrower.join()).unwrap();

@@ -93,3 +93,20 @@ fn a_panic_in_a_dealt_share_reaches_the_caller() {
         }
     });
 }
+
+/// Such a call makes the whole of the stream look quick.
+#[test]
+fn an_endless_stream_that_has_always_stopped_at_once_stops_again() {
+    with_pools(&[2], |pool, _| {
+        for _ in 0..100 {
+            let outcome = pool.invoke(|| {
+                ws_pool::try_scope(|scope| {
+                    let cancel = |_| drop(scope.fork(|| Err::<(), _>(())).try_join());
+                    (0..usize::MAX).into_par_iter().until_cancelled().for_each(cancel);
+                    Ok(())
+                })
+            });
+            assert_eq!(outcome, Err(()));
+        }
+    });
+}

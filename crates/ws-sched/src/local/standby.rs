@@ -61,7 +61,12 @@ impl Local<'_> {
     #[inline]
     pub fn stand_by_for(&self, share: usize) {
         // Only the worker's own loop runs jobs as `Running`, and it comes to the slot next.
-        if self.activity.get() == Activity::Running && self.queued() == 0 {
+        if self.activity.get() == Activity::Running
+            && self.queued() == 0
+            && share < self.turns.parallelism()
+            // A turn that was lent must be repaid before another task starts.
+            && !self.sleep.has_lenders()
+        {
             let slot = self.sleep.standby.get_or_init(share, Slot::default);
             self.standby.set(slot.open().then_some(share));
         }
@@ -79,8 +84,11 @@ impl Local<'_> {
             let mut pauses = Pauses::begin(self, history.spin());
             history.ran_dry(pauses.now());
             self.set_seeking(true);
-            let job = self.stand_by(slot, &mut pauses, &mut lookout, is_interrupted);
-            let Some(job) = job.or_else(|| slot.close()) else { return Some(pauses) };
+            let Some(job) = self.stand_by(slot, &mut pauses, &mut lookout, is_interrupted) else {
+                // To run a late share would open the slot again, and put off what the worker leaves for.
+                slot.close().into_iter().for_each(|job| self.scheduler.post(job));
+                return Some(pauses);
+            };
             history.found_work(pauses.now(), false, longest_spin(self.turns.parallelism()));
             self.seat.counters.steals.add(1);
             self.run_keeping_receipt(job, receipt);
