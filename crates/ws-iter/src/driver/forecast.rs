@@ -48,6 +48,12 @@ impl Times {
         Times { total, longest: total / shares, shares, started, latency: None }
     }
 
+    /// For shares that thieves could take from, whose times do not show how even they were.
+    #[inline]
+    pub(super) fn balanced(self) -> Self {
+        Times { longest: 0, ..self }
+    }
+
     #[inline]
     pub(super) fn and(self, later: Self, was_stolen: bool) -> Self {
         let (total, shares) = (self.total + later.total, self.shares + later.shares);
@@ -160,7 +166,7 @@ impl Forecast {
             let new = latency.map_or(0, |latency| 2 * latency.min(old));
             self.round_trip =
                 ((15 * old + new) / 16).clamp(*ROUND_TRIPS.start(), *ROUND_TRIPS.end()) as u32;
-            // Shares that are balanced as they run look even, so this must outlast the calls that it has cost.
+            // Shares that are balanced as they run show nothing, so this must outlast the calls that it has cost.
             let lost = longest.saturating_sub(total / shares + EVEN) * u64::from(CALLS_PER_READING);
             self.imbalance = decayed(self.imbalance.into())
                 .max(lost.saturating_mul(8).min(LONGEST_MEMORY))

@@ -19,6 +19,9 @@ use super::part::Work;
 /// A first item that takes this many nanoseconds more than forecast shows that the loop is not short this time.
 const SLOW_FIRST_ITEM: u64 = 500;
 
+/// A share that takes longer is stolen as usual, and balanced as it runs.
+const LONGEST_SHARE: u64 = LONE_BLOCK_TIME.as_nanos() as u64;
+
 /// No more items than this are worth a forecast, unless they are to be dealt or run inline.
 const FEW: usize = 4;
 
@@ -42,8 +45,9 @@ impl Cutter<'_> {
                     true => forecast.worthwhile_threads(len).clamp(1, self.threads.min(len)),
                     false => 1,
                 };
-            let call =
-                Call { cutter: self, forecast, may_share, has_idle_threads: shares < self.threads };
+            let has_idle_threads = shares < self.threads;
+            let is_short = forecast.nanos(len / shares).is_some_and(|it| it <= LONGEST_SHARE);
+            let call = Call { cutter: self, forecast, may_share, has_idle_threads, is_short };
             forecast.record(len, call.deal(work, 0..shares));
             work.finish();
         });
@@ -65,6 +69,8 @@ struct Call<'a> {
     may_share: bool,
     /// Whether the pool has threads that get no share.
     has_idle_threads: bool,
+    /// Whether the shares are short enough for workers to stand by for them.
+    is_short: bool,
 }
 
 impl Call<'_> {
@@ -90,7 +96,7 @@ impl Call<'_> {
         };
         work.offer(
             self.cutter.share(piece, even + lead.min(even / 2)),
-            if self.forecast.is_known() { Terms::Share(middle) } else { Terms::Plain },
+            if self.is_short { Terms::Share(middle) } else { Terms::Plain },
             &mut |work| near_times = self.deal(work, near.clone()),
             far,
         );
@@ -103,12 +109,14 @@ impl Call<'_> {
 
     fn run_shares(&self, work: &mut dyn Work, shares: usize) -> Times {
         let started = self.forecast.is_due().then(clock::nanos);
-        if self.is_one_block(work.grains().len()) {
+        let is_one_block = self.is_one_block(work.grains().len());
+        if is_one_block {
             work.attend(&mut |work| self.run_block(work));
         } else {
             self.run_paced(work);
         }
-        started.map_or_else(Times::default, |it| Times::new(it, clock::nanos(), shares))
+        let times = started.map_or_else(Times::default, |it| Times::new(it, clock::nanos(), shares));
+        if is_one_block { times } else { times.balanced() }
     }
 
     fn is_one_block(&self, len: usize) -> bool {

@@ -105,10 +105,12 @@ impl Local<'_> {
         is_interrupted: &dyn Fn() -> bool,
     ) -> Option<Job> {
         // Each look costs the loop's caller a few cache misses.
-        let mut next_look = (pauses.now() + VIGIL).min(lookout.looked_at + WAKE_UP);
+        // A deal reaches the workers one halving after another, and a look must not outrun it.
+        let period = VIGIL * u64::from(self.turns.parallelism().max(2).ilog2());
+        let mut next_look = (pauses.now() + period).min(lookout.looked_at + WAKE_UP);
         while !pauses.should_park() && !self.sleep.has_requests() {
             if pauses.now() >= next_look || cfg!(loom) {
-                (lookout.looked_at, next_look) = (pauses.now(), pauses.now() + VIGIL);
+                (lookout.looked_at, next_look) = (pauses.now(), pauses.now() + period);
                 if is_interrupted() || self.sleep.wants_parking() || self.sees_waiting_job(lookout)
                 {
                     break;
