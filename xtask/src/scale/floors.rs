@@ -10,7 +10,8 @@ use super::table;
 type Floor = (&'static str, u64, f64);
 
 const FLOORS: &[Floor] = &[
-    ("phases-50us", 8, 0.77),
+    ("phases-50us", 8, 0.85),
+    ("phases-50us", 64, 0.75),
     ("phases-500us", 8, 0.87),
     ("recursion-10ms", 8, 0.97),
     ("fine-50ns", 8, 0.70),

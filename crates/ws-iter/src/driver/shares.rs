@@ -45,9 +45,8 @@ impl Cutter<'_> {
                     true => forecast.worthwhile_threads(len).clamp(1, self.threads.min(len)),
                     false => 1,
                 };
-            let has_idle_threads = shares < self.threads;
             let is_short = forecast.nanos(len / shares).is_some_and(|it| it <= LONGEST_SHARE);
-            let call = Call { cutter: self, forecast, may_share, has_idle_threads, is_short };
+            let call = Call { cutter: self, forecast, may_share, shares, is_short };
             forecast.record(len, call.deal(work, 0..shares));
             work.finish();
         });
@@ -67,13 +66,17 @@ struct Call<'a> {
     cutter: &'a Cutter<'a>,
     forecast: Forecast,
     may_share: bool,
-    /// Whether the pool has threads that get no share.
-    has_idle_threads: bool,
+    shares: usize,
     /// Whether the shares are short enough for workers to stand by for them.
     is_short: bool,
 }
 
 impl Call<'_> {
+    /// Whether the pool has threads that get no share.
+    fn has_idle_threads(&self) -> bool {
+        self.shares < self.cutter.threads
+    }
+
     /// Halves the `shares` until one is left.
     fn deal(&self, work: &mut dyn Work, shares: Range<usize>) -> Times {
         let piece = work.grains();
@@ -115,13 +118,14 @@ impl Call<'_> {
         } else {
             self.run_paced(work);
         }
-        let times = started.map_or_else(Times::default, |it| Times::new(it, clock::nanos(), shares));
+        let times =
+            started.map_or_else(Times::default, |it| Times::new(it, clock::nanos(), shares));
         if is_one_block { times } else { times.balanced() }
     }
 
     fn is_one_block(&self, len: usize) -> bool {
         // To balance shares as they run costs a few microseconds, and gains nothing if they are even.
-        let is_even = self.forecast.is_even() && !self.has_idle_threads;
+        let is_even = self.forecast.is_even() && !self.has_idle_threads();
         let longest = if is_even { LONE_BLOCK_TIME } else { BLOCK_TIME };
         // The length is bounded too, since a call that stopped early makes any number of items look quick.
         self.forecast.nanos(len).is_some_and(|nanos| nanos <= longest.as_nanos() as u64)
@@ -133,6 +137,8 @@ impl Call<'_> {
         match profile.order.is_search() && *threads > 1 {
             _ if profile.has_scratch => work.run_in_crew(),
             true => self.cutter.begin(work, Cut::Step),
+            // Otherwise a thief would find all of a share but its first item, and then be robbed in turn.
+            false if self.shares > 1 => self.cutter.begin(work, Cut::Half),
             false => self.cutter.begin(work, Cut::OnDemand),
         }
     }
@@ -155,7 +161,7 @@ impl Call<'_> {
     /// Returns false if it is known to have taken longer than `limit`.
     fn run_first_item(&self, work: &mut dyn Work, limit: u64) -> bool {
         // Little is lost by missing a slow item if there are few, or if all threads have other work.
-        let is_timed = work.grains().len() > QUICK_LEN && self.has_idle_threads && self.may_share;
+        let is_timed = work.grains().len() > QUICK_LEN && self.has_idle_threads() && self.may_share;
         let was_quick = AtomicBool::new(false);
         let first = &mut |work: &mut dyn Work| {
             let started = is_timed.then(clock::nanos);

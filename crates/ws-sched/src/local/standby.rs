@@ -13,8 +13,7 @@ use crate::policy::{WAKE_UP, longest_spin};
 use crate::queues::QueueId;
 use crate::sleep::Slot;
 
-/// For this many nanoseconds a thread watches one word, and nothing else. It is also the time between the
-/// looks at the rest of the pool that follow.
+/// For this many nanoseconds a thread watches one word, and nothing else.
 const VIGIL: u64 = 2_000;
 /// Looks at that word for each reading of the clock.
 const POLLS: u32 = if cfg!(loom) { 1 } else { 8 };
