@@ -2,13 +2,14 @@
 
 use std::cmp::Ordering;
 
+use crate::sort::{self, By, ByKey, Natural};
 use crate::source::chunks::{
     ArrayWindows, Chunks, ChunksExact, ChunksExactMut, ChunksMut, RChunks, RChunksExact,
     RChunksExactMut, RChunksMut, Windows,
 };
 use crate::source::slice_rules::{ChunkBy, Split, SplitInclusive};
 use crate::source::{Segmented, Stream};
-use crate::{Source, sort};
+use crate::{Source, scan};
 
 /// Provides the streams of a slice's parts. Each yields what the slice's method without `par_` does,
 /// and like that panics for a size of 0.
@@ -94,8 +95,10 @@ impl<T: Sync> ParallelSlice<T> for [T] {
 /// Provides the sorts, and the streams of a slice's mutable parts. Each stream yields what the slice's
 /// method without `par_` does, and like that panics for a size of 0.
 ///
-/// If a sort's comparison panics, the slice holds all of its items in some order. The same goes for an
-/// order that is not total, which may also cause a panic, as it may in the standard sorts.
+/// If a sort's comparison panics, or its order is not total, the slice holds all of its items in some order.
+///
+/// A sort is quickest if it can see that its keys are integers or strings. So prefer `par_sort` and
+/// `par_sort_by_key`, with `Reverse` where needed, to a comparator.
 pub trait ParallelSliceMut<T: Send> {
     /// The items to stream.
     fn as_parallel_slice_mut(&mut self) -> &mut [T];
@@ -151,48 +154,116 @@ pub trait ParallelSliceMut<T: Send> {
         Segmented { haystack: self.as_parallel_slice_mut(), rule: ChunkBy(belong_together) }
     }
 
-    /// Sorts stably by `compare`. Allocates as much memory as the slice takes.
-    fn par_sort_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
-        sort::stable_by(self.as_parallel_slice_mut(), compare);
-    }
-
-    /// Sorts by `compare` in place, and may reorder equal items.
-    fn par_sort_unstable_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
-        sort::unstable_by(self.as_parallel_slice_mut(), compare);
-    }
-
-    /// Sorts stably by `key`, which is called at most once for each item, and in parallel.
-    ///
-    /// It pays where a key is costly to make, such as a `String`. Allocates for the keys, and then
-    /// as much memory as the slice takes.
-    fn par_sort_by_cached_key<K: Ord + Send, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
-        sort::by_cached_key(self.as_parallel_slice_mut(), key);
-    }
-
-    /// Sorts stably.
+    /// Sorts stably. Allocates as much memory as the slice takes, and for strings up to 16 more bytes an item.
     fn par_sort(&mut self)
     where
         T: Ord,
     {
-        self.par_sort_by(T::cmp);
+        sort::stable(self.as_parallel_slice_mut(), &Natural);
     }
 
-    /// Sorts stably by `key`, which is called for every comparison.
+    /// Sorts stably by `compare`. Allocates as much memory as the slice takes.
+    fn par_sort_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
+        sort::stable(self.as_parallel_slice_mut(), &By(compare));
+    }
+
+    /// Sorts stably by `key`, which may be called for every comparison. Allocates as much memory as the slice
+    /// takes, and for keys that are strings up to 32 more bytes an item.
     fn par_sort_by_key<K: Ord, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
-        self.par_sort_by(|a, b| key(a).cmp(&key(b)));
+        sort::stable(self.as_parallel_slice_mut(), &ByKey(key));
     }
 
-    /// Sorts in place, and may reorder equal items.
+    /// Sorts stably by `key`, which is called at most once for each item, and in parallel.
+    ///
+    /// It pays where a key is costly to make, such as a `String`. Allocates twice for the keys and their
+    /// positions, and then as much memory as the slice takes.
+    fn par_sort_by_cached_key<K: Ord + Send, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
+        sort::by_cached_key(self.as_parallel_slice_mut(), key);
+    }
+
+    /// Sorts, and may reorder equal items, but does so in the same way on any pool.
+    ///
+    /// Allocates at most 16 MB for each thread. If that fails it sorts in place, and ties may end in another order.
     fn par_sort_unstable(&mut self)
     where
         T: Ord,
     {
-        self.par_sort_unstable_by(T::cmp);
+        sort::unstable(self.as_parallel_slice_mut(), &Natural);
     }
 
-    /// Sorts by `key` in place, and may reorder equal items.
+    /// Like [`par_sort_unstable`](Self::par_sort_unstable), by `compare`.
+    fn par_sort_unstable_by<F: Fn(&T, &T) -> Ordering + Sync>(&mut self, compare: F) {
+        sort::unstable(self.as_parallel_slice_mut(), &By(compare));
+    }
+
+    /// Like [`par_sort_unstable`](Self::par_sort_unstable), by `key`.
     fn par_sort_unstable_by_key<K: Ord, F: Fn(&T) -> K + Sync>(&mut self, key: F) {
-        self.par_sort_unstable_by(|a, b| key(a).cmp(&key(b)));
+        sort::unstable(self.as_parallel_slice_mut(), &ByKey(key));
+    }
+
+    /// Puts at `index` the item that a sort would, with none greater before it and none less after it. Returns
+    /// those three parts. Allocates two bits an item, and at most 16 MB for each thread.
+    ///
+    /// ```
+    /// # use ws_iter as ws_pool;
+    /// use ws_pool::prelude::*;
+    ///
+    /// let mut times = [40, 10, 50, 30, 20];
+    /// let (_, median, _) = times.par_select_nth_unstable(2);
+    /// assert_eq!(*median, 30);
+    /// ```
+    ///
+    /// # Panics
+    /// If there is no item at `index`.
+    #[track_caller]
+    fn par_select_nth_unstable(&mut self, index: usize) -> (&mut [T], &mut T, &mut [T])
+    where
+        T: Ord,
+    {
+        sort::select(self.as_parallel_slice_mut(), index, &Natural)
+    }
+
+    /// Like [`par_select_nth_unstable`](Self::par_select_nth_unstable), by `compare`.
+    #[track_caller]
+    fn par_select_nth_unstable_by<F>(
+        &mut self,
+        index: usize,
+        compare: F,
+    ) -> (&mut [T], &mut T, &mut [T])
+    where
+        F: Fn(&T, &T) -> Ordering + Sync,
+    {
+        sort::select(self.as_parallel_slice_mut(), index, &By(compare))
+    }
+
+    /// Like [`par_select_nth_unstable`](Self::par_select_nth_unstable), by `key`.
+    #[track_caller]
+    fn par_select_nth_unstable_by_key<K, F>(
+        &mut self,
+        index: usize,
+        key: F,
+    ) -> (&mut [T], &mut T, &mut [T])
+    where
+        K: Ord,
+        F: Fn(&T) -> K + Sync,
+    {
+        sort::select(self.as_parallel_slice_mut(), index, &ByKey(key))
+    }
+
+    /// Replaces each item by the running total under the associative `op`, up to and including that item.
+    ///
+    /// Calls `op` up to twice for each item, grouped the same way every time.
+    ///
+    /// ```
+    /// # use ws_iter as ws_pool;
+    /// use ws_pool::prelude::*;
+    ///
+    /// let mut ends = [3, 1, 4];
+    /// ends.par_prefix_scan(|a, b| a + b);
+    /// assert_eq!(ends, [3, 4, 8]);
+    /// ```
+    fn par_prefix_scan<OP: Fn(&T, &T) -> T + Sync>(&mut self, op: OP) {
+        scan::in_place(self.as_parallel_slice_mut(), op);
     }
 }
 

@@ -18,12 +18,12 @@ pub fn prefetch_frames(address: usize, for_writing: bool) {
     const LINES: usize = 48;
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     for line in (0..LINES).map(|line| address.wrapping_add(64 * line)) {
-        // SAFETY: a prefetch changes nothing that the program can see, and never faults.
-        unsafe {
-            match for_writing {
-                true => std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, nomem)),
-                false => std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(nostack, nomem)),
-            }
+        if for_writing {
+            // SAFETY: a prefetch changes nothing that the program can see, and never faults.
+            unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, nomem)) };
+        } else {
+            // SAFETY: this too is only a hint to the processor.
+            unsafe { std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(nostack, nomem)) };
         }
     }
     _ = (address, for_writing, LINES);

@@ -8,28 +8,45 @@ use std::slice;
 
 use ws_forkjoin::join;
 
-use super::piece_len;
 use super::sides::{Sides, copy};
+use super::{IsLess, piece_len};
 
-/// With this many items in one run for each in the other, a binary search beats a merge.
-const LOPSIDED: usize = 32;
+/// If so many items in a row come from one run, a binary search finds the end of the streak.
+const STREAK: usize = 16;
+/// The items that each end takes between two looks for a streak.
+const STEPS: usize = 48;
 
 /// Merges the sorted runs of `run_len` items, of which the last may be shorter, into one.
 pub(super) fn merge_runs<T: Send>(
-    items: &mut [T],
+    mut sides: Sides<'_, T>,
     mut run_len: usize,
-    is_less: &(impl Fn(&T, &T) -> bool + Sync),
+    is_less: &impl IsLess<T>,
 ) {
-    let len = items.len();
-    let piece = piece_len(len);
-    let mut sides = Sides::new(items);
-    while run_len < len {
+    let piece = piece_len(sides.len());
+    while run_len < sides.len() {
+        let merge = |items: &mut [T], out: &mut [_]| {
+            merge_pairs(items, out, run_len, piece, is_less);
+            true
+        };
         // SAFETY: each item and slot goes to one `Merge::run`, which copies each of its items once
         // whatever the comparisons answer. `join` runs both of its closures, or unwinds.
-        unsafe { sides.pass(|items, out| merge_pairs(items, out, run_len, piece, is_less)) };
+        unsafe { sides.pass(merge) };
         run_len *= 2;
     }
     sides.bring_home();
+}
+
+/// Merges the two sorted runs that meet at `middle`, on one thread.
+pub(super) fn merge_halves<T>(mut sides: Sides<'_, T>, middle: usize, is_less: &impl IsLess<T>) {
+    let (left, right) = sides.items().split_at(middle);
+    let (start, end) = overlap(left, right, is_less);
+    let merge = |items: &mut [T], out: &mut [_]| {
+        let (left, right) = items.split_at_mut(middle - start);
+        Merge { left, right, out }.run(is_less);
+        true
+    };
+    // SAFETY: `Merge::run` copies each item once, whatever the comparisons answer.
+    unsafe { sides.part(start..middle + end).pass(merge) };
 }
 
 /// Merges the first run with the second, the third with the fourth, and so on.
@@ -38,7 +55,7 @@ fn merge_pairs<T: Send>(
     out: &mut [MaybeUninit<T>],
     run_len: usize,
     piece: usize,
-    is_less: &(impl Fn(&T, &T) -> bool + Sync),
+    is_less: &impl IsLess<T>,
 ) {
     let pairs = items.len().div_ceil(2 * run_len);
     if pairs <= 1 {
@@ -60,9 +77,12 @@ struct Merge<'a, T> {
     out: &'a mut [MaybeUninit<T>],
 }
 
-impl<T: Send> Merge<'_, T> {
+impl<T> Merge<'_, T> {
     /// Cuts this into independent merges of at most `piece` items, and runs those in parallel.
-    fn run_in_pieces(self, piece: usize, is_less: &(impl Fn(&T, &T) -> bool + Sync)) {
+    fn run_in_pieces(self, piece: usize, is_less: &impl IsLess<T>)
+    where
+        T: Send,
+    {
         if self.out.len() <= piece {
             return self.run(is_less);
         }
@@ -86,17 +106,24 @@ impl<T: Send> Merge<'_, T> {
 
     /// Fills `out` with one copy of each item.
     fn run(self, is_less: &impl Fn(&T, &T) -> bool) {
-        let (start, end) = overlap(self.left, self.right, is_less);
-        let ((head, mut left), (mut right, tail)) =
-            (self.left.split_at(start), self.right.split_at(end));
-        let (mut out, last) = fill(self.out, head).split_at_mut(left.len() + right.len());
-        fill(last, tail);
+        let (mut left, mut right, mut out) = (&*self.left, &*self.right, self.out);
+        while let most @ 1.. = left.len().min(right.len()) / 2 {
+            let precedes_right = |item: &T| !is_less(&right[0], item);
+            if left.get(STREAK).is_some_and(precedes_right) {
+                let (streak, rest) = left.split_at(gallop(left, precedes_right));
+                (out, left, right) = (fill(fill(out, streak), &right[..1]), rest, &right[1..]);
+                continue;
+            }
+            let precedes_left = |item: &T| is_less(item, &left[0]);
+            if right.get(STREAK).is_some_and(precedes_left) {
+                let (streak, rest) = right.split_at(gallop(right, precedes_left));
+                (out, left, right) = (fill(fill(out, streak), &left[..1]), &left[1..], rest);
+                continue;
+            }
 
-        // From both ends at once: two chains of dependent loads overlap in the processor. In this
-        // many steps neither end can reach an item that the other has taken.
-        while let steps @ 1.. = left.len().min(right.len()) / 2
-            && 2 * steps > out.len() / LOPSIDED
-        {
+            // From both ends at once: two chains of dependent loads overlap in the processor. In this
+            // many steps neither end can reach an item that the other has taken.
+            let steps = most.min(STEPS);
             let (front, rest) = out.split_at_mut(steps);
             let (rest, back) = rest.split_at_mut(rest.len() - steps);
             let (mut l, mut r, mut l_end, mut r_end) = (0, 0, left.len(), right.len());
@@ -131,6 +158,15 @@ impl<T: Send> Merge<'_, T> {
     }
 }
 
+/// As `partition_point`, in time that grows only with the answer.
+fn gallop<T>(items: &[T], precedes: impl Fn(&T) -> bool) -> usize {
+    let mut known = STREAK;
+    while items.get(4 * known).is_some_and(&precedes) {
+        known *= 4;
+    }
+    known + items[known..items.len().min(4 * known)].partition_point(precedes)
+}
+
 /// Where two sorted runs must be merged: from this far into the left to this far into the right.
 pub(super) fn overlap<T>(
     left: &[T],
@@ -153,7 +189,7 @@ mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
     use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-    use super::merge_runs;
+    use super::{Sides, merge_runs};
 
     /// The items are boxed so that a sanitizer sees a lost or doubled item.
     #[test]
@@ -165,7 +201,13 @@ mod tests {
                 true if panics => resume_unwind(Box::new(())),
                 lies => (a < b) != lies,
             };
-            _ = catch_unwind(AssertUnwindSafe(|| merge_runs(&mut items, 1, &is_less)));
+            _ = catch_unwind(AssertUnwindSafe(|| {
+                merge_runs(
+                    Sides::new(&mut items, Vec::with_capacity(13).spare_capacity_mut()),
+                    1,
+                    &is_less,
+                )
+            }));
             assert!(calls.into_inner() > bad || items.is_sorted());
             items.sort();
             assert!(items.into_iter().map(|item| *item).eq(0..13));

@@ -1,145 +1,275 @@
-//! Partitioning in place, by several threads, of items that no two of them may look at.
+//! Moving the *low* items of a slice to its front, in place.
 //!
-//! The threads cannot share the pivot. So each takes a chunk and two *stand-ins* of its own, which
-//! lie just below and just above the pivot in a sorted sample. These settle the side of all but a
-//! thin band of items, which one thread then compares with the pivot itself. At last the items
-//! that are in the wrong part of the slice change places.
+//! Hoare's partition swaps the first high item with the last low one, and so on inwards. [`shared`] makes the very
+//! same swaps on several threads, so ties end in one order on any pool.
+//!
+//! Those threads cannot share the pivot. So each takes a chunk and two *stand-ins* of its own, which lie just
+//! below and just above the pivot in a sample. These settle the side of all but a thin band of items, which one
+//! thread then compares with the pivot itself.
 
-use std::cmp::Ordering;
+use std::iter;
+use std::ops::Range;
 
-use super::MIN_LEAF;
-use crate::prelude::*;
+use ws_forkjoin::join;
 
-/// The pivot is the median of at least this many items.
-const FEWEST_SAMPLES: usize = 63;
+use super::{IsLess, each, quick, sample, try_buffer};
+
+const WORD: usize = u64::BITS as usize;
 /// Roughly the comparisons that an item of the sample costs.
-const SAMPLE_COST: usize = 6;
-/// Stand-ins cost half as many comparisons again, and a pass of swaps.
-const FEWEST_CHUNKS: usize = 3;
-/// Its multiples are spread evenly over the `u32`s.
-const GOLDEN_RATIO: u32 = 0x9E37_79B9;
+const SAMPLE_COST: usize = 4;
+/// The marks of a chunk of so many items take 8 MB.
+const LONGEST_CHUNK: usize = 32 << 20;
 
-/// The side for the items that equal the pivot.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Ties {
-    Low,
-    High,
-}
-
-/// Moves about half of the items to the front, none greater than any other, and returns how many.
-/// `default` settles the ties if the sample gives no reason to choose.
-pub(super) fn partition<T: Send>(
-    items: &mut [T],
-    threads: usize,
-    default: Ties,
-    compare: &(impl Fn(&T, &T) -> Ordering + Sync),
-) -> usize {
-    let chunks = threads.min(items.len() / MIN_LEAF);
-    let chunks = if chunks < FEWEST_CHUNKS { 0 } else { chunks };
-    let ties = choose_pivots(items, chunks, compare).unwrap_or(default);
-    let is_low = |item: &T, pivot: &T, ties| match ties {
-        Ties::Low => compare(pivot, item).is_ge(),
-        Ties::High => compare(item, pivot).is_lt(),
-    };
-    // A closure for each side, so that the choice is made outside the loop.
-    let move_low = |items: &mut [T], pivot: &T, ties| match ties {
-        Ties::Low => move_to_front(items, |item| is_low(item, pivot, Ties::Low)),
-        Ties::High => move_to_front(items, |item| is_low(item, pivot, Ties::High)),
-    };
-
-    let (pivots, rest) = items.split_at_mut(2 * chunks + 1);
-    if chunks == 0 {
-        let low = move_low(rest, &pivots[0], ties);
-        items.swap(0, low);
-        return low + usize::from(ties == Ties::Low);
-    }
-
-    // What equals a stand-in goes where the stand-in goes, so ties do not widen the band.
-    let side = |item| if is_low(item, &pivots[chunks], ties) { Ties::Low } else { Ties::High };
-    let sides = Vec::from_iter(pivots.iter().map(side));
-    let (below, others) = pivots.split_at_mut(chunks);
-    let (pivot, above) = others.split_at_mut(1);
-    let below = below.iter_mut().zip(&sides);
-    let above = above.iter_mut().zip(&sides[chunks + 1..]);
-    let chunk_len = rest.len().div_ceil(chunks);
-    let jobs = Vec::from_iter(rest.chunks_mut(chunk_len).zip(below.zip(above)));
-    let sift = |(chunk, (below, above)): Job<'_, T>| {
-        let not_high = move_low(chunk, above.0, *above.1);
-        (move_low(&mut chunk[..not_high], below.0, *below.1), not_high)
-    };
-    let bands: Vec<_> = jobs.into_par_iter().map(sift).collect();
-
-    let mut parts = Vec::from_iter(rest.chunks_mut(chunk_len).zip(bands).map(|(chunk, band)| {
-        let low = band.0 + move_low(&mut chunk[band.0..band.1], &pivot[0], ties);
-        (chunk, low)
-    }));
-    parts.insert(0, (pivots, sides.iter().take_while(|&&side| side == Ties::Low).count()));
-    exchange(parts)
-}
-
-/// A chunk, and its stand-ins below and above the pivot, each with its side.
-type Job<'a, T> = (&'a mut [T], ((&'a mut T, &'a Ties), (&'a mut T, &'a Ties)));
-
-/// Begins `items` with the pivot between `chunks` stand-ins on either side, in order. Returns the
-/// side for the ties that splits the sample more evenly.
-fn choose_pivots<T>(
-    items: &mut [T],
-    chunks: usize,
-    compare: &impl Fn(&T, &T) -> Ordering,
-) -> Option<Ties> {
-    // The band has about `len * chunks / count` items, and is as sequential as the sample is.
-    let count = (items.len() / SAMPLE_COST).saturating_mul(chunks).isqrt().max(FEWEST_SAMPLES);
-    let stride = items.len() / count;
-    // Each from its own place in its stretch, since a fixed one may be in step with the items.
-    let place = |index: usize| (index as u32).wrapping_mul(GOLDEN_RATIO) as usize >> 8;
-    (0..count).for_each(|index| items.swap(index, index * stride + place(index) % stride));
-
-    let (sample, first, pivots) = (&mut items[..count], count / 2 - chunks, 2 * chunks + 1);
-    sample.select_nth_unstable_by(first, compare);
-    if chunks > 0 {
-        sample[first..].select_nth_unstable_by(pivots, compare);
-        sample[first..][..pivots].sort_unstable_by(compare);
-    }
-    let (lower, upper) = sample.split_at(count / 2);
-    let less = lower.iter().filter(|item| compare(item, &upper[0]).is_lt()).count();
-    let greater = upper[1..].iter().filter(|item| compare(&upper[0], item).is_lt()).count();
-    (0..pivots).for_each(|index| sample.swap(index, first + index));
-    (less != greater).then_some(if less < greater { Ties::Low } else { Ties::High })
-}
-
-/// Takes adjacent parts that each begin with so many low items, and brings all those to the front.
-fn exchange<T: Send>(parts: Vec<(&mut [T], usize)>) -> usize {
-    let total = parts.iter().map(|(_, low)| low).sum::<usize>();
-    let (mut early_highs, mut late_lows, mut start) = (Vec::new(), Vec::new(), 0);
-    for (part, low) in parts {
-        let in_front = total.saturating_sub(start).min(part.len());
-        start += part.len();
-        if low < in_front {
-            early_highs.push(&mut part[low..in_front]);
-        } else if in_front < low {
-            late_lows.push(&mut part[in_front..low]);
-        }
-    }
-    let mut swaps = Vec::new();
-    while let (Some(highs), Some(lows)) = (early_highs.pop(), late_lows.pop()) {
-        let len = highs.len().min(lows.len());
-        let (highs, lows) = (highs.split_at_mut(len), lows.split_at_mut(len));
-        swaps.push((highs.0, lows.0));
-        early_highs.extend(Some(highs.1).filter(|rest| !rest.is_empty()));
-        late_lows.extend(Some(lows.1).filter(|rest| !rest.is_empty()));
-    }
-    swaps.into_par_iter().for_each(|(highs, lows)| highs.swap_with_slice(lows));
-    total
-}
-
-/// Returns how many items satisfy `predicate`.
-fn move_to_front<T>(items: &mut [T], predicate: impl Fn(&T) -> bool) -> usize {
-    let mut front = 0;
+/// Returns the number of low items. It is the quickest way for small items, but moves them all.
+#[inline]
+pub(super) fn lomuto<T>(items: &mut [T], is_low: impl Fn(&T) -> bool) -> usize {
+    let mut lows = 0;
     for index in 0..items.len() {
         // Always swapping is quicker than a branch that cannot be predicted.
-        let belongs = predicate(&items[index]);
-        items.swap(front, index);
-        front += usize::from(belongs);
+        let belongs = is_low(&items[index]);
+        items.swap(lows, index);
+        lows += usize::from(belongs);
     }
-    front
+    lows
+}
+
+/// Returns the number of low items. It moves only those that it must, and marks them a word at a time.
+pub(super) fn hoare<T>(items: &mut [T], is_low: impl Fn(&T) -> bool) -> usize {
+    let mut unseen = 0..items.len();
+    // The bits of `highs` count up from `left`, and those of `lows` down from `right`.
+    let (mut highs, mut left, mut lows, mut right) = (0, 0, 0, 0);
+    let swap = |items: &mut [T], highs: &mut u64, left, lows: &mut u64, right: usize| {
+        while *highs != 0 && *lows != 0 {
+            items.swap(left + take_bit(highs), right - take_bit(lows));
+        }
+    };
+    while let block @ 1.. = unseen.len().min(WORD) {
+        if highs == 0 {
+            (left, unseen.start) = (unseen.start, unseen.start + block);
+            highs = mark(items[left..][..block].iter(), |item| !is_low(item));
+        } else {
+            (right, unseen.end) = (unseen.end - 1, unseen.end - block);
+            lows = mark(items[unseen.end..][..block].iter().rev(), &is_low);
+        }
+        swap(items, &mut highs, left, &mut lows, right);
+    }
+    // The boundary lies in the one block that has marks left, whose other items are their partners.
+    let (seam, extra_highs, extra_lows) =
+        (unseen.start, highs.count_ones() as usize, lows.count_ones() as usize);
+    if extra_highs > 0 {
+        lows = (!highs << (WORD - (seam - left))).reverse_bits() & ones(extra_highs);
+        right = seam - 1;
+    } else if extra_lows > 0 {
+        highs = (!lows << (WORD - (right + 1 - seam))).reverse_bits() & ones(extra_lows);
+        left = seam;
+    }
+    swap(items, &mut highs, left, &mut lows, right);
+    seam + extra_lows - extra_highs
+}
+
+/// A bit for each of 1 to 64 items.
+#[inline(always)]
+fn mark<'a, T: 'a>(items: impl ExactSizeIterator<Item = &'a T>, test: impl Fn(&T) -> bool) -> u64 {
+    let unused = WORD - items.len();
+    (items.fold(0, |bits: u64, item| 2 * bits + u64::from(test(item))) << unused).reverse_bits()
+}
+
+/// The lowest `count` bits.
+#[inline]
+fn ones(count: usize) -> u64 {
+    u64::MAX.unbounded_shr((WORD - count.min(WORD)) as u32)
+}
+
+#[inline(always)]
+fn take_bit(bits: &mut u64) -> usize {
+    let bit = bits.trailing_zeros();
+    *bits &= *bits - 1;
+    bit as usize
+}
+
+#[inline]
+fn each_bit(mut bits: u64) -> impl Iterator<Item = usize> {
+    iter::from_fn(move || (bits != 0).then(|| take_bit(&mut bits)))
+}
+
+/// What is known of 64 items.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    low: u64,
+    unsure: u64,
+}
+
+/// Does what [`hoare`] would, in so many `chunks` at once. Only the calling thread uses `is_low`, which must
+/// agree with `is_less`.
+pub(super) fn shared<T: Send>(
+    items: &mut [T],
+    chunks: usize,
+    is_low: impl Fn(&T) -> bool,
+    is_less: &impl IsLess<T>,
+) -> usize {
+    let (words, chunk_words) = (items.len().div_ceil(WORD), items.len().div_ceil(WORD * chunks));
+    let is_worthwhile = chunks > 1 && chunk_words * WORD <= LONGEST_CHUNK;
+    let Some(mut marks) = is_worthwhile.then(|| try_buffer(words)).flatten() else {
+        return hoare(items, is_low);
+    };
+    marks.resize(words, Marks::default());
+
+    // The stand-ins are moved to the head of the slice for a while, so that they can be lent.
+    let head = (2 * chunks).next_multiple_of(WORD);
+    let origins = stand_ins(items, head, chunks, &is_low, &|&a, &b| is_less(&items[a], &items[b]));
+    let moves = || origins.iter().flatten().enumerate();
+    moves().for_each(|(seat, &origin)| items.swap(seat, origin));
+    let (seats, rest) = items.split_at_mut(head);
+    let (below, above) = seats[..moves().count()].split_at_mut(origins[0].len());
+    let (mut below, mut above) = (below.iter_mut(), above.iter_mut());
+    let jobs =
+        rest.chunks_mut(chunk_words * WORD).zip(marks[head / WORD..].chunks_mut(chunk_words));
+    let mut jobs = Vec::from_iter(jobs.map(|job| (job, below.next(), above.next())));
+    each(&mut jobs, &|((chunk, marks), below, above)| {
+        for (block, marks) in chunk.chunks(WORD).zip(&mut **marks) {
+            *marks = classify(block, below.as_deref(), above.as_deref(), is_less);
+        }
+    });
+    marks[..head / WORD].fill(Marks { low: 0, unsure: u64::MAX });
+    for (seat, &origin) in moves() {
+        items.swap(seat, origin);
+        marks[origin / WORD].unsure |= 1 << (origin % WORD);
+    }
+
+    let mut lows = 0;
+    for (block, marks) in items.chunks(WORD).zip(&mut marks) {
+        marks.low &= !marks.unsure;
+        each_bit(marks.unsure).for_each(|bit| marks.low |= u64::from(is_low(&block[bit])) << bit);
+        lows += marks.low.count_ones() as usize;
+    }
+    let (front, back) = items.split_at_mut(lows);
+    exchange((front, 0), (back, lows), &marks, chunks);
+    lows
+}
+
+/// The positions, from `start` on, of up to `count` low items and as many high ones that are near the pivot.
+fn stand_ins<T>(
+    items: &[T],
+    start: usize,
+    count: usize,
+    is_low: &impl Fn(&T) -> bool,
+    is_less: &dyn Fn(&usize, &usize) -> bool,
+) -> [Vec<usize>; 2] {
+    // The band has about `len * count / samples` items, and is as sequential as the sample is.
+    let samples = (items.len() / SAMPLE_COST).saturating_mul(count).isqrt();
+    let positions = sample(items.len() - start, samples).map(|position| start + position);
+    let (mut lows, mut highs): (Vec<_>, Vec<_>) = positions.partition(|&at| is_low(&items[at]));
+    if lows.len() > count {
+        let surplus = lows.len() - count;
+        quick::select(&mut lows, surplus, &is_less);
+        lows.drain(..surplus);
+    }
+    if highs.len() > count {
+        quick::select(&mut highs, count, &is_less);
+        highs.truncate(count);
+    }
+    [lows, highs]
+}
+
+/// What equals a stand-in goes where the stand-in goes, so ties do not widen the band.
+#[inline]
+fn classify<T>(
+    block: &[T],
+    below: Option<&T>,
+    above: Option<&T>,
+    is_less: &impl IsLess<T>,
+) -> Marks {
+    let not_high =
+        above.map_or(ones(block.len()), |it| mark(block.iter(), |item| is_less(item, it)));
+    let low = below.map_or(0, |below| {
+        each_bit(not_high).fold(0, |low, bit| low | u64::from(!is_less(below, &block[bit])) << bit)
+    });
+    Marks { low, unsure: not_high & !low }
+}
+
+/// Swaps the high items of `front` with the low items of `back`, of which there are as many. Each part comes
+/// with the position of its first item.
+fn exchange<T: Send>(
+    (front, front_at): (&mut [T], usize),
+    (back, back_at): (&mut [T], usize),
+    marks: &[Marks],
+    jobs: usize,
+) {
+    let highs = |len| words(marks, front_at..front_at + len, u64::MAX);
+    let lows = words(marks, back_at..back_at + back.len(), 0).rev();
+    let backwards = |(at, bits): (usize, u64)| {
+        each_bit(bits.reverse_bits()).map(move |bit| at + WORD - 1 - bit)
+    };
+    if jobs == 1 {
+        let highs =
+            highs(front.len()).flat_map(|(at, bits)| each_bit(bits).map(move |bit| at + bit));
+        for (high, low) in highs.zip(lows.flat_map(backwards)) {
+            std::mem::swap(&mut front[high - front_at], &mut back[low - back_at]);
+        }
+        return;
+    }
+    // The first half of the front needs so many items from the end of the back.
+    let middle = front.len() / 2;
+    let mut wanted = highs(middle).map(|(_, bits)| bits.count_ones() as usize).sum::<usize>();
+    let mut rest = lows.skip_while(|(_, bits)| {
+        wanted.checked_sub(bits.count_ones() as usize).map(|left| wanted = left).is_some()
+    });
+    let cut = rest.next().and_then(|word| backwards(word).nth(wanted)).map_or(back_at, |at| at + 1);
+    let ((outer, inner), (inner_back, outer_back)) =
+        (front.split_at_mut(middle), back.split_at_mut(cut - back_at));
+    join(
+        || exchange((outer, front_at), (outer_back, cut), marks, jobs / 2),
+        || exchange((inner, front_at + middle), (inner_back, back_at), marks, jobs.div_ceil(2)),
+    );
+}
+
+/// The low marks within `range`, inverted by `flip`, with the position that each word begins at.
+#[inline]
+fn words(
+    marks: &[Marks],
+    range: Range<usize>,
+    flip: u64,
+) -> impl DoubleEndedIterator<Item = (usize, u64)> {
+    (range.start / WORD..range.end.div_ceil(WORD)).map(move |word| {
+        let at = word * WORD;
+        (
+            at,
+            (marks[word].low ^ flip) & ones(range.end - at) & !ones(range.start.saturating_sub(at)),
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Pairs of a key and a position, so that any other swap shows.
+    #[test]
+    fn every_way_makes_the_swaps_of_the_textbook() {
+        for (len, values) in [0, 1, 63, 64, 65, 130, 5000, 9001]
+            .into_iter()
+            .flat_map(|len| [1, 2, 7, 999].map(|it| (len, it)))
+        {
+            let input = Vec::from_iter((0..len).map(|at: usize| (at * at / 7 % values, at)));
+            for pivot in [0, 1, values / 2, values] {
+                let is_low = |item: &(usize, usize)| item.0 < pivot;
+                let (mut expected, lows) =
+                    (input.clone(), input.iter().filter(|it| is_low(it)).count());
+                let highs = (0..lows).filter(|&at| !is_low(&input[at]));
+                let partners = (lows..len).rev().filter(|&at| is_low(&input[at]));
+                highs.zip(partners).for_each(|(high, low)| expected.swap(high, low));
+                for chunks in if len < 5000 { 1..2 } else { 1..6 } {
+                    let mut items = input.clone();
+                    assert_eq!(
+                        shared(&mut items, chunks, is_low, &|a: &(usize, _), b: &_| a.0 < b.0),
+                        lows
+                    );
+                    assert!(
+                        items == expected,
+                        "{len} items of {values} values, in {chunks} chunks"
+                    );
+                }
+            }
+        }
+    }
 }

@@ -3,10 +3,8 @@
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use ws_forkjoin::{current_parallelism, join};
-
 use super::merge::overlap;
-use super::{is_one_leaf, piece_len};
+use super::{fork, piece_len, threads_for};
 
 /// Each descent may cost a rotation of the whole slice, so with more it is quicker to sort.
 const MOST_DESCENTS: usize = 16;
@@ -29,14 +27,23 @@ pub(super) fn seems_in_order<T>(items: &[T], is_descent: &impl Fn(&T, &T) -> boo
     items.iter().skip(stride / 2).step_by(stride).is_sorted_by(|a, b| !is_descent(a, b))
 }
 
+/// Whether at least half of a few places begin a run of `len` items that ascend, or that strictly descend.
+pub(super) fn has_runs<T>(items: &[T], len: usize, is_less: &impl Fn(&T, &T) -> bool) -> bool {
+    let begins_run = |part: &&[T]| {
+        let mut steps =
+            part[part.len() / 2..].windows(2).take(len).map(|it| is_less(&it[1], &it[0]));
+        steps.next().is_some_and(|first| steps.all(|step| step == first))
+    };
+    items.chunks(items.len().div_ceil(4)).filter(begins_run).nth(1).is_some()
+}
+
 /// Sorts stably and in place if few items are out of order, and returns whether it did.
+///
+/// Long runs that interleave are slow to merge in place, so the items must [seem in order](seems_in_order).
 pub(super) fn mend<T: Send>(items: &mut [T], is_less: &(impl Fn(&T, &T) -> bool + Sync)) -> bool {
-    let is_descent = |a: &T, b: &T| is_less(b, a);
-    // This rules out long runs that interleave, which are slow to merge in place.
-    seems_in_order(items, &is_descent)
-        && descents(items, MOST_DESCENTS, &is_descent)
-            .map(|seams| merge_at(items, 0, &seams, is_less))
-            .is_some()
+    descents(items, MOST_DESCENTS, &|a: &T, b: &T| is_less(b, a))
+        .map(|seams| merge_at(items, 0, &seams, is_less))
+        .is_some()
 }
 
 /// The positions of the items that end a descent, in order, unless there are more than `most`.
@@ -74,8 +81,9 @@ impl<F> Search<'_, F> {
         }
         let middle = items.len() / 2;
         let seam = self.scan(&items[middle - 1..=middle], start + middle - 1)?;
-        let (front, back) = items.split_at_mut(middle);
-        let (front, back) = join(|| self.split(front, start), || self.split(back, start + middle));
+        let (len, (front, back)) = (items.len(), items.split_at_mut(middle));
+        let (front, back) =
+            fork(len, || self.split(front, start), || self.split(back, start + middle));
         Some([front?, seam, back?].concat())
     }
 
@@ -113,8 +121,8 @@ fn merge_at<T: Send>(
     is_less: &(impl Fn(&T, &T) -> bool + Sync),
 ) {
     let (before, [seam, after @ ..]) = seams.split_at(seams.len() / 2) else { return };
-    let (left, right) = items.split_at_mut(seam - start);
-    join(|| merge_at(left, start, before, is_less), || merge_at(right, *seam, after, is_less));
+    let (len, (left, right)) = (items.len(), items.split_at_mut(seam - start));
+    fork(len, || merge_at(left, start, before, is_less), || merge_at(right, *seam, after, is_less));
     merge_in_place(items, seam - start, is_less);
 }
 
@@ -141,7 +149,8 @@ fn merge_in_place<T: Send>(
     rotate(&mut items[in_left..seam + in_right + usize::from(!is_from_left)], seam - in_left);
     let (low, high) = items.split_at_mut(in_left + in_right);
     let high_seam = seam - in_left - usize::from(is_from_left);
-    join(
+    fork(
+        low.len() + high.len(),
         || merge_in_place(low, in_left, is_less),
         || merge_in_place(&mut high[1..], high_seam, is_less),
     );
@@ -149,11 +158,11 @@ fn merge_in_place<T: Send>(
 
 fn rotate<T: Send>(items: &mut [T], middle: usize) {
     // Reversing moves each item twice, which takes more than two threads to make up for.
-    if is_one_leaf(items) || current_parallelism() <= 2 {
+    if threads_for(items.len()) <= 2 {
         return items.rotate_left(middle);
     }
     let (front, back) = items.split_at_mut(middle);
-    join(|| reverse(front), || reverse(back));
+    fork(front.len() + back.len(), || reverse(front), || reverse(back));
     reverse(items);
 }
 
@@ -171,5 +180,9 @@ fn swap_mirrored<T: Send>(front: &mut [T], back: &mut [T], piece: usize) {
     }
     let (outer, inner) = front.split_at_mut(front.len() / 2);
     let (inner_back, outer_back) = back.split_at_mut(inner.len());
-    join(|| swap_mirrored(outer, outer_back, piece), || swap_mirrored(inner, inner_back, piece));
+    fork(
+        2 * outer.len() + 2 * inner.len(),
+        || swap_mirrored(outer, outer_back, piece),
+        || swap_mirrored(inner, inner_back, piece),
+    );
 }
