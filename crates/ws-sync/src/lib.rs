@@ -19,7 +19,7 @@ pub use cell::UnsafeCell;
 pub use mutex::{Mutex, MutexGuard};
 pub use once_box::OnceBox;
 pub use parker::Parker;
-pub use processor::{prefetch_frames, processor};
+pub use processor::{prefetch, prefetch_frames, processor};
 pub use spin_lock::SpinLock;
 pub use thread_probe::{ProbeCell, ThreadProbe};
 

@@ -10,14 +10,11 @@ pub fn processor() -> Option<u32> {
     None
 }
 
-/// Asks for the stack frames that lead to `address`, so that the cache misses on them overlap. The address
-/// need not be valid.
-#[inline]
-pub fn prefetch_frames(address: usize, for_writing: bool) {
-    /// About what the frames between a join and the call of a stream take.
-    const LINES: usize = 48;
+/// Asks for so many cache `lines` from `address` on, so that the misses on them overlap. The address need not be valid.
+#[inline(always)]
+pub fn prefetch(address: usize, lines: usize, for_writing: bool) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
-    for line in (0..LINES).map(|line| address.wrapping_add(64 * line)) {
+    for line in (0..lines).map(|line| address.wrapping_add(64 * line)) {
         if for_writing {
             // SAFETY: a prefetch changes nothing that the program can see, and never faults.
             unsafe { std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, nomem)) };
@@ -26,5 +23,13 @@ pub fn prefetch_frames(address: usize, for_writing: bool) {
             unsafe { std::arch::asm!("prefetcht0 [{}]", in(reg) line, options(nostack, nomem)) };
         }
     }
-    _ = (address, for_writing, LINES);
+    _ = (address, lines, for_writing);
+}
+
+/// Asks for the stack frames that lead to `address`.
+#[inline]
+pub fn prefetch_frames(address: usize, for_writing: bool) {
+    /// About what the frames between a join and the call of a stream take.
+    const LINES: usize = 48;
+    prefetch(address, LINES, for_writing);
 }

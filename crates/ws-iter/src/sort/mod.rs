@@ -82,6 +82,16 @@ fn each<P: Send>(parts: &mut [P], work: &(impl Fn(&mut P) + Sync)) {
     }
 }
 
+/// Asks for what follows the item at `place`, where the processor cannot foresee that it will be needed.
+#[inline(always)]
+fn prefetch_after<T>(place: *const T) {
+    ws_sync::prefetch(
+        place.addr() + size_of::<T>() + 63,
+        size_of::<T>().div_ceil(64).min(4),
+        false,
+    );
+}
+
 /// The positions of `count` of `len` items, in order, which depend on nothing else.
 #[inline]
 fn sample(len: usize, count: usize) -> impl Iterator<Item = usize> {

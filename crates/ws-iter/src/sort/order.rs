@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use super::known::{is_number, ordinal};
+use super::radix::Ordinal;
+
 /// An order of items. If its keys are of a [known](super::known) type, a sort can do better than to compare.
 pub(crate) trait Order<T>: Sync {
     /// What is compared, or `()` if that is hidden in a closure.
@@ -13,6 +16,12 @@ pub(crate) trait Order<T>: Sync {
     fn is_less(&self, a: &T, b: &T) -> bool;
 
     fn with_key<R>(&self, item: &T, look: impl FnOnce(&Self::Key) -> R) -> R;
+}
+
+/// What gives each item a number that never falls as its key rises, if the keys' type is known to have one.
+#[inline(always)]
+pub(super) fn ordinals<T, O: Order<T>>(order: &O) -> Option<impl Ordinal<T>> {
+    is_number::<O::Key>().then_some(move |item: &T| order.with_key(item, ordinal))
 }
 
 /// That of the items themselves. Like the standard sorts, it asks `lt`, and not `cmp`.

@@ -3,7 +3,7 @@
 //! Hoare's partition swaps the first high item with the last low one, and so on inwards. [`shared`] makes the very
 //! same swaps on several threads, so ties end in one order on any pool.
 //!
-//! Those threads cannot share the pivot. So each takes a chunk and two *stand-ins* of its own, which lie just
+//! Unless its key is a number, those threads cannot share the pivot. Each then takes a chunk and two *stand-ins* of its own, which lie just
 //! below and just above the pivot in a sample. These settle the side of all but a thin band of items, which one
 //! thread then compares with the pivot itself.
 
@@ -17,6 +17,8 @@ use super::{IsLess, each, quick, sample, try_buffer};
 const WORD: usize = u64::BITS as usize;
 /// Roughly the comparisons that an item of the sample costs.
 const SAMPLE_COST: usize = 4;
+/// Stand-ins cost half as many comparisons again, which two threads do not make up for.
+const FEWEST_STAND_INS: usize = 3;
 /// The marks of a chunk of so many items take 8 MB.
 const LONGEST_CHUNK: usize = 32 << 20;
 
@@ -39,17 +41,15 @@ pub(super) fn hoare<T>(items: &mut [T], is_low: impl Fn(&T) -> bool) -> usize {
     // The bits of `highs` count up from `left`, and those of `lows` down from `right`.
     let (mut highs, mut left, mut lows, mut right) = (0, 0, 0, 0);
     let swap = |items: &mut [T], highs: &mut u64, left, lows: &mut u64, right: usize| {
-        while *highs != 0 && *lows != 0 {
-            items.swap(left + take_bit(highs), right - take_bit(lows));
-        }
+        each_pair(highs, lows, |high, low| items.swap(left + high, right - low));
     };
     while let block @ 1.. = unseen.len().min(WORD) {
         if highs == 0 {
             (left, unseen.start) = (unseen.start, unseen.start + block);
-            highs = mark(items[left..][..block].iter(), |item| !is_low(item));
+            highs = mark::<_, false>(&items[left..][..block], |item| !is_low(item));
         } else {
             (right, unseen.end) = (unseen.end - 1, unseen.end - block);
-            lows = mark(items[unseen.end..][..block].iter().rev(), &is_low);
+            lows = mark::<_, true>(&items[unseen.end..][..block], |item| is_low(item));
         }
         swap(items, &mut highs, left, &mut lows, right);
     }
@@ -67,11 +67,29 @@ pub(super) fn hoare<T>(items: &mut [T], is_low: impl Fn(&T) -> bool) -> usize {
     seam + extra_lows - extra_highs
 }
 
-/// A bit for each of 1 to 64 items.
+/// A bit for each of 1 to 64 items, in the order in which they are read.
 #[inline(always)]
-fn mark<'a, T: 'a>(items: impl ExactSizeIterator<Item = &'a T>, test: impl Fn(&T) -> bool) -> u64 {
-    let unused = WORD - items.len();
-    (items.fold(0, |bits: u64, item| 2 * bits + u64::from(test(item))) << unused).reverse_bits()
+fn mark<T, const IS_BACKWARD: bool>(items: &[T], test: impl Fn(&T) -> bool) -> u64 {
+    let push = |bits: u64, item: &T| 2 * bits + u64::from(test(item));
+    let read = |items: &[T]| match IS_BACKWARD {
+        true => items.iter().rfold(0, push),
+        false => items.iter().fold(0, push),
+    };
+    // A loop of a known length is unrolled.
+    let bits = match items.as_chunks::<8>() {
+        (eights, []) if IS_BACKWARD => eights.iter().rfold(0, |bits, it| bits << 8 | read(it)),
+        (eights, []) => eights.iter().fold(0, |bits, it| bits << 8 | read(it)),
+        _ => read(items),
+    };
+    bits.reverse_bits() >> (WORD - items.len())
+}
+
+/// Takes the lowest bits of both words, for as long as both have one.
+#[inline(always)]
+fn each_pair(a: &mut u64, b: &mut u64, mut visit: impl FnMut(usize, usize)) {
+    while *a != 0 && *b != 0 {
+        visit(take_bit(a), take_bit(b));
+    }
 }
 
 /// The lowest `count` bits.
@@ -99,20 +117,49 @@ struct Marks {
     unsure: u64,
 }
 
-/// Does what [`hoare`] would, in so many `chunks` at once. Only the calling thread uses `is_low`, which must
-/// agree with `is_less`.
+/// Does what [`hoare`] would, in so many `chunks` at once.
 pub(super) fn shared<T: Send>(
+    items: &mut [T],
+    chunks: usize,
+    is_low: impl Fn(&T) -> bool + Sync + Copy,
+) -> usize {
+    let Some((mut marks, words)) = room_for_marks(items.len(), chunks) else {
+        return hoare(items, is_low);
+    };
+    let mut jobs = Vec::from_iter(items.chunks_mut(words * WORD).zip(marks.chunks_mut(words)));
+    each(&mut jobs, &|(chunk, marks)| {
+        let low = |block| Marks { low: mark::<_, false>(block, is_low), unsure: 0 };
+        chunk.chunks(WORD).zip(&mut **marks).for_each(|(block, marks)| *marks = low(block));
+    });
+    follow(&marks, items, chunks)
+}
+
+/// The marks for `len` items, and how many are for each chunk, unless one thread is to do without them.
+#[inline]
+fn room_for_marks(len: usize, chunks: usize) -> Option<(Vec<Marks>, usize)> {
+    let mut marks =
+        (chunks > 1 && len / chunks <= LONGEST_CHUNK).then(|| try_buffer(len.div_ceil(WORD)))??;
+    marks.resize(len.div_ceil(WORD), Marks::default());
+    Some((marks, len.div_ceil(WORD * chunks)))
+}
+
+/// Makes the swaps that the marks call for, and returns the number of low items.
+fn follow<T: Send>(marks: &[Marks], items: &mut [T], chunks: usize) -> usize {
+    let lows = marks.iter().map(|marks| marks.low.count_ones() as usize).sum();
+    let (front, back) = items.split_at_mut(lows);
+    exchange((front, 0), (back, lows), marks, chunks);
+    lows
+}
+
+/// As [`shared`], where only the calling thread may use `is_low`. That must agree with `is_less`.
+pub(super) fn shared_by_stand_ins<T: Send>(
     items: &mut [T],
     chunks: usize,
     is_low: impl Fn(&T) -> bool,
     is_less: &impl IsLess<T>,
 ) -> usize {
-    let (words, chunk_words) = (items.len().div_ceil(WORD), items.len().div_ceil(WORD * chunks));
-    let is_worthwhile = chunks > 1 && chunk_words * WORD <= LONGEST_CHUNK;
-    let Some(mut marks) = is_worthwhile.then(|| try_buffer(words)).flatten() else {
-        return hoare(items, is_low);
-    };
-    marks.resize(words, Marks::default());
+    let room = (chunks >= FEWEST_STAND_INS).then(|| room_for_marks(items.len(), chunks));
+    let Some((mut marks, chunk_words)) = room.flatten() else { return hoare(items, is_low) };
 
     // The stand-ins are moved to the head of the slice for a while, so that they can be lent.
     let head = (2 * chunks).next_multiple_of(WORD);
@@ -136,15 +183,11 @@ pub(super) fn shared<T: Send>(
         marks[origin / WORD].unsure |= 1 << (origin % WORD);
     }
 
-    let mut lows = 0;
     for (block, marks) in items.chunks(WORD).zip(&mut marks) {
         marks.low &= !marks.unsure;
         each_bit(marks.unsure).for_each(|bit| marks.low |= u64::from(is_low(&block[bit])) << bit);
-        lows += marks.low.count_ones() as usize;
     }
-    let (front, back) = items.split_at_mut(lows);
-    exchange((front, 0), (back, lows), &marks, chunks);
-    lows
+    follow(&marks, items, chunks)
 }
 
 /// The positions, from `start` on, of up to `count` low items and as many high ones that are near the pivot.
@@ -180,7 +223,7 @@ fn classify<T>(
     is_less: &impl IsLess<T>,
 ) -> Marks {
     let not_high =
-        above.map_or(ones(block.len()), |it| mark(block.iter(), |item| is_less(item, it)));
+        above.map_or(ones(block.len()), |it| mark::<_, false>(block, |item| is_less(item, it)));
     let low = below.map_or(0, |below| {
         each_bit(not_high).fold(0, |low, bit| low | u64::from(!is_less(below, &block[bit])) << bit)
     });
@@ -201,12 +244,19 @@ fn exchange<T: Send>(
         each_bit(bits.reverse_bits()).map(move |bit| at + WORD - 1 - bit)
     };
     if jobs == 1 {
-        let highs =
-            highs(front.len()).flat_map(|(at, bits)| each_bit(bits).map(move |bit| at + bit));
-        for (high, low) in highs.zip(lows.flat_map(backwards)) {
-            std::mem::swap(&mut front[high - front_at], &mut back[low - back_at]);
+        let (mut highs, mut lows) =
+            (highs(front.len()), lows.map(|(at, bits)| (at + WORD - 1, bits.reverse_bits())));
+        let (mut high, mut low) = ((0, 0), (0, 0));
+        loop {
+            let (used, next) =
+                if high.1 == 0 { (&mut high, highs.next()) } else { (&mut low, lows.next()) };
+            let Some(next) = next else { return };
+            *used = next;
+            let (left, right) = (high.0.wrapping_sub(front_at), low.0.wrapping_sub(back_at));
+            each_pair(&mut high.1, &mut low.1, |high, low| {
+                std::mem::swap(&mut front[left.wrapping_add(high)], &mut back[right - low]);
+            });
         }
-        return;
     }
     // The first half of the front needs so many items from the end of the back.
     let middle = front.len() / 2;
@@ -259,14 +309,13 @@ mod tests {
                 let partners = (lows..len).rev().filter(|&at| is_low(&input[at]));
                 highs.zip(partners).for_each(|(high, low)| expected.swap(high, low));
                 for chunks in if len < 5000 { 1..2 } else { 1..6 } {
-                    let mut items = input.clone();
-                    assert_eq!(
-                        shared(&mut items, chunks, is_low, &|a: &(usize, _), b: &_| a.0 < b.0),
-                        lows
-                    );
+                    let (mut first, mut second) = (input.clone(), input.clone());
+                    let is_less = |a: &(usize, _), b: &(usize, _)| a.0 < b.0;
+                    assert_eq!(shared(&mut first, chunks, is_low), lows);
+                    assert_eq!(shared_by_stand_ins(&mut second, chunks, is_low, &is_less), lows);
                     assert!(
-                        items == expected,
-                        "{len} items of {values} values, in {chunks} chunks"
+                        first == expected && second == expected,
+                        "{len} of {values} in {chunks}"
                     );
                 }
             }

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::merge::overlap;
-use super::{fork, piece_len, threads_for};
+use super::{IsLess, fork, piece_len, threads_for};
 
 /// Each descent may cost a rotation of the whole slice, so with more it is quicker to sort.
 const MOST_DESCENTS: usize = 16;
@@ -21,10 +21,50 @@ pub(super) fn has_no_descent<T: Send>(
     descents(items, 0, is_descent).is_some()
 }
 
-/// Whether a few items, from all over the slice, have no descent.
-pub(super) fn seems_in_order<T>(items: &[T], is_descent: &impl Fn(&T, &T) -> bool) -> bool {
+/// Sorts stably if the items are all but in order, or in reverse order, and returns whether it did.
+pub(super) fn sort_in_place<T: Send>(items: &mut [T], is_less: &impl IsLess<T>) -> bool {
+    // Long runs that interleave would be slow to merge in place.
+    if distant_descents(items, is_less).next().is_none()
+        && let Some(seams) = descents(items, MOST_DESCENTS, &|a: &T, b: &T| is_less(b, a))
+    {
+        merge_at(items, 0, &seams, is_less);
+        return true;
+    }
+    // Reversing equal items would not be stable.
+    let is_reversed = has_no_descent(items, &|a: &T, b: &T| !is_less(b, a));
+    if is_reversed {
+        reverse(items);
+    }
+    is_reversed
+}
+
+/// Whether a few items, from all over the slice, are mostly in order.
+pub(super) fn is_tidy<T>(items: &[T], is_less: &impl Fn(&T, &T) -> bool) -> bool {
+    distant_descents(items, is_less).nth(GLANCE / 8).is_none()
+}
+
+fn distant_descents<T>(items: &[T], is_less: &impl Fn(&T, &T) -> bool) -> impl Iterator {
     let stride = items.len().div_ceil(GLANCE);
-    items.iter().skip(stride / 2).step_by(stride).is_sorted_by(|a, b| !is_descent(a, b))
+    let positions = (stride / 2 + stride..items.len()).step_by(stride);
+    positions.filter(move |&at| is_less(&items[at], &items[at - stride]))
+}
+
+/// Moves the items that are out of order to the back, and returns how many stay. It gives up if they are many.
+pub(super) fn shed_strays<T>(items: &mut [T], is_less: &impl Fn(&T, &T) -> bool) -> Option<usize> {
+    let mut kept = 0;
+    for index in 0..items.len() {
+        // Either item of a descent may be the stray, so both go.
+        if kept > 0 && is_less(&items[index], &items[kept - 1]) {
+            kept -= 1;
+            if index - kept > index / 4 + GLANCE {
+                return None;
+            }
+        } else {
+            items.swap(kept, index);
+            kept += 1;
+        }
+    }
+    Some(kept)
 }
 
 /// Whether at least half of a few places begin a run of `len` items that ascend, or that strictly descend.
@@ -35,15 +75,6 @@ pub(super) fn has_runs<T>(items: &[T], len: usize, is_less: &impl Fn(&T, &T) -> 
         steps.next().is_some_and(|first| steps.all(|step| step == first))
     };
     items.chunks(items.len().div_ceil(4)).filter(begins_run).nth(1).is_some()
-}
-
-/// Sorts stably and in place if few items are out of order, and returns whether it did.
-///
-/// Long runs that interleave are slow to merge in place, so the items must [seem in order](seems_in_order).
-pub(super) fn mend<T: Send>(items: &mut [T], is_less: &(impl Fn(&T, &T) -> bool + Sync)) -> bool {
-    descents(items, MOST_DESCENTS, &|a: &T, b: &T| is_less(b, a))
-        .map(|seams| merge_at(items, 0, &seams, is_less))
-        .is_some()
 }
 
 /// The positions of the items that end a descent, in order, unless there are more than `most`.
@@ -114,12 +145,7 @@ impl<F> Search<'_, F> {
 }
 
 /// Merges the runs that meet at `seams`, where the first item has the position `start`.
-fn merge_at<T: Send>(
-    items: &mut [T],
-    start: usize,
-    seams: &[usize],
-    is_less: &(impl Fn(&T, &T) -> bool + Sync),
-) {
+fn merge_at<T: Send>(items: &mut [T], start: usize, seams: &[usize], is_less: &impl IsLess<T>) {
     let (before, [seam, after @ ..]) = seams.split_at(seams.len() / 2) else { return };
     let (len, (left, right)) = (items.len(), items.split_at_mut(seam - start));
     fork(len, || merge_at(left, start, before, is_less), || merge_at(right, *seam, after, is_less));
@@ -127,11 +153,7 @@ fn merge_at<T: Send>(
 }
 
 /// Puts the middle item of the shorter run in its place by a rotation, and so on to either side.
-fn merge_in_place<T: Send>(
-    items: &mut [T],
-    seam: usize,
-    is_less: &(impl Fn(&T, &T) -> bool + Sync),
-) {
+fn merge_in_place<T: Send>(items: &mut [T], seam: usize, is_less: &impl IsLess<T>) {
     let (start, end) = overlap(&items[..seam], &items[seam..], is_less);
     let (items, seam) = (&mut items[start..seam + end], seam - start);
     let (left, right) = items.split_at(seam);

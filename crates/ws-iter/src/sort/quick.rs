@@ -56,32 +56,38 @@ pub(super) fn narrow(open: Range<usize>, settled: Range<usize>, rank: usize) -> 
 /// Partitions the items, and returns the part that is in its final place.
 #[inline]
 fn split<T>(items: &mut [T], floor: Option<&T>, is_less: &impl Fn(&T, &T) -> bool) -> Range<usize> {
-    around(items, choose_pivot(items, is_less), floor, is_less, |rest, pivot, takes_ties| {
-        // A closure for each case, so that the choice is made outside the loop.
-        match takes_ties {
-            true => hoare(rest, |item| !is_less(pivot, item)),
-            false if size_of::<T>() > 32 => hoare(rest, |item| is_less(item, pivot)),
-            false => lomuto(rest, |item| is_less(item, pivot)),
-        }
-    })
+    around(
+        items,
+        (choose_pivot(items, is_less), false),
+        floor,
+        is_less,
+        |rest, pivot, takes_ties| {
+            // A closure for each case, so that the choice is made outside the loop.
+            match takes_ties {
+                true => hoare(rest, |item| !is_less(pivot, item)),
+                false if size_of::<T>() > 32 => hoare(rest, |item| is_less(item, pivot)),
+                false => lomuto(rest, |item| is_less(item, pivot)),
+            }
+        },
+    )
 }
 
-/// Has `partition` move the items that are less than the pivot to the front, and returns the part that is then
-/// in its final place. If the pivot equals the floor, it is to move the ties instead, which are all settled.
+/// Has `partition` move the items that are less than the pivot to the front, with its ties if it `takes_ties`.
+/// Returns the part that is then in its final place. A pivot that equals the floor settles all of its ties.
 #[inline]
 pub(super) fn around<T>(
     items: &mut [T],
-    pivot: usize,
+    (pivot, takes_ties): (usize, bool),
     floor: Option<&T>,
     is_less: &impl Fn(&T, &T) -> bool,
     partition: impl FnOnce(&mut [T], &mut T, bool) -> usize,
 ) -> Range<usize> {
     items.swap(0, pivot);
     let (pivot, rest) = items.split_first_mut().expect("the pivot is an item");
-    let takes_ties = floor.is_some_and(|floor| !is_less(floor, pivot));
-    let lows = partition(rest, pivot, takes_ties);
+    let is_least = floor.is_some_and(|floor| !is_less(floor, pivot));
+    let lows = partition(rest, pivot, takes_ties || is_least);
     items.swap(0, lows);
-    (if takes_ties { 0 } else { lows })..lows + 1
+    (if is_least { 0 } else { lows })..lows + 1
 }
 
 /// The position of a median of three medians, of about as many items as the root of their number.
@@ -90,7 +96,9 @@ pub(super) fn choose_pivot<T>(items: &[T], is_less: &impl Fn(&T, &T) -> bool) ->
     let eighth = items.len() / 8;
     let [mut a, mut b, mut c] = [0, 4 * eighth, 7 * eighth];
     if eighth >= 8 {
-        [a, b, c] = [a, b, c].map(|start| start + choose_pivot(&items[start..][..eighth], is_less));
+        for start in [&mut a, &mut b, &mut c] {
+            *start += choose_pivot(&items[*start..][..eighth], is_less);
+        }
     }
     let is_before = |x: usize, y: usize| is_less(&items[x], &items[y]);
     let (ab, ac, bc) = (is_before(a, b), is_before(a, c), is_before(b, c));

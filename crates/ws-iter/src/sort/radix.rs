@@ -5,11 +5,12 @@
 //!
 //! A key may change between two looks. The order is then unspecified, and every step still ends.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::sides::Sides;
 use super::stable::by_comparing;
-use super::{IsLess, each, fork, quick, sample, threads_for};
+use super::{IsLess, each, fork, prefetch_after, quick, sample, threads_for};
 
 /// Comparisons are as quick for so many items.
 const FEWEST: usize = 48;
@@ -23,21 +24,55 @@ const SAMPLES: usize = 64;
 /// Skewed keys lose only a few bits at each level, so there is a point at which to compare them instead.
 const LEVELS: u32 = 10;
 
+/// Gives an item its ordinal. It is passed by value, which lets a loop keep what it captures in registers.
+pub(super) trait Ordinal<T>: Fn(&T) -> u64 + Sync + Copy {}
+
+impl<T, F: Fn(&T) -> u64 + Sync + Copy> Ordinal<T> for F {}
+
 pub(super) fn sort<T: Send>(
     sides: Sides<'_, T>,
-    ordinal: &(impl Fn(&T) -> u64 + Sync),
+    ordinal: impl Ordinal<T>,
     is_less: &impl IsLess<T>,
 ) {
     Radix { ordinal, is_less }.sort(sides, LEVELS);
 }
 
-/// Whether the keys are spread well enough for this to beat a quicksort in place.
-pub(super) fn pays<T>(items: &[T], ordinal: &impl Fn(&T) -> u64) -> bool {
-    is_leaf::<T>(items.len()) || {
-        let samples = sorted_samples(items, ordinal);
-        let scale = Scale::new(&samples, buckets::<T>(items.len()));
-        samples.windows(SAMPLES / 4).all(|it| scale.bucket(it[0]) != scale.bucket(it[it.len() - 1]))
+/// Whether the keys are spread well enough for this to beat a quicksort.
+pub(super) fn pays<T>(items: &[T], ordinal: impl Ordinal<T>) -> bool {
+    is_leaf::<T>(items.len()) || Scale::of(items, ordinal).is_some()
+}
+
+/// For items that have been [split in place](split_in_place).
+pub(super) fn sort_buckets<T: Send>(
+    sides: Sides<'_, T>,
+    lens: &[usize],
+    ordinal: impl Ordinal<T>,
+    is_less: &impl IsLess<T>,
+) {
+    Radix { ordinal, is_less }.sort_buckets(sides, lens, LEVELS - 1);
+}
+
+/// Moves the items into buckets on one thread, with no buffer and not stably. Returns the buckets' lengths, unless
+/// the ordinals are of no use.
+pub(super) fn split_in_place<T>(items: &mut [T], ordinal: impl Ordinal<T>) -> Option<Vec<usize>> {
+    let scale = Scale::of(items, ordinal)?;
+    let bucket = move |item: &T| scale.bucket(ordinal(item));
+    let lens = count(items, scale.last + 1, move |item| [bucket(item)]);
+    let room = |end: &mut usize, len: &usize| Some(std::mem::replace(end, *end + len)..*end);
+    let rooms = &mut Vec::from_iter(lens.iter().scan(0, room))[..];
+    let mut unfilled = Vec::from_iter(0..lens.len());
+    // To follow the item that a swap brings would make each swap wait for the last. It is left for the next round.
+    while !unfilled.is_empty() {
+        for &unfilled in &unfilled {
+            for index in rooms[unfilled].clone() {
+                let place = rooms[bucket(&items[index])].next()?;
+                items.swap(index, place);
+                prefetch_after(&items[place]);
+            }
+        }
+        unfilled.retain(|&bucket| !rooms[bucket].is_empty());
     }
+    Some(lens)
 }
 
 fn bucket_len<T>() -> usize {
@@ -48,57 +83,53 @@ fn is_leaf<T>(len: usize) -> bool {
     len <= 4 * bucket_len::<T>()
 }
 
-fn buckets<T>(len: usize) -> usize {
-    (len / bucket_len::<T>()).clamp(BUCKETS.start, BUCKETS.end)
-}
-
-fn sorted_samples<T>(items: &[T], ordinal: &impl Fn(&T) -> u64) -> Vec<u64> {
-    let mut samples = Vec::from_iter(sample(items.len(), SAMPLES).map(|at| ordinal(&items[at])));
-    quick::sort(&mut samples, None, quick::levels_for(SAMPLES), &u64::lt);
-    samples
-}
-
 /// Spreads the ordinals that a sample shows evenly over the buckets. Outliers go to the first and the last.
 #[derive(Clone, Copy)]
 struct Scale {
     least: u64,
-    /// Buckets for each ordinal, where 2⁶³ is one.
-    factor: u64,
+    shift: u32,
     last: usize,
 }
 
 impl Scale {
-    #[inline]
-    fn new(samples: &[u64], buckets: usize) -> Self {
+    /// There is none if a quarter of the items would share a bucket.
+    fn of<T>(items: &[T], ordinal: impl Ordinal<T>) -> Option<Self> {
+        let mut samples =
+            Vec::from_iter(sample(items.len(), SAMPLES).map(|at| ordinal(&items[at])));
+        quick::sort(&mut samples, None, quick::levels_for(SAMPLES), &u64::lt);
+        let buckets = (items.len() / bucket_len::<T>()).clamp(BUCKETS.start, BUCKETS.end);
         // The outermost samples may be outliers. If they are not, the margin makes up for them.
         let (least, most) = (samples[1], samples[SAMPLES - 2]);
         let margin = (most - least) / 16;
         let (least, most) = (least.saturating_sub(margin), most.saturating_add(margin));
-        let factor = ((buckets as u128) << 63) / (u128::from(most - least) + 1);
-        Scale { least, factor: factor.min(1 << 63) as u64, last: buckets - 1 }
+        let shift = u64::BITS - ((most - least) / buckets as u64).leading_zeros();
+        let scale = Scale { least, shift, last: ((most - least) >> shift) as usize };
+        let is_spread = |run: &[u64]| scale.bucket(run[0]) != scale.bucket(run[run.len() - 1]);
+        samples.windows(SAMPLES / 4).all(is_spread).then_some(scale)
     }
 
     #[inline(always)]
     fn bucket(self, ordinal: u64) -> usize {
-        let scaled = u128::from(ordinal.saturating_sub(self.least)) * u128::from(self.factor);
-        ((scaled >> 63) as u64).min(self.last as u64) as usize
+        let (bucket, last) = (ordinal.saturating_sub(self.least) >> self.shift, self.last as u64);
+        select_unpredictable(bucket < last, bucket, last) as usize
     }
 }
 
 struct Radix<'a, K, L> {
-    ordinal: &'a K,
+    ordinal: K,
     is_less: &'a L,
 }
 
 impl<K, L> Radix<'_, K, L> {
     fn sort<T: Send>(&self, mut sides: Sides<'_, T>, levels: u32)
     where
-        K: Fn(&T) -> u64 + Sync,
+        K: Ordinal<T>,
         L: IsLess<T>,
     {
         let len = sides.len();
         if len > FEWEST && levels > 0 {
-            if is_leaf::<T>(len) {
+            // Once all threads have buckets, one that fits the second cache is not worth another split.
+            if is_leaf::<T>(if levels < LEVELS { len / 4 } else { len }) {
                 if self.sort_leaf(&mut sides, levels - 1) {
                     return;
                 }
@@ -112,12 +143,10 @@ impl<K, L> Radix<'_, K, L> {
     /// Returns the buckets' lengths, unless the ordinals are of no use.
     fn split<T: Send>(&self, sides: &mut Sides<'_, T>) -> Option<Vec<usize>>
     where
-        K: Fn(&T) -> u64 + Sync,
+        K: Ordinal<T>,
     {
         let (len, ordinal) = (sides.len(), self.ordinal);
-        let samples =
-            Some(sorted_samples(sides.items(), ordinal)).filter(|it| it[1] < it[SAMPLES - 2])?;
-        let scale = Scale::new(&samples, buckets::<T>(len));
+        let scale = Scale::of(sides.items(), ordinal)?;
         let bucket = move |item: &T| scale.bucket(ordinal(item));
 
         let chunk_len =
@@ -130,13 +159,13 @@ impl<K, L> Radix<'_, K, L> {
         let counts = Vec::from_iter(jobs.into_iter().map(|(_, counts)| counts));
         let total = |bucket| counts.iter().map(|counts| counts[bucket]).sum::<usize>();
         sides
-            .distribute((chunk_len, &counts), bucket)
+            .distribute_chunks((chunk_len, &counts), bucket)
             .then(|| (0..=scale.last).map(total).collect())
     }
 
     fn sort_buckets<T: Send>(&self, mut sides: Sides<'_, T>, lens: &[usize], levels: u32)
     where
-        K: Fn(&T) -> u64 + Sync,
+        K: Ordinal<T>,
         L: IsLess<T>,
     {
         let len = sides.len();
@@ -155,7 +184,7 @@ impl<K, L> Radix<'_, K, L> {
     /// Returns false if the ordinals are of no use.
     fn sort_leaf<T: Send>(&self, sides: &mut Sides<'_, T>, levels: u32) -> bool
     where
-        K: Fn(&T) -> u64 + Sync,
+        K: Ordinal<T>,
         L: IsLess<T>,
     {
         let (len, ordinal) = (sides.len(), self.ordinal);
@@ -164,22 +193,23 @@ impl<K, L> Radix<'_, K, L> {
         let Some(spread) = (most - least).checked_ilog2().map(|it| it + 1) else { return false };
         // A second pass all but ends the ties, and is worth it where items are cheap to move.
         let is_one_pass = spread <= len.ilog2() || size_of::<T>() > 64;
-        let bits = spread.min(len.ilog2() + if is_one_pass { 2 } else { 6 });
+        let bits = spread.min(len.ilog2() + if is_one_pass { 2 } else { 5 });
         let shift = spread - bits;
         let prefix = move |item: &T| (ordinal(item).wrapping_sub(least) >> shift) as usize;
 
         let has_moved = if is_one_pass {
             let digit = move |item: &T| prefix(item) & ((1 << bits) - 1);
-            let counts = count(sides.items(), 1 << bits, move |item| [digit(item)]);
-            sides.distribute((len, &[counts]), digit)
+            let mut counts = count(sides.items(), 1 << bits, move |item| [digit(item)]);
+            sides.distribute(&mut counts, digit)
         } else {
             let half = bits.div_ceil(2);
             let digit = move |item: &T, shift: u32| prefix(item) >> shift & ((1 << half) - 1);
             let both = move |item: &T| [digit(item, 0), (1 << half) + digit(item, half)];
-            let counts = count(sides.items(), 2 << half, both);
-            counts.chunks(1 << half).zip([0, half]).all(|(counts, shift)| {
-                sides.distribute((len, &[counts]), move |item| digit(item, shift))
-            })
+            let mut counts = count(sides.items(), 2 << half, both);
+            counts
+                .chunks_mut(1 << half)
+                .zip([0, half])
+                .all(|(counts, shift)| sides.distribute(counts, move |item| digit(item, shift)))
         };
 
         let mut done = 0;

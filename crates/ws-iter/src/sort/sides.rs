@@ -10,7 +10,7 @@ use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::{each, piece_len};
+use super::{each, piece_len, prefetch_after};
 
 /// Knows on which side the items are, and brings them home if it is dropped. It must not be leaked.
 pub(super) struct Sides<'a, T> {
@@ -117,23 +117,46 @@ impl<'a, T> Sides<'a, T> {
         unsafe { self.pass(copy) };
         lows
     }
+
+    /// Orders the items by their digits, stably. `counts` has the number of each digit. If those turn out to be
+    /// wrong, this changes nothing and returns false.
+    #[inline(never)]
+    pub(super) fn distribute(&mut self, counts: &mut [usize], digit: impl Fn(&T) -> usize) -> bool {
+        let mut total = 0;
+        let start = |count: &mut usize| {
+            *count += total;
+            mem::replace(&mut total, *count)
+        };
+        let mut cursors = Vec::from_iter(counts.iter_mut().map(start));
+        let (cursors, ends) = (&mut cursors[..], &*counts);
+        let scatter = |items: &mut [T], slots: &mut [MaybeUninit<T>]| {
+            for item in &*items {
+                let cursor = &mut cursors[digit(item)];
+                let Some(slot) = slots.get_mut(*cursor) else { return false };
+                *cursor += 1;
+                copy(item, slot);
+            }
+            cursors == ends
+        };
+        // SAFETY: if each cursor has stopped where the next began, no slot was written twice, so all were once.
+        unsafe { self.pass(scatter) }
+    }
 }
 
 impl<T: Send> Sides<'_, T> {
-    /// Orders the items by their digits, stably. `counts` has the number of each digit, for each chunk of
-    /// `chunk_len` items. If those turn out to be wrong, this changes nothing and returns false.
-    pub(super) fn distribute(
+    /// As [`distribute`](Self::distribute), in parallel, with `counts` for each chunk of `chunk_len` items.
+    pub(super) fn distribute_chunks(
         &mut self,
-        (chunk_len, counts): (usize, &[impl AsRef<[usize]>]),
+        (chunk_len, counts): (usize, &[Vec<usize>]),
         digit: impl Fn(&T) -> usize + Sync + Copy,
     ) -> bool {
         let copy = |items: &mut [T], mut slots: &mut [MaybeUninit<T>]| {
-            let digits = counts[0].as_ref().len();
+            let digits = counts[0].len();
             let start = |chunk| (chunk, Vec::with_capacity(digits), false);
             let mut jobs = Vec::from_iter(items.chunks_mut(chunk_len).map(start));
             for digit in 0..digits {
                 for ((_, buckets, _), counts) in jobs.iter_mut().zip(counts) {
-                    let bucket = slots.split_off_mut(..counts.as_ref()[digit]);
+                    let bucket = slots.split_off_mut(..counts[digit]);
                     buckets.push(bucket.unwrap_or_default().iter_mut());
                 }
             }
@@ -190,7 +213,12 @@ fn scatter<T>(
     buckets: &mut [slice::IterMut<'_, MaybeUninit<T>>],
     digit: impl Fn(&T) -> usize,
 ) -> bool {
-    items.iter().all(|item| buckets[digit(item)].next().map(|slot| copy(item, slot)).is_some())
+    for item in items {
+        let Some(slot) = buckets[digit(item)].next() else { return false };
+        copy(item, slot);
+        prefetch_after(slot);
+    }
+    true
 }
 
 /// Items that several threads copy from.

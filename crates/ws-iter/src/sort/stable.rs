@@ -2,9 +2,9 @@
 //!
 //! A run is sorted by a stable quicksort, which is quicker than merging unless there is order to make use of.
 
-use super::known::{Numbering, is_text, may_be_number, may_be_text};
-use super::order::Order;
-use super::presorted::{has_no_descent, has_runs, mend, reverse, seems_in_order};
+use super::known::{is_text, may_be_number, may_be_text};
+use super::order::{Order, ordinals};
+use super::presorted::{has_runs, is_tidy, sort_in_place};
 use super::sides::Sides;
 use super::small::{self, SMALL};
 use super::{
@@ -34,16 +34,15 @@ pub(crate) fn sort<T: Send, O: Order<T>>(items: &mut [T], order: &O) {
         }
         let suits_keys = |items: &[T]| len > PLAIN && !has_runs(items, RUN_BESIDE_KEYS, is_less);
         if const { may_be_number::<O::Key>() }
-            && let Some(numbering) = Numbering::new()
+            && let Some(ordinal) = ordinals(order)
             && suits_keys(items)
         {
             if const { O::IS_NATURAL } {
                 // Equal numbers cannot be told apart, and this needs less memory.
                 return unstable(items, order);
             }
-            let ordinal = |item: &T| order.with_key(item, |key| numbering.ordinal(key));
             let mut buffer = Vec::with_capacity(len);
-            return radix::sort(Sides::new(items, buffer.spare_capacity_mut()), &ordinal, is_less);
+            return radix::sort(Sides::new(items, buffer.spare_capacity_mut()), ordinal, is_less);
         }
         if const { may_be_text::<O::Key>() }
             && is_text::<O::Key>()
@@ -54,13 +53,6 @@ pub(crate) fn sort<T: Send, O: Order<T>>(items: &mut [T], order: &O) {
         }
         by_comparing(Sides::new(items, Vec::with_capacity(len).spare_capacity_mut()), is_less);
     });
-}
-
-/// Returns false unless the items were all but in order, or in reverse order.
-fn sort_in_place<T: Send>(items: &mut [T], is_less: &impl IsLess<T>) -> bool {
-    // Reversing equal items would not be stable.
-    seems_in_order(items, &|a, b| is_less(b, a)) && mend(items, is_less)
-        || has_no_descent(items, &|a: &T, b: &T| !is_less(b, a)) && (reverse(items), true).1
 }
 
 pub(super) fn by_comparing<T: Send>(mut sides: Sides<'_, T>, is_less: &impl IsLess<T>) {
@@ -90,11 +82,7 @@ fn adaptive<T>(mut sides: Sides<'_, T>, is_less: &impl IsLess<T>) {
         items[..run].reverse();
     }
     if run < len / 2 {
-        let is_tidy = || {
-            has_runs(items, RUN_FOR_MERGING, is_less)
-                || seems_in_order(items, &|a, b| is_less(b, a))
-        };
-        if len <= PLAIN || !is_tidy() {
+        if len <= PLAIN || !has_runs(items, RUN_FOR_MERGING, is_less) && !is_tidy(items, is_less) {
             return quicksort(sides, quick::levels_for(len), is_less);
         }
         adaptive(sides.part(0..len / 2), is_less);

@@ -63,7 +63,7 @@ fn sort<'a, T: Send>(
         }
         depth = load(entries, depth, order) + CHUNK;
         let is_less = |a: &Entry<'_, T>, b: &Entry<'_, T>| a.chunk < b.chunk;
-        radix::sort(Sides::new(entries, buffer), &|entry: &Entry<'_, T>| entry.chunk, &is_less);
+        radix::sort(Sides::new(entries, buffer), |entry: &Entry<'_, T>| entry.chunk, &is_less);
 
         // Any other group has at most half of the entries, so the recursion is shallow for strings of any length.
         let (middle, chunk) = (len / 2, entries[len / 2].chunk);
@@ -157,7 +157,7 @@ fn common(text: &[u8], prefix: &[u8]) -> usize {
 fn chunk(text: &[u8]) -> u64 {
     let len = text.len();
     let word = |at: usize| {
-        u64::from(u32::from_be_bytes([0, 1, 2, 3].map(|it| text[at + it]))) << (32 - 8 * at)
+        u64::from(text[at..].first_chunk().map_or(0, |it| u32::from_be_bytes(*it))) << (32 - 8 * at)
     };
     let byte = |at: usize| u64::from(text[at]) << (56 - 8 * at);
     // Loads that may overlap spare a loop whose length cannot be predicted.
