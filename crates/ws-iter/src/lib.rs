@@ -36,6 +36,7 @@ mod driver;
 mod fallible;
 mod indexed;
 mod init;
+mod keyed;
 mod lock;
 #[doc(hidden)]
 pub mod names;

@@ -17,6 +17,7 @@ use crate::adapt::{
 use crate::driver::{Place, Plan, Sink};
 use crate::fallible::Try;
 use crate::init::Seed;
+use crate::keyed::{self, ByOperator, Distinct, Keyed};
 use crate::sealed::Key;
 use crate::search::{self, find_map};
 use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan, totals};
@@ -335,6 +336,38 @@ pub trait ParallelIterator: Sized + Send {
         Partials { base: self, fold: TryFold { identity: Seed::new(init), step } }
     }
 
+    /// Combines the values of equal keys with the associative `op`, in order. Yields each key once, with its total,
+    /// in the order in which the keys first came.
+    ///
+    /// Like a `fold`, it takes all items before it yields any, and groups them by timing unless the stream is
+    /// `deterministic`. Its memory grows with the number of keys.
+    ///
+    /// ```
+    /// # use ws_iter as ws_pool;
+    /// use ws_pool::prelude::*;
+    ///
+    /// let ones = "to be or not to be".par_split(' ').map(|word| (word, 1));
+    /// let counts: Vec<_> = ones.reduce_by_key(|a, b| a + b).collect();
+    /// assert_eq!(counts, [("to", 2), ("be", 2), ("or", 1), ("not", 1)]);
+    /// ```
+    fn reduce_by_key<K, V, OP>(self, op: OP) -> Keyed<Self, ByOperator<OP>>
+    where
+        Self: ParallelIterator<Item = (K, V)>,
+        K: Eq + Hash + Send,
+        V: Send,
+        OP: Fn(V, V) -> V + Sync + Send,
+    {
+        Keyed { base: self, reduction: ByOperator(op) }
+    }
+
+    /// Keeps the first of equal items, in order. It takes all items before it yields any.
+    fn distinct(self) -> Keyed<Self, Distinct>
+    where
+        Self::Item: Eq + Hash,
+    {
+        Keyed { base: self, reduction: Distinct }
+    }
+
     /// Calls `f` on each item.
     fn for_each<F>(self, f: F)
     where
@@ -630,7 +663,7 @@ pub trait ParallelIterator: Sized + Send {
     where
         F: Fn(&Self::Item) -> K + Sync + Send,
     {
-        collect::into_groups(self, key)
+        keyed::groups(self, key)
     }
 
     /// The running totals under the associative `op`: `[a, op(a, b), op(op(a, b), c), ...]`.

@@ -16,6 +16,8 @@ pub(crate) mod progress;
 pub(crate) mod reshape;
 mod rounds;
 pub(crate) mod scratch;
+#[allow(unsafe_code)]
+mod sieve;
 pub(crate) mod stage;
 mod staged;
 #[allow(unsafe_code)]
@@ -32,3 +34,5 @@ pub use reshape::Reshaped;
 pub use rounds::Rounds;
 pub use staged::Staged;
 pub use zip::Zip;
+
+pub use crate::keyed::Keyed;

@@ -17,6 +17,9 @@ pub trait Stage<T>: Send + Sync {
     /// Whether it may close the gate of the place that it is given, to end the stream before it.
     const GATED: bool = false;
 
+    /// Whether [`sift`](Self::sift) does for one item what `apply` does.
+    const SIFTS: bool = false;
+
     /// What running it involves.
     const EFFECTS: Effects = Effects::Closures;
 
@@ -29,6 +32,11 @@ pub trait Stage<T>: Send + Sync {
         items: impl Iterator<Item = T>,
         at: Place<'_>,
     ) -> impl Iterator<Item = Self::Out>;
+
+    /// What comes out for one item.
+    fn sift(&self, _: T) -> Option<Self::Out> {
+        None
+    }
 
     /// A stage that makes items of its own passes them through [`Sink::checked`].
     #[inline(always)]
@@ -49,7 +57,7 @@ pub trait OneToOne {}
 /// Defines a stage from its closure's bound and what it does with a block.
 macro_rules! stage {
     ($method:literal, $name:ident<$($generics:ident $(: $bound:ident)?),*>, [$($closure:tt)*],
-     $in:ty => $out:ty, one_to_one: $one:literal, |$items:ident, $f:ident| $apply:expr) => {
+     $in:ty => $out:ty, |$items:ident, $f:ident| $apply:expr $(, sifting |$item:pat_param| $sift:expr)?) => {
         #[doc = concat!("The stage of `", $method, "`.")]
         #[derive(Clone)]
         pub struct $name<F>(pub(crate) F);
@@ -58,7 +66,16 @@ macro_rules! stage {
 
         impl<$($generics $(: $bound)?,)* F: Send + Sync + $($closure)*> Stage<$in> for $name<F> {
             type Out = $out;
-            const ONE_TO_ONE: bool = $one;
+            const ONE_TO_ONE: bool = !<Self as Stage<$in>>::SIFTS;
+            $(
+                const SIFTS: bool = true;
+
+                #[inline(always)]
+                fn sift(&self, $item: $in) -> Option<$out> {
+                    let $f = &self.0;
+                    $sift
+                }
+            )?
 
             #[inline]
             fn apply(
@@ -73,27 +90,27 @@ macro_rules! stage {
     };
 }
 
-stage!("map", Map<T, R: Send>, [Fn(T) -> R], T => R, one_to_one: true, |items, f| items.map(calling(f)));
+stage!("map", Map<T, R: Send>, [Fn(T) -> R], T => R, |items, f| items.map(calling(f)));
 stage! {
-    "inspect", Inspect<T: Send>, [Fn(&T)], T => T, one_to_one: true,
+    "inspect", Inspect<T: Send>, [Fn(&T)], T => T,
     // Unlike `Iterator::inspect`, `map` keeps a zipped loop vectorisable.
     |items, f| items.map(inspecting(f))
 }
 stage! {
-    "update", Update<T: Send>, [Fn(&mut T)], T => T, one_to_one: true,
+    "update", Update<T: Send>, [Fn(&mut T)], T => T,
     |items, f| items.map(updating(f))
 }
 stage! {
-    "filter", Filter<T: Send>, [Fn(&T) -> bool], T => T, one_to_one: false,
-    |items, f| items.filter(testing(f))
+    "filter", Filter<T: Send>, [Fn(&T) -> bool], T => T,
+    |items, f| items.filter(testing(f)), sifting |item| f(&item).then_some(item)
 }
 stage! {
-    "filter_map", FilterMap<T, R: Send>, [Fn(T) -> Option<R>], T => R, one_to_one: false,
-    |items, f| items.filter_map(calling(f))
+    "filter_map", FilterMap<T, R: Send>, [Fn(T) -> Option<R>], T => R,
+    |items, f| items.filter_map(calling(f)), sifting |item| f(item)
 }
 stage! {
-    "positions", Positions<T>, [Fn(T) -> bool], (usize, T) => usize, one_to_one: false,
-    |items, f| items.filter_map(position_if(f))
+    "positions", Positions<T>, [Fn(T) -> bool], (usize, T) => usize,
+    |items, f| items.filter_map(position_if(f)), sifting |item| position_if(f)(item)
 }
 
 /// A call of `&F` itself goes through a function in another codegen unit, which keeps a longer closure from

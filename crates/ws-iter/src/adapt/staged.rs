@@ -1,5 +1,6 @@
 //! A stream followed by a [`Stage`].
 
+use super::sieve;
 use super::stage::{OneToOne, Stage};
 use crate::driver::{
     Attendance, Grouping, Limits, Order, Place, Plan, Sink, accumulator_of, attending, checked_as,
@@ -66,6 +67,7 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
     accumulator_of!(K at sink);
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
+    const GATHERS: bool = K::GATHERS && !S::GATED;
     checked_as!(K);
 
     #[inline(always)]
@@ -75,7 +77,9 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
 
     #[inline]
     fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
-        if !(S::GATED && at.is_gate_closed()) {
+        if const { S::SIFTS && K::GATHERS && sieve::suits::<S::Out>() } {
+            sieve::sift(items.map(sifting(self.stage)), &mut gathering(self.sink, acc, at));
+        } else if !(S::GATED && at.is_gate_closed()) {
             let onward = if S::GATED { at.past_gate() } else { at };
             self.sink.feed(acc, S::checked::<K>(self.stage.apply(items, at), onward), onward);
         }
@@ -85,6 +89,18 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
         self.stage.attend(attendance);
         self.sink.attend(attendance);
     }
+}
+
+fn sifting<T, S: Stage<T>>(stage: &S) -> impl Fn(T) -> Option<S::Out> {
+    move |item| stage.sift(item)
+}
+
+fn gathering<T, K: Sink<T>>(
+    sink: &K,
+    acc: &mut K::Acc,
+    at: Place<'_>,
+) -> impl FnMut(sieve::Batch<'_, T>) {
+    move |batch| sink.feed(acc, batch.into_items(), at)
 }
 
 struct StagedSource<'a, B, S> {

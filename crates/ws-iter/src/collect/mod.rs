@@ -8,16 +8,14 @@ mod same_type;
 mod targets;
 mod until_error;
 
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::marker::PhantomData;
-use std::mem;
 
 use crate::accumulate::consume;
 use crate::driver::{Place, Sink};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 pub(crate) use pairs::{partition, unzip, unzip_into};
+pub(crate) use same_type::as_random_state;
 
 /// A target of [`collect`](ParallelIterator::collect).
 ///
@@ -129,6 +127,7 @@ impl<C: Extend<T>, T> Fill<C, T> for ByExtend {
 
 impl<T, C: Default + Send, F: Fill<C, T>> Sink<T> for Pieces<F, C> {
     type Acc = Vec<C>;
+    const GATHERS: bool = true;
 
     #[inline]
     fn feed(&self, pieces: &mut Vec<C>, items: impl Iterator<Item = T>, at: Place<'_>) {
@@ -160,19 +159,4 @@ pub(crate) fn vecs<I: ParallelIterator>(stream: I) -> Vec<Vec<I::Item>> {
     };
     vecs.retain(|items| !items.is_empty());
     vecs
-}
-
-pub(crate) fn into_groups<I: ParallelIterator, K: Eq + Hash + Send>(
-    stream: I,
-    key: impl Fn(&I::Item) -> K + Sync,
-) -> HashMap<K, Vec<I::Item>> {
-    let push = |groups: &mut HashMap<K, Vec<_>>, item| {
-        groups.entry(key(&item)).or_default().push(item);
-    };
-    let mut pieces = pieces(stream, push);
-    let mut groups = pieces.first_mut().map(mem::take).unwrap_or_default();
-    for (key, mut items) in pieces.into_iter().flatten() {
-        groups.entry(key).or_default().append(&mut items);
-    }
-    groups
 }

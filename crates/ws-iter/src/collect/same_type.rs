@@ -1,5 +1,6 @@
-//! Telling that a generic collection is a `Vec`, which can then be filled in parallel.
+//! Telling that a generic type is a standard one, with which more can be done in parallel.
 
+use std::hash::RandomState;
 use std::mem::{self, ManuallyDrop};
 
 /// The collection of `items`. If that is a `Vec`, it is `items` itself, and nothing is copied.
@@ -18,4 +19,10 @@ pub(super) fn from_vec<T, C: Default + Extend<T>>(items: Vec<T>) -> C {
 /// Whether `C` is `Vec<T>`, lifetimes aside.
 pub(super) fn is_vec<T, C>() -> bool {
     typeid::of::<C>() == typeid::of::<Vec<T>>()
+}
+
+pub(crate) fn as_random_state<S>(hasher: &S) -> Option<&RandomState> {
+    // SAFETY: `S` is `RandomState`, which has no lifetimes.
+    let cast = || unsafe { &*std::ptr::from_ref(hasher).cast() };
+    (typeid::of::<S>() == typeid::of::<RandomState>()).then(cast)
 }

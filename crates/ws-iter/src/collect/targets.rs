@@ -13,7 +13,7 @@ use super::{
     ByExtend, FromParallelIterator, IntoVec, ParallelExtend, filled, in_place, pieces, vecs,
 };
 use crate::sealed::Key;
-use crate::{IntoParallelIterator, ParallelIterator, ParallelSliceMut};
+use crate::{IntoParallelIterator, ParallelIterator, ParallelSliceMut, keyed};
 
 impl<T: Send> ParallelExtend<T> for Vec<T> {
     fn par_extend<I: IntoParallelIterator<Item = T>>(&mut self, stream: I) {
@@ -133,8 +133,29 @@ extend_in_turn! {
     [T] LinkedList<T>;
     [T] BTreeSet<T>;
     [K, V] BTreeMap<K, V>;
-    [T: Eq + Hash, S: BuildHasher] HashSet<T, S>, reserve;
-    [K: Eq + Hash, V, S: BuildHasher] HashMap<K, V, S>, reserve;
+}
+
+impl<Q: Eq + Hash + Send, W: Send, K: Eq + Hash, V, S: BuildHasher> ParallelExtend<(Q, W)>
+    for HashMap<K, V, S>
+where
+    Self: Extend<(Q, W)>,
+{
+    fn par_extend<I: IntoParallelIterator<Item = (Q, W)>>(&mut self, stream: I) {
+        keyed::extend_map(self, keyed::thinned(stream.into_par_iter()));
+    }
+}
+
+impl<Q: Eq + Hash + Send, T: Eq + Hash, S: BuildHasher> ParallelExtend<Q> for HashSet<T, S>
+where
+    Self: Extend<Q>,
+{
+    fn par_extend<I: IntoParallelIterator<Item = Q>>(&mut self, stream: I) {
+        let segments = keyed::thinned(stream.into_par_iter().map(|item| (item, ())));
+        self.reserve(segments.iter().map(Vec::len).sum());
+        for entries in keyed::in_table_order(segments, self.hasher()) {
+            self.extend(entries.into_iter().map(|(item, ())| item));
+        }
+    }
 }
 
 from_default!([T: Send + Eq + Hash, S: BuildHasher + Default] T => HashSet<T, S>);

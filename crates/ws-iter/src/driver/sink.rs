@@ -16,6 +16,9 @@ pub trait Sink<T>: Sync {
     /// Whether it keeps state for each thread that [attends](Self::attend).
     const SCRATCH: bool = false;
 
+    /// Whether it only stores the items, so that a block may come in several calls, each a little late.
+    const GATHERS: bool = false;
+
     /// How the result depends on which items share an accumulator.
     #[inline(always)]
     fn grouping() -> Grouping {

@@ -5,6 +5,8 @@
 
 use std::mem::MaybeUninit;
 
+use ws_sync::prefetch;
+
 use super::cached::rearrange;
 use super::known::bytes;
 use super::order::Order;
@@ -121,21 +123,45 @@ fn load<T: Send>(entries: &mut [Entry<'_, T>], mut depth: usize, order: &impl Or
         first[..if guess < CHUNK { 0 } else { guess }].to_vec()
     });
     if !prefix.is_empty() {
-        let shorten = |len: usize, entry: &Entry<'_, T>| shared(entry, &prefix[..len]);
-        let mut jobs = Vec::from_iter(entries.chunks_mut(piece).map(|it| (it, 0)));
-        each(&mut jobs, &|(entries, len)| *len = entries.iter().fold(prefix.len(), shorten));
+        let mut jobs = Vec::from_iter(entries.chunks_mut(piece).map(|it| (it, prefix.len())));
+        each(&mut jobs, &|(entries, len)| {
+            visit(entries, depth, order, |_, text| *len = common(text, &prefix[..*len]));
+        });
         depth += jobs.iter().map(|job| job.1).min().unwrap_or(0);
     }
     let fill = |entries: &mut &mut [Entry<'_, T>]| {
-        entries
-            .iter_mut()
-            .for_each(|it| it.chunk = order.with_key(it.item, |key| chunk(tail(key, depth))));
+        visit(entries, depth, order, |to, text| *to = chunk(text))
     };
     match len <= piece {
         true => fill(&mut &mut *entries),
         false => each(&mut Vec::from_iter(entries.chunks_mut(piece)), &fill),
     }
     depth
+}
+
+/// Shows `look` each entry's chunk, and its string from `depth` on.
+#[inline]
+fn visit<T, O: Order<T>>(
+    entries: &mut [Entry<'_, T>],
+    depth: usize,
+    order: &O,
+    mut look: impl FnMut(&mut u64, &[u8]),
+) {
+    /// About as many cache misses as a processor can have under way.
+    const AHEAD: usize = 12;
+    for index in 0..entries.len() {
+        if let Some(entry) = entries.get(index + 2 * AHEAD) {
+            prefetch(std::ptr::from_ref::<T>(entry.item).addr(), 1, false);
+        }
+        // Any other key may be costly to make.
+        if O::IS_NATURAL
+            && let Some(entry) = entries.get(index + AHEAD)
+        {
+            prefetch(order.with_key(entry.item, |key| tail(key, depth).as_ptr().addr()), 1, false);
+        }
+        let Entry { chunk, item } = &mut entries[index];
+        order.with_key(item, |key| look(chunk, tail(key, depth)));
+    }
 }
 
 #[inline(always)]
