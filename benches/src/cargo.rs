@@ -129,7 +129,11 @@ impl<'a> Cargo<'a> {
     }
 
     pub(crate) fn version(&self, name: &str) -> Option<String> {
-        let name = if name == "lace" { "lace-ws" } else { name };
+        let name = match name {
+            "lace" => "lace-ws",
+            "voracious" => "voracious_radix_sort",
+            name => name,
+        };
         let package = self.metadata.packages.iter().find(|package| package.name == name)?;
         let version = format!("{name} {}", package.version);
         Some(match name {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 /// The peers, in the table's order. `patched` is rayon's program on our `rayon-core` adapter.
-pub(crate) const PEERS: [&str; 13] = [
+pub(crate) const PEERS: [&str; 16] = [
     "sequential",
     "rayon",
     "patched",
@@ -21,10 +21,14 @@ pub(crate) const PEERS: [&str; 13] = [
     "openmp",
     "forkunion",
     "spindle",
+    "rdst",
+    "voracious",
+    "ips4o",
 ];
 
 /// The peers that each have a Cargo feature of their name.
-pub(crate) const OPTIONAL_PEERS: [&str; 4] = ["forte", "lace", "forkunion", "spindle"];
+pub(crate) const OPTIONAL_PEERS: [&str; 6] =
+    ["forte", "lace", "forkunion", "spindle", "rdst", "voracious"];
 
 pub(crate) const DEQUES: [&str; 5] = ["split", "fenced", "chase-lev", "crossbeam", "locked"];
 pub(crate) const VICTIMS: [&str; 4] =

@@ -61,22 +61,23 @@ pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
     Ok(Ok(Contender { version, ..Contender::new("tbb", program) }))
 }
 
-/// OpenMP, as the C++ compiler provides it.
-pub(crate) fn openmp(sh: &Shell, scratch: &Path) -> Found {
-    let cxx = compiler();
-    let probe = cmd!(sh, "{cxx} -fopenmp -E -P -x c++ -").stdin("#include <omp.h>\n__VERSION__\n");
-    let Ok(text) = probe.ignore_stderr().read() else {
-        return Ok(Err("no C++ compiler with OpenMP; CXX can name one"));
-    };
-    let version = text.lines().last().unwrap_or_default().replace('"', "");
-    let source = "benches/contenders/openmp/contender.cpp";
-    let sources = [source, "benches/contenders/tbb/work.h"].map(PathBuf::from);
-    let program = output(sh, scratch, &sources, (&cxx, &version))?;
-    if !program.exists() {
-        cmd!(sh, "{cxx} -std=c++17 -O3 -DNDEBUG -fopenmp {source} -o {program}").quiet().run()?;
+/// A contender that runs on the C++ compiler's OpenMP: `openmp` itself, or `ips4o`.
+pub(crate) fn on_openmp(sh: &Shell, scratch: &Path, name: &str) -> Found {
+    let (cxx, source) = (compiler(), format!("benches/contenders/{name}/contender.cpp"));
+    if cmd!(sh, "{cxx} -fopenmp -E {source}").ignore_stderr().read().is_err() {
+        return Ok(Err("no C++ compiler that finds its headers and OpenMP; CXX can name one"));
     }
-    let version = Some(format!("OpenMP of {cxx} {version}"));
-    Ok(Ok(Contender { version, ..Contender::new("openmp", program) }))
+    let version = cmd!(sh, "{cxx} -dumpversion").read()?;
+    let sources = [&source, "benches/contenders/tbb/work.h"].map(PathBuf::from);
+    let program = output(sh, scratch, &sources, (&cxx, &version))?;
+    let libraries = (name == "ips4o").then_some("-latomic");
+    if !program.exists() {
+        cmd!(sh, "{cxx} -std=c++17 -O3 -DNDEBUG -fopenmp {source} {libraries...} -o {program}")
+            .quiet()
+            .run()?;
+    }
+    let version = Some(format!("{name} built by {cxx} {version}"));
+    Ok(Ok(Contender { version, ..Contender::new(name, program) }))
 }
 
 pub(crate) fn has_compiler(sh: &Shell) -> bool {

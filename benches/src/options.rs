@@ -130,9 +130,9 @@ impl Options {
         } else if self.counters {
             "fib unbalanced merge-sort lopsided forks requests"
         } else if self.scaling {
-            "streams"
+            "streams sorts"
         } else {
-            "fine coarse footprint tasks waiting loops streams"
+            "fine coarse footprint tasks waiting loops streams sorts"
         };
         words.split(' ').collect()
     }

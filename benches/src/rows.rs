@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use Figure::{Allocations, Cpu, IdleCpu, P99, PeakMemory, TaskBytes, Time, Workers};
-use Group::{Coarse, Fine, Footprint, Loops, Streams, Tasks, Waiting};
+use Group::{Coarse, Fine, Footprint, Loops, Sorts, Streams, Tasks, Waiting};
 
 /// A quantity that a row reports. Less is better in each.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,6 +67,7 @@ pub(crate) enum Group {
     Waiting,
     Loops,
     Streams,
+    Sorts,
 }
 
 impl Group {
@@ -79,6 +80,7 @@ impl Group {
             Self::Waiting => "waiting",
             Self::Loops => "loops",
             Self::Streams => "streams",
+            Self::Sorts => "sorts",
         }
     }
 }
@@ -187,6 +189,7 @@ pub const ROWS: &[Row] = &[
     Row::new(Streams, "sum", "4M items").sized(4_000_000, 5001),
     Row::new(Streams, "map", "4M items in place").sized(4_000_000, 5001),
     Row::new(Streams, "filter", "4M items, collected").sized(4_000_000, 5001),
+    Row::new(Streams, "filter-rare", "the same, keeping 0.1%").sized(4_000_000, 5001),
     Row::new(Streams, "axpy", "10,000 items, again and again from outside").sized(10_000, 101),
     Row::new(Streams, "zip", "1M pairs, enumerated").sized(2_000_000, 2001),
     Row::new(Streams, "chain", "2M items in two slices").sized(2_000_000, 2001),
@@ -216,26 +219,45 @@ pub const ROWS: &[Row] = &[
     Row::new(Streams, "unzip", "1M pairs to two Vecs").sized(1_000_000, 2001),
     Row::new(Streams, "partition", "300,000 items to two Vecs").sized(300_000, 2001),
     Row::new(Streams, "collect-map", "100,000 pairs to a HashMap").sized(100_000, 501),
+    Row::new(Streams, "collect-repeats", "2M pairs of 500,000 keys").sized(2_000_000, 501),
+    Row::new(Streams, "group", "2M items under 500,000 keys").sized(2_000_000, 501),
+    Row::new(Streams, "count", "the same, counted").sized(2_000_000, 501),
     Row::new(Streams, "collect-string", "the chars of 200,000 words").sized(200_000, 501),
     Row::new(Streams, "drain-extend", "par_drain into par_extend, 2M").sized(2_000_000, 2001),
     Row::new(Streams, "walk-tree", "100,000 nodes, uneven").sized(100_000, 501),
     Row::new(Streams, "split", "2M items, by halves").sized(2_000_000, 5001),
-    Row::new(Streams, "sort", "4M u64, stable").sized(4_000_000, 5001),
-    Row::new(Streams, "sort-unstable", "4M u64").sized(4_000_000, 5001),
-    Row::new(Streams, "sort-sorted", "1M u64, in order").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-reversed", "1M u64, in reverse order").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-few", "1M u64, of 8 values").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-appended", "1M u64, in order but for the last 1%").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-unstable-sorted", "1M u64, in order").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-unstable-reversed", "1M u64, in reverse order").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-unstable-few", "1M u64, of 8 values").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-unstable-appended", "1M u64, in order but for the last 1%").sized(1_000_000, 4201),
-    Row::new(Streams, "sort-cached", "200,000 u64, by a String").sized(200_000, 501),
     Row::new(Streams, "ordered-lines", "500,000 lines rewritten, one by one").sized(500_000, 301),
     Row::new(Streams, "ordered-blocks", "the same, 256 to an item").sized(500_000, 601),
     Row::new(Streams, "bridge-lines", "200,000 lines parsed").sized(200_000, 301),
     Row::new(Streams, "bridge", "100,000 numbers, 100 steps each").sized(100_000, 301),
     Row::new(Streams, "clustered", "100,000 items, first 1% heavy").sized(100_000, 300),
+    Row::new(Sorts, "sort", "4M u64, stable").sized(4_000_000, 5001),
+    Row::new(Sorts, "sort-unstable", "4M u64").sized(4_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-small", "20,000 u64").of("sort-unstable").sized(20_000, 1001),
+    Row::new(Sorts, "sort-unstable-large", "20M u64").of("sort-unstable").sized(20_000_000, 1001),
+    Row::new(Sorts, "sort-sorted", "1M u64, in order").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-sorted", "1M u64, in order").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-reversed", "1M u64, in reverse order").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-reversed", "1M u64, in reverse order").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-few", "1M u64, of 8 values").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-few", "1M u64, of 8 values").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-skewed", "1M u64, of random widths").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-skewed", "1M u64, of random widths").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-appended", "1M u64, in order but for the last 1%").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-appended", "1M u64, in order but for the last 1%").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-strays", "1M u64, in order but for 0.1%").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-strays", "1M u64, in order but for 0.1%").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-floats", "1M f64, by a comparator").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-floats", "1M f64, by a comparator").sized(1_000_000, 5001),
+    Row::new(Sorts, "sort-pairs", "2M of 16 bytes, by a key").sized(2_000_000, 5001),
+    Row::new(Sorts, "sort-unstable-pairs", "2M of 16 bytes, by a key").sized(2_000_000, 5001),
+    Row::new(Sorts, "sort-records", "500,000 of 104 bytes, by a key").sized(500_000, 5001),
+    Row::new(Sorts, "sort-unstable-records", "500,000 of 104 bytes, by a key").sized(500_000, 5001),
+    Row::new(Sorts, "sort-words", "500,000 strings").sized(500_000, 5001),
+    Row::new(Sorts, "sort-unstable-words", "500,000 strings").sized(500_000, 5001),
+    Row::new(Sorts, "sort-urls", "500,000, with long prefixes").sized(500_000, 5001),
+    Row::new(Sorts, "sort-unstable-urls", "500,000, with long prefixes").sized(500_000, 5001),
+    Row::new(Sorts, "sort-cached", "200,000 u64, by a String").sized(200_000, 5001),
 ];
 
 /// The rows that any of `filters` names: by group, by name, or else by part of a name.

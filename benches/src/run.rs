@@ -63,7 +63,11 @@ pub fn run(options: &Options) -> Result<()> {
 fn check(options: &Options, rows: &[Row]) -> Result<()> {
     if options.view() == View::Scaling {
         for row in rows {
-            ensure!(row.group == Group::Streams, "--scaling takes stream rows, not `{}`", row.name);
+            ensure!(
+                matches!(row.group, Group::Streams | Group::Sorts),
+                "--scaling takes stream rows, not `{}`",
+                row.name
+            );
         }
     }
     for file in options.json.iter().chain(&options.svg) {
@@ -104,7 +108,7 @@ fn add_peers(
     let peers = options.peers();
     let mut in_rust = vec!["sequential"];
     in_rust.extend(peers.iter().filter(|&&peer| match peer {
-        "sequential" | "patched" | "java" | "tbb" | "openmp" => false,
+        "sequential" | "patched" | "java" | "tbb" | "openmp" | "ips4o" => false,
         "forkunion" => foreign::has_compiler(sh),
         "forte" => options.builds_forte(),
         _ => true,
@@ -115,7 +119,7 @@ fn add_peers(
             "patched" => Ok(cargo.build_patched()?),
             "java" => foreign::java(sh, &cargo.scratch())?,
             "tbb" => foreign::tbb(sh, &cargo.scratch())?,
-            "openmp" => foreign::openmp(sh, &cargo.scratch())?,
+            "openmp" | "ips4o" => foreign::on_openmp(sh, &cargo.scratch(), peer)?,
             _ => built.iter().find(|c| c.name == peer).cloned().ok_or(match peer {
                 "forte" => "built only with --forte",
                 _ => "no C++ compiler; CXX can name one",

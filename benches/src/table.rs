@@ -20,6 +20,7 @@ pub(crate) fn render(report: &Report, view: View) -> String {
                 paragraphs.push(ratios(report, measurements));
                 paragraphs.extend(mean(report, measurements, Group::Fine, "fine-grained"));
                 paragraphs.extend(mean(report, measurements, Group::Streams, "stream"));
+                paragraphs.extend(mean(report, measurements, Group::Sorts, "sort"));
                 paragraphs.extend(gain_from_patch(report, measurements));
             }
             View::Counters => paragraphs.push(counters(report, measurements)),

@@ -76,3 +76,12 @@ impl_fork!(Sequential, Self, in_turn);
 fn in_turn<A, B>(a: impl FnOnce() -> A, b: impl FnOnce() -> B) -> (A, B) {
     (a(), b())
 }
+
+/// No pool to enter.
+impl Runtime for Sequential {
+    type Fork = Self;
+
+    fn enter<R: Send>(&self, work: impl FnOnce(()) -> R + Send) -> R {
+        work(())
+    }
+}

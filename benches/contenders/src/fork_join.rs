@@ -1,6 +1,5 @@
 //! The workloads that need only a way into the pool and a two-way fork.
 
-use std::convert::identity;
 use std::hint::black_box;
 use std::thread;
 use std::time::Duration;
@@ -39,7 +38,7 @@ pub fn sampler<'a, R: Runtime>(request: &Request, runtime: &'a R) -> Option<Samp
                 runtime,
                 vec![0.0; len],
                 move |cx, c| multiply::<R::Fork>(cx, c, &both[..len], &both[len..]),
-                |x| x as u64,
+                |x| *x as u64,
             )
         }
         "merge-sort" => {
@@ -48,7 +47,7 @@ pub fn sampler<'a, R: Runtime>(request: &Request, runtime: &'a R) -> Option<Samp
                 runtime,
                 scrambled(size),
                 move |cx, values| merge_sort::<R::Fork>(cx, values, &mut scratch),
-                identity,
+                |x| *x,
             )
         }
         "outside" => Box::new(move |repetitions| {

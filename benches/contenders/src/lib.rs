@@ -1,6 +1,6 @@
 //! The benchmark's workloads, each written once, and the loop that serves samples of them.
 //!
-//! Every program in `src/bin` adapts one runtime to the traits here. `java/`, `openmp/` and `tbb/` hold ports
+//! Every program in `src/bin` adapts one runtime to the traits here. `ips4o/`, `java/`, `openmp/` and `tbb/` hold ports
 //! that speak the same [`protocol`].
 
 pub mod adapters;

@@ -1,6 +1,5 @@
 //! The workloads written with parallel iterators.
 
-use std::convert::identity;
 use std::hint::black_box;
 
 use crate::fork::Runtime;
@@ -8,7 +7,7 @@ use crate::protocol::{Request, Sampler};
 use crate::timing::{back_to_back, in_a_row, on_copies, timed, total};
 use crate::work::{checksum, mix, scrambled, spin};
 
-/// The loops and sorts that are compared.
+/// The loops that are compared.
 pub trait Streams: Runtime {
     /// The sum of `item` over `values`.
     fn sum(&self, values: &[u64], item: impl Fn(u64) -> u64 + Send + Sync + Copy) -> u64;
@@ -16,10 +15,6 @@ pub trait Streams: Runtime {
     fn map(&self, values: &mut [u64], item: impl Fn(u64) -> u64 + Send + Sync + Copy);
     /// The values to `keep`, in order.
     fn filter(&self, values: &[u64], keep: impl Fn(u64) -> bool + Send + Sync + Copy) -> Vec<u64>;
-    /// A stable sort.
-    fn sort(&self, values: &mut [u64]);
-    /// An unstable sort.
-    fn sort_unstable(&self, values: &mut [u64]);
 }
 
 /// Implements [`Streams`] from one source text, with whichever prelude is in scope.
@@ -42,14 +37,6 @@ macro_rules! impl_streams {
             ) -> Vec<u64> {
                 values.par_iter().copied().filter(|&x| keep(x)).collect()
             }
-
-            fn sort(&self, values: &mut [u64]) {
-                values.par_sort();
-            }
-
-            fn sort_unstable(&self, values: &mut [u64]) {
-                values.par_sort_unstable();
-            }
         }
     };
 }
@@ -67,11 +54,7 @@ pub fn sampler<'a, S: Streams>(request: &Request, runtime: &'a S) -> Option<Samp
                 })
             })
         }
-        "map" => on_copies(runtime, scrambled(size), |_, xs| runtime.map(xs, mix), identity),
-        "sort" => on_copies(runtime, scrambled(size), |_, xs| runtime.sort(xs), identity),
-        "sort-unstable" => {
-            on_copies(runtime, scrambled(size), |_, xs| runtime.sort_unstable(xs), identity)
-        }
+        "map" => on_copies(runtime, scrambled(size), |_, xs| runtime.map(xs, mix), |x| *x),
         "filter" => {
             let values = scrambled(size);
             Box::new(move |repetitions| {

@@ -47,19 +47,19 @@ pub(crate) fn back_to_back<'a, R: Runtime, I: Sync + 'a>(
 
 /// Enters the pool once and repeats `work` on a fresh copy of `input`. Making the copy and
 /// taking the `digest` of the result are not timed.
-pub(crate) fn on_copies<'a, R: Runtime, T: Copy + Send + Sync + 'a>(
+pub(crate) fn on_copies<'a, R: Runtime, T: Clone + Send + Sync + 'a>(
     runtime: &'a R,
     input: Vec<T>,
     mut work: impl FnMut(Cx<R::Fork>, &mut [T]) + Send + 'a,
-    digest: fn(T) -> u64,
+    digest: fn(&T) -> u64,
 ) -> Sampler<'a> {
     let mut copy = input.clone();
     Box::new(move |repetitions| {
         runtime.enter(|mut cx| {
             total(repetitions, || {
-                copy.copy_from_slice(&input);
+                copy.clone_from_slice(&input);
                 let ((), time) = timed(|| work(R::Fork::lend(&mut cx), black_box(&mut copy)));
-                (checksum(copy.iter().copied().map(digest)), time)
+                (checksum(copy.iter().map(digest)), time)
             })
         })
     })

@@ -46,10 +46,21 @@ impl Answer for Vec<u64> {
     }
 }
 
-impl Answer for HashMap<u64, u64> {
+impl<V: Answer> Answer for HashMap<u64, V> {
     fn digest(&self) -> u64 {
-        self.iter().map(|(&key, &value)| mix(mix(key) ^ value)).fold(0, u64::wrapping_add)
+        of_entries(self.iter())
     }
+}
+
+/// It stands for a map.
+impl Answer for Vec<(u64, u64)> {
+    fn digest(&self) -> u64 {
+        of_entries(self.iter().map(|(key, value)| (key, value)))
+    }
+}
+
+fn of_entries<'a, V: Answer + 'a>(entries: impl Iterator<Item = (&'a u64, &'a V)>) -> u64 {
+    entries.map(|(&key, value)| mix(mix(key) ^ value.digest())).fold(0, u64::wrapping_add)
 }
 
 impl<T: Answer> Answer for Option<T> {

@@ -34,6 +34,12 @@ pub fn median(mut values: Vec<u64>) -> u64 {
     values[values.len() / 2]
 }
 
+/// One of a quarter as many keys as there are items, for one of these.
+#[inline]
+pub fn key_among(xs: &[u64], x: u64) -> u64 {
+    (x * xs.len() as u64) >> 34
+}
+
 /// The two halves of an input.
 pub fn halves(xs: &[u64]) -> (&[u64], &[u64]) {
     xs.split_at(xs.len() / 2)

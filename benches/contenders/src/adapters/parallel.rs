@@ -1,7 +1,7 @@
 //! The adapters' workloads as streams.
 
 /// Defines `named` and `axpy`, the counterparts of those in [`plain`](crate::adapters::plain), on
-/// the streams of the given crate. It needs a `cancellable_sum` beside it.
+/// the streams of the given crate. It needs `cancellable_sum`, `groups` and `counts` beside it.
 #[macro_export]
 macro_rules! parallel_adapters {
     ($library:ident) => {
@@ -9,7 +9,7 @@ macro_rules! parallel_adapters {
 
         use $crate::adapters::Workload::{self, Consuming, Numbers, Size, Text, Tree};
         use $crate::adapters::items::{
-            Bins, digit_sum, halves, hash, median, small_item, validate,
+            Bins, digit_sum, halves, hash, key_among, median, small_item, validate,
         };
         use $crate::work::mix;
         use $library::iter::{split, walk_tree};
@@ -149,6 +149,15 @@ macro_rules! parallel_adapters {
                 }),
                 "collect-map" => Numbers(|xs| {
                     Box::new(xs.par_iter().map(|&x| (x, mix(x))).collect::<HashMap<_, _>>())
+                }),
+                "collect-repeats" => Numbers(|xs| {
+                    let entries = xs.par_iter().map(|&x| (key_among(xs, x), x));
+                    Box::new(entries.collect::<HashMap<_, _>>())
+                }),
+                "group" => Numbers(|xs| Box::new(groups(xs, |&x| key_among(xs, x)))),
+                "count" => Numbers(|xs| Box::new(counts(xs.par_iter().map(|&x| key_among(xs, x))))),
+                "filter-rare" => Numbers(|xs| {
+                    Box::new(xs.par_iter().copied().filter(|x| x >> 22 == 0).collect::<Vec<_>>())
                 }),
                 "collect-string" => Text(|text| {
                     Box::new(text.par_chars().map(|c| c.to_ascii_uppercase()).collect::<String>())

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::Workload::{self, Consuming, Numbers, Size, Text, Tree};
-use super::items::{Bins, Node, digit_sum, halves, hash, median, small_item, validate};
+use super::items::{Bins, Node, digit_sum, halves, hash, key_among, median, small_item, validate};
 use crate::work::mix;
 
 /// Adds twice `x` to `y`.
@@ -123,6 +123,22 @@ pub fn named(name: &str) -> Option<Workload> {
         }
         "collect-map" => {
             Numbers(|xs| Box::new(xs.iter().map(|&x| (x, mix(x))).collect::<HashMap<_, _>>()))
+        }
+        "collect-repeats" => Numbers(|xs| {
+            Box::new(xs.iter().map(|&x| (key_among(xs, x), x)).collect::<HashMap<_, _>>())
+        }),
+        "group" => Numbers(|xs| {
+            let mut groups = HashMap::<_, Vec<_>>::new();
+            xs.iter().for_each(|&x| groups.entry(key_among(xs, x)).or_default().push(x));
+            Box::new(groups)
+        }),
+        "count" => Numbers(|xs| {
+            let mut counts = HashMap::<_, u64>::new();
+            xs.iter().for_each(|&x| *counts.entry(key_among(xs, x)).or_default() += 1);
+            Box::new(counts)
+        }),
+        "filter-rare" => {
+            Numbers(|xs| Box::new(Vec::from_iter(xs.iter().copied().filter(|x| x >> 22 == 0))))
         }
         "collect-string" => {
             Text(|text| Box::new(text.chars().map(|c| c.to_ascii_uppercase()).collect::<String>()))

@@ -11,13 +11,15 @@ use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
 use ws_bench_contenders::{
-    adapters, flows, fork_join, impl_fork, impl_loops, impl_streams, loops, sorts, streams,
+    adapters, flows, fork_join, impl_fork, impl_loops, impl_sorts, impl_streams, loops, sorts,
+    streams,
 };
 
 struct Rayon(rayon::ThreadPool);
 
 impl_fork!(Rayon, Self, rayon::join);
 impl_streams!(Rayon);
+impl_sorts!(Rayon);
 impl_loops!(Global);
 
 mod parallel {
@@ -30,6 +32,32 @@ mod parallel {
         let is_cancelled = std::hint::black_box(&flag);
         let checked = items.map(|item| (!is_cancelled.load(Relaxed)).then_some(item));
         checked.try_reduce(|| 0, |a, b| Some(a + b)).expect("nothing cancels it")
+    }
+
+    fn groups(xs: &[u64], key: impl Fn(&u64) -> u64 + Sync) -> HashMap<u64, Vec<u64>> {
+        let entries = xs.par_iter().map(|x| (key(x), *x));
+        fold_and_merge(entries, Vec::push, |group, mut later| group.append(&mut later))
+    }
+
+    fn counts(keys: impl ParallelIterator<Item = u64>) -> HashMap<u64, u64> {
+        fold_and_merge(keys.map(|key| (key, 1)), |sum, x| *sum += x, |sum, x| *sum += x)
+    }
+
+    /// rayon has no keyed operations, so each stretch fills a map, and those are merged.
+    fn fold_and_merge<V: Default + Send>(
+        entries: impl ParallelIterator<Item = (u64, u64)>,
+        add: impl Fn(&mut V, u64) + Sync,
+        merge: impl Fn(&mut V, V) + Sync,
+    ) -> HashMap<u64, V> {
+        let maps = entries.fold(HashMap::new, |mut map, (key, x)| {
+            add(map.entry(key).or_default(), x);
+            map
+        });
+        let merged = maps.reduce_with(|mut map, later| {
+            later.into_iter().for_each(|(key, value)| merge(map.entry(key).or_default(), value));
+            map
+        });
+        merged.unwrap_or_default()
     }
 }
 
@@ -91,7 +119,7 @@ fn main() -> anyhow::Result<()> {
     serve(
         fork_join::sampler(request, rayon)
             .or_else(|| streams::sampler(request, rayon))
-            .or_else(|| sorts::sampler(request, rayon, |xs| xs.par_sort_by_cached_key(sorts::key)))
+            .or_else(|| sorts::sampler(request, rayon))
             .or_else(|| readers::sampler(request, rayon))
             .or_else(|| adapters::sampler(request, rayon, parallel::named))
             .or_else(|| tasks::detached(request, rayon))

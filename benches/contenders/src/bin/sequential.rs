@@ -8,7 +8,7 @@ use ws_bench_contenders::loops::{self, Loops};
 use ws_bench_contenders::protocol::{Request, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
-use ws_bench_contenders::{flows, fork_join, impl_streams, sorts, streams};
+use ws_bench_contenders::{flows, fork_join, impl_sorts, impl_streams, sorts, streams};
 
 struct Inline;
 
@@ -52,8 +52,6 @@ impl Executor for Inline {
 trait Prelude {
     fn par_iter(&self) -> slice::Iter<'_, u64>;
     fn par_iter_mut(&mut self) -> slice::IterMut<'_, u64>;
-    fn par_sort(&mut self);
-    fn par_sort_unstable(&mut self);
 }
 
 impl Prelude for [u64] {
@@ -64,17 +62,10 @@ impl Prelude for [u64] {
     fn par_iter_mut(&mut self) -> slice::IterMut<'_, u64> {
         self.iter_mut()
     }
-
-    fn par_sort(&mut self) {
-        self.sort();
-    }
-
-    fn par_sort_unstable(&mut self) {
-        self.sort_unstable();
-    }
 }
 
 impl_streams!(Inline);
+impl_sorts!(Inline: sort sort_unstable sort_by sort_unstable_by sort_by_key sort_unstable_by_key sort_by_cached_key);
 
 impl Loops for Inline {
     fn for_each<T: Send>(&mut self, items: &mut [T], body: impl Fn(usize, &mut T) + Sync) {
@@ -94,7 +85,7 @@ fn main() -> anyhow::Result<()> {
         fork_join::sampler(request, &Inline)
             .or_else(|| loops::sampler(request, Inline))
             .or_else(|| streams::sampler(request, &Inline))
-            .or_else(|| sorts::sampler(request, &Inline, |xs| xs.sort_by_cached_key(sorts::key)))
+            .or_else(|| sorts::sampler(request, &Inline))
             .or_else(|| readers::sampler(request, &Inline))
             .or_else(|| adapters::sampler(request, &Inline, plain::named))
             .or_else(|| tasks::detached(request, &Inline))

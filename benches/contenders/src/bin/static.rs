@@ -82,17 +82,6 @@ impl Streams for Chunking {
         each(chunks, |chunk| chunk.iter().copied().filter(|&x| keep(x)).collect::<Vec<_>>())
             .concat()
     }
-
-    // The standard stable sort finds the sorted chunks and merges them.
-    fn sort(&self, values: &mut [u64]) {
-        each(values.chunks_mut(self.share(values)), <[u64]>::sort);
-        values.sort();
-    }
-
-    fn sort_unstable(&self, values: &mut [u64]) {
-        each(values.chunks_mut(self.share(values)), <[u64]>::sort_unstable);
-        values.sort();
-    }
 }
 
 fn main() -> anyhow::Result<()> {

@@ -12,7 +12,8 @@ use ws_bench_contenders::protocol::{Request, Sampler, serve};
 use ws_bench_contenders::readers::{self, Readers};
 use ws_bench_contenders::tasks::{self, Executor};
 use ws_bench_contenders::{
-    adapters, flows, fork_join, impl_fork, impl_loops, impl_streams, loops, sorts, streams,
+    adapters, flows, fork_join, impl_fork, impl_loops, impl_sorts, impl_streams, loops, sorts,
+    streams,
 };
 use ws_pool::prelude::*;
 use ws_pool::topology::{NearestFirst, Topology};
@@ -22,6 +23,7 @@ struct WsPool(Pool);
 
 impl_fork!(WsPool, Self, ws_pool::join);
 impl_streams!(WsPool);
+impl_sorts!(WsPool);
 impl_loops!(Global);
 
 mod parallel {
@@ -29,6 +31,14 @@ mod parallel {
 
     fn cancellable_sum(items: impl ParallelIterator<Item = u64>) -> u64 {
         items.cancellable().sum::<Result<_, _>>().expect("nothing cancels it")
+    }
+
+    fn groups(xs: &[u64], key: impl Fn(&u64) -> u64 + Sync) -> HashMap<u64, Vec<u64>> {
+        xs.par_iter().copied().group_by_key(key)
+    }
+
+    fn counts(keys: impl ParallelIterator<Item = u64>) -> Vec<(u64, u64)> {
+        keys.map(|key| (key, 1)).reduce_by_key(|a, b| a + b).collect()
     }
 }
 
@@ -166,7 +176,7 @@ fn main() -> Result<()> {
     let make = |form, plan| on_ws_pool::make(&ws.0, form, plan);
     let sampler = fork_join::sampler(request, ws)
         .or_else(|| streams::sampler(request, ws))
-        .or_else(|| sorts::sampler(request, ws, |xs| xs.par_sort_by_cached_key(sorts::key)))
+        .or_else(|| sorts::sampler(request, ws))
         .or_else(|| readers::sampler(request, ws))
         .or_else(|| adapters::sampler(request, ws, parallel::named))
         .or_else(|| tasks::detached(request, ws))

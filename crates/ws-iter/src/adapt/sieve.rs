@@ -31,7 +31,9 @@ pub(super) fn sift<T>(
     // Every item is written, and the next takes its slot unless it is kept.
     let len = items.fold(0, |len: usize, item| {
         let next = len + usize::from(item.is_some());
-        slots[len % BATCH] = item.map_or(MaybeUninit::uninit(), MaybeUninit::new);
+        // SAFETY: each step returns less than `BATCH`.
+        let slot = unsafe { slots.get_unchecked_mut(len) };
+        *slot = item.map_or(MaybeUninit::uninit(), MaybeUninit::new);
         if next < BATCH {
             return next;
         }

@@ -14,10 +14,17 @@ use tally::{Tally, Tallying};
 
 use crate::accumulate::consume;
 use crate::driver::{Place, Plan, Sink};
-use crate::{IntoParallelIterator, ParallelIterator};
+use crate::{IntoParallelIterator, ParallelIterator, collect};
+
+const FEW_ENTRIES: usize = 1 << 16;
 
 /// Entries in the order of the source, in pieces that threads can take.
 type Segments<T> = Vec<Vec<T>>;
+
+/// Adds a later value to a key's total, which is in an `Option` only so that it can be taken out meanwhile.
+trait Absorb<V>: Fn(&mut Option<V>, V) + Sync {}
+
+impl<V, F: Fn(&mut Option<V>, V) + Sync> Absorb<V> for F {}
 
 /// What a [`Keyed`] stream does with its items.
 pub trait Reduction<T>: Send + Sync {
@@ -96,7 +103,9 @@ impl<I: ParallelIterator, R: Reduction<I::Item>> ParallelIterator for Keyed<I, R
 
     fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Keyed { base, reduction } = self;
-        let op = |earlier, later| reduction.combine(earlier, later);
+        let op = |total: &mut Option<R::Value>, later| {
+            *total = total.take().map(|earlier| reduction.combine(earlier, later));
+        };
         let (run, mut tally) = (at.nested(I::PLAN), Tally::default());
         base.map(R::split).drive(&Tallying(&op), &mut tally, run.whole());
         tally.into_distinct(&op).into_par_iter().flatten().map(R::join).drive(sink, acc, at);
@@ -107,7 +116,11 @@ impl<I: ParallelIterator, R: Reduction<I::Item>> ParallelIterator for Keyed<I, R
 pub(crate) fn thinned<K: Eq + Hash + Send, V: Send>(
     entries: impl ParallelIterator<Item = (K, V)>,
 ) -> Segments<(K, V)> {
-    let keep_last = |_, later| later;
+    // A table for so few stays in the cache, where one thread fills it as quickly as the repeats could be found.
+    if entries.opt_len().is_some_and(|len| len <= FEW_ENTRIES) {
+        return collect::vecs(entries);
+    }
+    let keep_last = |value: &mut Option<V>, later| *value = Some(later);
     consume(entries, &Tallying(&keep_last)).into_thinned(&keep_last)
 }
 
@@ -144,21 +157,22 @@ enum Group<T> {
 
 impl<T> Group<T> {
     #[inline]
-    fn append(self, later: Self) -> Self {
-        let mut items = match self {
-            Group::One(item) => {
-                // A `Vec` that grows from one item would at once ask for this many.
-                let mut items = Vec::with_capacity(4);
-                items.push(item);
-                items
-            }
-            Group::Many(items) => items,
-        };
-        match later {
-            Group::One(item) => items.push(item),
-            Group::Many(mut more) => items.append(&mut more),
+    fn append(group: &mut Option<Self>, later: Self) {
+        if let Some(Group::One(_)) = group {
+            // A `Vec` that grows from one item would at once ask for this many.
+            let first = group.replace(Group::Many(Vec::with_capacity(4)));
+            first.into_iter().for_each(|first| Self::append_to_many(group, first));
         }
-        Group::Many(items)
+        Self::append_to_many(group, later);
+    }
+
+    #[inline(always)]
+    fn append_to_many(group: &mut Option<Self>, later: Self) {
+        match (group, later) {
+            (Some(Group::Many(items)), Group::One(item)) => items.push(item),
+            (Some(Group::Many(items)), Group::Many(mut more)) => items.append(&mut more),
+            _ => unreachable!("the group has a `Vec`"),
+        }
     }
 
     fn into_vec(self) -> Vec<T> {

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, Hash};
 
 use foldhash::quality::RandomState;
 
-use super::Segments;
+use super::{Absorb, Segments};
 use crate::collect::as_random_state;
 use crate::prelude::*;
 
@@ -14,8 +14,8 @@ use crate::prelude::*;
 const MOST_PARTS: usize = 256;
 /// A part gets at least about so many entries.
 const SMALLEST_PART: usize = 2048;
-/// A table of fewer bytes stays in the cache, in whatever order it is filled.
-const CACHED_TABLE: usize = 4 << 20;
+/// A table for fewer bytes stays in the cache, in whatever order it is filled.
+const CACHED_TABLE: usize = 12 << 20;
 
 /// One segment's entries.
 struct Dealt<T> {
@@ -46,7 +46,7 @@ impl<T> Dealt<T> {
 pub(super) fn combine<K: Eq + Hash + Send, V: Send>(
     segments: Segments<(K, V)>,
     keys: usize,
-    op: &(impl Fn(V, V) -> V + Sync),
+    op: &impl Absorb<V>,
 ) -> Segments<(K, V)> {
     let entries = segments.iter().map(Vec::len).sum::<usize>();
     let (parts, hasher) =
@@ -69,10 +69,8 @@ pub(super) fn combine<K: Eq + Hash + Send, V: Send>(
         for (key, value) in part.into_iter().flatten() {
             match firsts.entry(&*key) {
                 Entry::Vacant(entry) => _ = entry.insert(value),
-                Entry::Occupied(entry) => {
-                    let total: &mut Option<V> = entry.into_mut();
-                    *total =
-                        total.take().zip(value.take()).map(|(earlier, later)| op(earlier, later));
+                Entry::Occupied(mut entry) => {
+                    value.take().into_iter().for_each(|it| op(entry.get_mut(), it))
                 }
             }
         }

@@ -7,7 +7,7 @@ use std::mem;
 
 use foldhash::quality::{FixedState, RandomState};
 
-use super::{Segments, parts};
+use super::{Absorb, Segments, parts};
 use crate::driver::{Grouping, Place, Sink};
 
 /// The keys that fill a table of 1,024 slots, and the most that a table gets, which still fits the second cache.
@@ -59,8 +59,11 @@ impl<K, V> Default for Tally<K, V> {
 
 impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
     #[inline(always)]
-    fn add(&mut self, (key, value): (K, V), op: &(impl Fn(V, V) -> V + Sync)) {
+    fn add(&mut self, (key, value): (K, V), op: &impl Absorb<V>) {
         if self.bypass > 0 {
+            if self.open.is_empty() {
+                self.open.reserve_exact(self.bypass.min(SEGMENT));
+            }
             self.bypass -= 1;
             self.open.push((key, value));
             if self.open.len() == SEGMENT || self.bypass == 0 {
@@ -71,8 +74,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
         let position = self.table.len();
         match self.table.entry(key) {
             Entry::Occupied(entry) => {
-                let (_, total) = entry.into_mut();
-                *total = total.take().map(|earlier| op(earlier, value));
+                op(&mut entry.into_mut().1, value);
                 self.repeats += 1;
             }
             Entry::Vacant(entry) => {
@@ -86,7 +88,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
 
     /// The table may grow if it has seen as many repeats as random keys would give that fit the largest.
     #[cold]
-    fn judge_table(&mut self, op: &(impl Fn(V, V) -> V + Sync)) {
+    fn judge_table(&mut self, op: &impl Absorb<V>) {
         let is_of_use = self.repeats >= self.limit * self.limit / (2 * LARGEST_TABLE);
         if !is_of_use || self.limit == LARGEST_TABLE {
             self.seal(op);
@@ -112,7 +114,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
 
     /// Makes a segment of those.
     #[cold]
-    fn seal(&mut self, op: &(impl Fn(V, V) -> V + Sync)) {
+    fn seal(&mut self, op: &impl Absorb<V>) {
         let entries = self.take_rest();
         let hashes = entries.iter().map(|(key, _)| FixedState::default().hash_one(key));
         self.sample.extend(hashes.filter(|hash| hash % SAMPLING as u64 == 0));
@@ -129,7 +131,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
         SAMPLING * self.sample.len()
     }
 
-    fn combine(&mut self, op: &(impl Fn(V, V) -> V + Sync)) {
+    fn combine(&mut self, op: &impl Absorb<V>) {
         let keys = self.keys();
         self.segments = parts::combine(mem::take(&mut self.segments), keys, op);
         self.in_segments = self.segments.iter().map(Vec::len).sum();
@@ -137,20 +139,16 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
     }
 
     /// Each key once, where it first came.
-    pub(super) fn into_distinct(self, op: &(impl Fn(V, V) -> V + Sync)) -> Segments<(K, V)> {
+    pub(super) fn into_distinct(self, op: &impl Absorb<V>) -> Segments<(K, V)> {
         self.finish(op, |_, _| true)
     }
 
     /// The same, unless so few keys repeat that one thread would insert them all as quickly.
-    pub(super) fn into_thinned(self, op: &(impl Fn(V, V) -> V + Sync)) -> Segments<(K, V)> {
+    pub(super) fn into_thinned(self, op: &impl Absorb<V>) -> Segments<(K, V)> {
         self.finish(op, |keys, entries| keys < entries / 2)
     }
 
-    fn finish(
-        mut self,
-        op: &(impl Fn(V, V) -> V + Sync),
-        pays: fn(usize, usize) -> bool,
-    ) -> Segments<(K, V)> {
+    fn finish(mut self, op: &impl Absorb<V>, pays: fn(usize, usize) -> bool) -> Segments<(K, V)> {
         if self.segments.is_empty() {
             return vec![self.take_rest()];
         }
@@ -165,7 +163,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
 /// Combines the values of equal keys with this operator.
 pub(super) struct Tallying<'a, F>(pub(super) &'a F);
 
-impl<K: Eq + Hash + Send, V: Send, F: Fn(V, V) -> V + Sync> Sink<(K, V)> for Tallying<'_, F> {
+impl<K: Eq + Hash + Send, V: Send, F: Absorb<V>> Sink<(K, V)> for Tallying<'_, F> {
     type Acc = Tally<K, V>;
 
     #[inline(always)]

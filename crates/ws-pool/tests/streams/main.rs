@@ -3,6 +3,7 @@
 mod beside_rayon;
 mod chains;
 mod edges;
+mod keyed;
 mod ownership;
 mod pieces;
 mod properties;
@@ -12,6 +13,7 @@ mod scheduling;
 mod scratch;
 mod sequential_sources;
 mod short_loops;
+mod sort_keys;
 mod sorts;
 mod stopping;
 mod support;

@@ -11,22 +11,25 @@ use crate::support::{Census, Counter, Token, check, fail, fails, in_each_pool, w
 /// Long enough to be sorted in parallel: three merge passes on 4 workers.
 const LEN: usize = 10_500;
 
-fn scramble(n: usize) -> usize {
+pub(crate) fn scramble(n: usize) -> usize {
     ((n as u64 + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29).wrapping_mul(0xBF58_476D)
         >> 40) as usize
 }
 
 #[test]
 fn every_form_matches_the_standard_sort_on_every_pattern() {
-    let lens = || prop_oneof![1 => 0..3_usize, 1 => 4090..4100_usize, 3 => 4100..18_000_usize];
+    let lens = || prop_oneof![1 => 0..3_usize, 2 => 3..600_usize, 1 => 4090..4100_usize, 3 => 4100..18_000_usize];
     check(3, lens, |len| {
-        let patterns: [fn(usize) -> usize; 12] = [
+        let patterns: [fn(usize) -> usize; 15] = [
             scramble,
             |i| scramble(i) % 3,
             |_| 7,
             |i| i,
             |i| (100_000 - i) / 3,
             |i| i % 1000,
+            |i| scramble(i) >> (i % 24),
+            |i| i.min(20_000 - i),
+            |i| if i % 50 == 0 { scramble(i) % 9000 } else { i / 2 },
             |i| 100_000 - i,
             |i| if i % 2500 == 1 { scramble(i) % 3000 } else { i / 5 },
             |i| if i % 2500 == 1 { scramble(i) % 3000 } else { (18_000 - i) / 5 },
@@ -49,6 +52,16 @@ fn every_form_matches_the_standard_sort_on_every_pattern() {
             let mut by_key = after(|items| items.par_sort_unstable_by_key(|item| item.0));
             by_key.chunk_by_mut(|a, b| a.0 == b.0).for_each(<[_]>::sort_unstable);
             assert!(by_key == expected);
+            assert!(after(|items| items.par_sort_by(|a, b| a.0.cmp(&b.0))) == expected);
+            assert!(after(|items| items.par_sort_unstable_by(Ord::cmp)) == expected);
+            for rank in [0, len / 3, len.saturating_sub(1)].into_iter().filter(|&rank| rank < len) {
+                let mut items = input.clone();
+                let (before, item, after) = items.par_select_nth_unstable_by_key(rank, |it| it.0);
+                assert_eq!((before.len(), item.0), (rank, expected[rank].0));
+                assert!(
+                    before.iter().all(|it| it.0 <= item.0) && after.iter().all(|it| it.0 >= item.0)
+                );
+            }
         }
     });
 }
@@ -120,14 +133,11 @@ fn an_inconsistent_comparator_loses_and_duplicates_nothing() {
             let calls = survives(|_, a, b| a.cmp(&b), sort);
             let lies: [fn(usize) -> Ordering; 3] =
                 [|_| Ordering::Less, |_| Ordering::Greater, |call| (scramble(call) % 3).cmp(&1)];
-            // The standard sort may notice and panic, so some lies start only after the leaves.
             for (lie, from) in
                 lies.into_iter().flat_map(|lie| [(lie, 3), (lie, calls - 3 * LEN / 2)])
             {
                 let order = |call, a: usize, b| if call >= from { lie(call) } else { a.cmp(&b) };
-                let wasted = survives(order, |items, compare| {
-                    _ = catch_unwind(AssertUnwindSafe(|| sort(items, compare)));
-                });
+                let wasted = survives(order, sort);
                 assert!(wasted < 10 * calls, "{wasted} comparisons, against {calls} honest ones");
             }
         }
@@ -253,6 +263,82 @@ fn cached_keys_that_panic_or_lie_lose_no_item_and_no_key() {
             _ = catch_unwind(AssertUnwindSafe(|| items.par_sort_by_cached_key(key)));
             drop(items);
             census.assert_each_dropped_once();
+        }
+    });
+}
+
+#[test]
+fn an_order_with_nans_causes_no_panic_at_any_length() {
+    in_pool_of(4, || {
+        for len in (0..70).chain([1000, LEN]) {
+            let input = Vec::from_iter(
+                (0..len).map(|i| if i % 7 == 3 { f64::NAN } else { scramble(i) as f64 }),
+            );
+            let order = |a: &f64, b: &f64| a.partial_cmp(b).unwrap_or(Ordering::Equal);
+            let mut results = [input.clone(), input.clone(), input.clone(), input];
+            results[1].par_sort_by(order);
+            results[2].par_sort_unstable_by(order);
+            (len > 0).then(|| results[3].par_select_nth_unstable_by(len / 2, order));
+            let [input, others @ ..] = results.map(|mut items| {
+                items.sort_by(f64::total_cmp);
+                Vec::from_iter(items.into_iter().map(f64::to_bits))
+            });
+            assert!(others.iter().all(|items| *items == input));
+        }
+    });
+}
+
+#[test]
+fn selection_loses_nothing_to_a_panic_or_a_lie() {
+    in_pool_of(4, || {
+        let select: Sort = |items, compare| _ = items.par_select_nth_unstable_by(LEN / 3, compare);
+        let calls = survives(|_, a, b| a.cmp(&b), select);
+        for bad in [0, calls / 4, calls / 2] {
+            let order = |call, a: usize, b| if call == bad { fail() } else { a.cmp(&b) };
+            survives(order, |items, compare| assert!(fails(|| select(items, compare))));
+        }
+        assert!(survives(|_, _, _| Ordering::Less, select) < 10 * LEN * LEN.ilog2() as usize);
+    });
+}
+
+#[test]
+#[should_panic(expected = "cannot select index 3 of a slice of length 3")]
+fn selecting_beyond_the_end_says_so() {
+    [1, 2, 3].par_select_nth_unstable(3);
+}
+
+#[test]
+fn the_natural_order_is_that_of_lt() {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd)]
+    struct Cost(usize);
+    #[expect(clippy::derive_ord_xor_partial_ord, reason = "as entries of a heap often do")]
+    impl Ord for Cost {
+        fn cmp(&self, other: &Self) -> Ordering {
+            other.0.cmp(&self.0)
+        }
+    }
+    let sorts: [fn(&mut [Cost]); 5] = [
+        |items| items.par_sort(),
+        |items| items.par_sort_unstable(),
+        |items| items.par_sort_by_key(|it| *it),
+        |items| items.par_sort_unstable_by_key(|it| *it),
+        |items| items.par_sort_by_cached_key(|it| *it),
+    ];
+    for (sort, len) in sorts.into_iter().flat_map(|sort| [(sort, 3), (sort, 5000)]) {
+        let mut items = Vec::from_iter((0..len).map(|i| Cost(scramble(i))));
+        sort(&mut items);
+        assert!(items.is_sorted_by_key(|it| it.0));
+    }
+}
+
+#[test]
+fn a_scan_in_place_matches_a_loop() {
+    in_each_pool(|_| {
+        for len in [0, 1, 255, 257, 3000] {
+            let mut spans = Vec::from_iter((0..len).map(|i| (i, i + 1)));
+            // This is associative, and any other pair of operands would show.
+            spans.par_prefix_scan(|a, b| (assert_eq!(a.1, b.0), (a.0, b.1)).1);
+            assert!(spans.into_iter().eq((0..len).map(|i| (0, i + 1))));
         }
     });
 }
