@@ -34,7 +34,7 @@ mod parallel {
     }
 
     fn groups(xs: &[u64], key: impl Fn(&u64) -> u64 + Sync) -> HashMap<u64, Vec<u64>> {
-        xs.par_iter().copied().group_by_key(key)
+        xs.par_iter().copied().group_by_key(&key)
     }
 
     fn counts(keys: impl ParallelIterator<Item = u64>) -> Vec<(u64, u64)> {

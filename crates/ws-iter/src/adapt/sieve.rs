@@ -10,6 +10,9 @@ pub(super) const fn suits<T>() -> bool {
     !needs_drop::<T>() && size_of::<T>() <= 32
 }
 
+/// The slots that are filled. A user's `fold` may get to hold this, and must not be able to make one.
+struct Len(usize);
+
 /// Some items that have been kept.
 pub(super) struct Batch<'a, T>(&'a mut [MaybeUninit<T>]);
 
@@ -21,7 +24,7 @@ impl<T> Batch<'_, T> {
     }
 }
 
-/// Passes on the values in `Some`, a batch at a time. A panic leaks those of one batch.
+/// Passes on the values in `Some`, a batch at a time. Their type must be one that it [`suits`].
 #[inline]
 pub(super) fn sift<T>(
     items: impl Iterator<Item = Option<T>>,
@@ -29,13 +32,13 @@ pub(super) fn sift<T>(
 ) {
     let mut slots = [const { MaybeUninit::uninit() }; BATCH];
     // Every item is written, and the next takes its slot unless it is kept.
-    let len = items.fold(0, |len: usize, item| {
+    let Len(len) = items.fold(Len(0), |Len(len), item| {
         let next = len + usize::from(item.is_some());
         // SAFETY: each step returns less than `BATCH`.
         let slot = unsafe { slots.get_unchecked_mut(len) };
         *slot = item.map_or(MaybeUninit::uninit(), MaybeUninit::new);
         if next < BATCH {
-            return next;
+            return Len(next);
         }
         pass_on_all(&mut slots, pass_on)
     });
@@ -47,7 +50,7 @@ pub(super) fn sift<T>(
 fn pass_on_all<T>(
     slots: &mut [MaybeUninit<T>; BATCH],
     pass_on: &mut dyn FnMut(Batch<'_, T>),
-) -> usize {
+) -> Len {
     pass_on(Batch(slots));
-    0
+    Len(0)
 }

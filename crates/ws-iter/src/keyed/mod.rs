@@ -43,7 +43,7 @@ pub trait Reduction<T>: Send + Sync {
     fn join(entry: (Self::Key, Self::Value)) -> T;
 }
 
-/// That of `reduce_by_key`.
+/// The reduction of `reduce_by_key`.
 #[derive(Clone)]
 pub struct ByOperator<F>(pub(crate) F);
 
@@ -69,7 +69,7 @@ impl<K: Eq + Hash + Send, V: Send, F: Fn(V, V) -> V + Send + Sync> Reduction<(K,
     }
 }
 
-/// That of `distinct`.
+/// The reduction of `distinct`.
 #[derive(Clone, Debug)]
 pub struct Distinct;
 

@@ -64,8 +64,10 @@ pub(super) fn combine<K: Eq + Hash + Send, V: Send>(
     }
     by_part.into_par_iter().for_each(|part| {
         // A table that is at most half full seldom has to look twice.
-        let mut firsts =
-            HashMap::with_capacity_and_hasher(2 * keys / parts, RandomState::default());
+        let mut firsts = HashMap::with_capacity_and_hasher(
+            2 * keys.min(entries) / parts,
+            RandomState::default(),
+        );
         for (key, value) in part.into_iter().flatten() {
             match firsts.entry(&*key) {
                 Entry::Vacant(entry) => _ = entry.insert(value),

@@ -13,7 +13,7 @@ use crate::driver::{Grouping, Place, Sink};
 /// The keys that fill a table of 1,024 slots, and the most that a table gets, which still fits the second cache.
 const FIRST_TABLE: usize = 896;
 const LARGEST_TABLE: usize = 16 * FIRST_TABLE;
-/// After a table in which keys seldom repeated, so many times as many entries go past it.
+/// If keys have seldom repeated in a table, this multiple of its size then goes past it.
 const BYPASS: usize = 32;
 const SEGMENT: usize = 1 << 15;
 /// One key in so many is counted, to estimate the number of all.
@@ -25,13 +25,13 @@ pub(super) struct Tally<K, V> {
     /// The earlier entries, in which keys may repeat.
     segments: Segments<(K, V)>,
     in_segments: usize,
-    /// How many those were when they were last combined.
+    /// The number of entries that was left when the segments were last combined.
     combined: usize,
     /// Some of their keys' hashes. The seed is fixed, since they decide how values are grouped.
     sample: HashSet<u64, RandomState>,
-    /// The entries after those, which have gone past the table.
+    /// The entries after the segments, which have gone past the table.
     open: Vec<(K, V)>,
-    /// How many more are to.
+    /// How many more entries are to go past the table.
     bypass: usize,
     /// The last entries, each with its position among them. A value is missing only while it is being combined.
     table: HashMap<K, (u32, Option<V>), RandomState>,
@@ -112,7 +112,7 @@ impl<K: Eq + Hash + Send, V: Send> Tally<K, V> {
         entries.into_iter().flatten().collect()
     }
 
-    /// Makes a segment of those.
+    /// Makes a segment of the entries that follow the segments.
     #[cold]
     fn seal(&mut self, op: &impl Absorb<V>) {
         let entries = self.take_rest();

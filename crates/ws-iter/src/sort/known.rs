@@ -89,7 +89,8 @@ macro_rules! family {
 
 family! {
     may_be_number, is_number,
-    /// For a key that [`is_number`]. Two such keys differ only if one is less than the other.
+    /// For a key that [`is_number`]. Equal keys of these types are identical, so a slice of
+    /// them needs no stable sort.
     ordinal(key) -> u64 = key.ordinal();
     u64, u32, usize, i32, i64, isize, u8, u16, u128, i8, i16, i128,
     Reverse<u64>, Reverse<u32>, Reverse<usize>, Reverse<i32>, Reverse<i64>,

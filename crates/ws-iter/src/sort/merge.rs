@@ -161,10 +161,10 @@ impl<T> Merge<'_, T> {
 /// As `partition_point`, in time that grows only with the answer.
 fn gallop<T>(items: &[T], precedes: impl Fn(&T) -> bool) -> usize {
     let mut known = STREAK;
-    while items.get(4 * known).is_some_and(&precedes) {
+    while items.get(known.saturating_mul(4)).is_some_and(&precedes) {
         known *= 4;
     }
-    known + items[known..items.len().min(4 * known)].partition_point(precedes)
+    known + items[known..items.len().min(known.saturating_mul(4))].partition_point(precedes)
 }
 
 /// Where two sorted runs must be merged: from this far into the left to this far into the right.

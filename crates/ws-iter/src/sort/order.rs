@@ -24,7 +24,7 @@ pub(super) fn ordinals<T, O: Order<T>>(order: &O) -> Option<impl Ordinal<T>> {
     is_number::<O::Key>().then_some(move |item: &T| order.with_key(item, ordinal))
 }
 
-/// That of the items themselves. Like the standard sorts, it asks `lt`, and not `cmp`.
+/// The order of the items themselves. Like the standard sorts, it asks `lt`, and not `cmp`.
 pub(crate) struct Natural;
 
 impl<T: Ord> Order<T> for Natural {
@@ -42,7 +42,7 @@ impl<T: Ord> Order<T> for Natural {
     }
 }
 
-/// That of a comparator.
+/// The order of a comparator.
 pub(crate) struct By<F>(pub(crate) F);
 
 impl<T, F: Fn(&T, &T) -> Ordering + Sync> Order<T> for By<F> {
@@ -58,7 +58,7 @@ impl<T, F: Fn(&T, &T) -> Ordering + Sync> Order<T> for By<F> {
     }
 }
 
-/// That of the keys which a closure makes.
+/// The order of the keys which a closure makes.
 pub(crate) struct ByKey<F>(pub(crate) F);
 
 impl<T, K: Ord, F: Fn(&T) -> K + Sync> Order<T> for ByKey<F> {

@@ -1,7 +1,7 @@
-//! A stable sort by [ordinals](super::known::Numbering), which leaves to comparisons only what those do not settle.
+//! A stable sort by [ordinals](super::known::ordinal), which leaves to comparisons only what those do not settle.
 //!
-//! A long piece is split into buckets, in parallel. A bucket that fits in the cache is sorted by a few more bits
-//! than it takes to count its items. Nearly all are then in order, and the others are sorted among their neighbours.
+//! A long piece is split into buckets, in parallel. A bucket of `n` items that fits in the cache is sorted by only
+//! the top `log2(n) + 5` bits of its ordinals. Few items share those bits, and each such group is then sorted by itself.
 //!
 //! A key may change between two looks. The order is then unspecified, and every step still ends.
 

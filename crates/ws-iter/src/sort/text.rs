@@ -11,11 +11,14 @@ use super::cached::rearrange;
 use super::known::bytes;
 use super::order::Order;
 use super::sides::Sides;
-use super::{each, fork, is_one_leaf, piece_len, radix, try_buffer};
+use super::stable::by_comparing;
+use super::{each, fork, is_one_leaf, piece_len, quick, radix, try_buffer};
 
 /// The bytes in a chunk. Its last byte says how many of them the string has, or that it goes on.
 const CHUNK: usize = 7;
 const GOES_ON: u8 = CHUNK as u8 + 1;
+/// The most bytes of a common prefix that are skipped at once.
+const LONGEST_SKIP: usize = 4096;
 
 pub(super) struct Entry<'a, T> {
     chunk: u64,
@@ -44,50 +47,34 @@ pub(super) fn try_sort_entries<T: Send>(
     order: &impl Order<T>,
 ) -> bool {
     let Some(mut buffer) = try_buffer(entries.len()) else { return false };
-    sort(entries, buffer.spare_capacity_mut(), 0, order);
+    let rounds = quick::levels_for(entries.len());
+    sort(entries, buffer.spare_capacity_mut(), (0, rounds), order);
     true
 }
 
-/// For entries whose first `depth` bytes are the same.
+/// For entries whose first `depth` bytes are the same. A chunk may tell few of them apart, so after so many
+/// `rounds` the strings are compared instead.
 fn sort<'a, T: Send>(
-    mut entries: &mut [Entry<'a, T>],
+    entries: &mut [Entry<'a, T>],
     buffer: &mut [MaybeUninit<Entry<'a, T>>],
-    mut depth: usize,
+    (depth, rounds): (usize, u32),
     order: &impl Order<T>,
 ) {
-    while entries.len() > 1 {
-        let (len, buffer) = (entries.len(), &mut buffer[..entries.len()]);
-        if let [a, b] = entries {
-            if order.is_less(b.item, a.item) {
-                std::mem::swap(a, b);
-            }
-            return;
-        }
-        depth = load(entries, depth, order) + CHUNK;
-        let is_less = |a: &Entry<'_, T>, b: &Entry<'_, T>| a.chunk < b.chunk;
-        radix::sort(Sides::new(entries, buffer), |entry: &Entry<'_, T>| entry.chunk, &is_less);
-
-        // Any other group has at most half of the entries, so the recursion is shallow for strings of any length.
-        let (middle, chunk) = (len / 2, entries[len / 2].chunk);
-        let start = entries[..middle].partition_point(|entry| entry.chunk < chunk);
-        let end = middle + entries[middle..].partition_point(|entry| entry.chunk == chunk);
-        let ((before, rest), (front, back)) =
-            (entries.split_at_mut(start), buffer.split_at_mut(start));
-        let (ties, after) = rest.split_at_mut(end - start);
-        fork(
-            len,
-            || sort_ties(before, front, depth, order),
-            || sort_ties(after, back, depth, order),
-        );
-        entries = if chunk as u8 == GOES_ON { ties } else { &mut [] };
+    if entries.len() <= 2 || rounds == 0 {
+        let is_less = |a: &Entry<'_, T>, b: &Entry<'_, T>| order.is_less(a.item, b.item);
+        return by_comparing(Sides::new(entries, buffer), &is_less);
     }
+    let depth = load(entries, depth, order) + CHUNK;
+    let is_less = |a: &Entry<'_, T>, b: &Entry<'_, T>| a.chunk < b.chunk;
+    radix::sort(Sides::new(entries, buffer), |entry: &Entry<'_, T>| entry.chunk, &is_less);
+    sort_ties(entries, buffer, (depth, rounds - 1), order);
 }
 
 /// Sorts each group of entries with one chunk by what follows it.
 fn sort_ties<'a, T: Send>(
     entries: &mut [Entry<'a, T>],
     buffer: &mut [MaybeUninit<Entry<'a, T>>],
-    depth: usize,
+    progress: (usize, u32),
     order: &impl Order<T>,
 ) {
     let len = entries.len();
@@ -98,14 +85,14 @@ fn sort_ties<'a, T: Send>(
             if start > 0 { start } else { entries.partition_point(|entry| entry.chunk == chunk) };
         if cut < len {
             let (entries, buffer) = (entries.split_at_mut(cut), buffer.split_at_mut(cut));
-            let front = || sort_ties(entries.0, buffer.0, depth, order);
-            fork(len, front, || sort_ties(entries.1, buffer.1, depth, order));
+            let front = || sort_ties(entries.0, buffer.0, progress, order);
+            fork(len, front, || sort_ties(entries.1, buffer.1, progress, order));
             return;
         }
     }
     for ties in entries.chunk_by_mut(|a, b| a.chunk == b.chunk) {
         if ties.len() > 1 && ties[0].chunk as u8 == GOES_ON {
-            sort(ties, buffer, depth, order);
+            sort(ties, buffer, progress, order);
         }
     }
 }
@@ -120,7 +107,7 @@ fn load<T: Send>(entries: &mut [Entry<'_, T>], mut depth: usize, order: &impl Or
     let prefix = order.with_key(entries[0].item, |key| {
         let first = tail(key, depth);
         let guess = shared(&entries[len - 1], first).min(shared(&entries[len / 2], first));
-        first[..if guess < CHUNK { 0 } else { guess }].to_vec()
+        first[..if guess < CHUNK { 0 } else { guess.min(LONGEST_SKIP) }].to_vec()
     });
     if !prefix.is_empty() {
         let mut jobs = Vec::from_iter(entries.chunks_mut(piece).map(|it| (it, prefix.len())));

@@ -42,11 +42,12 @@ pub(crate) fn sort<T: Send, O: Order<T>>(items: &mut [T], order: &O) {
             }
         }
         let (share, room) = (share_of(len), len.min(BUFFER / size_of::<T>()));
-        // Equal numbers cannot be told apart, so only there may a step depend on the pool's size. Elsewhere, so many
-        // threads that move items at once already use most of the memory's bandwidth.
-        let part =
-            if O::IS_NATURAL { share } else { len / if size_of::<T>() > 32 { 4 } else { 8 } };
-        let (longest_split, buffers) = (part + part / 4, Mutex::new(Vec::new()));
+        // Equal numbers cannot be told apart, so only their sort may depend on the pool's size. Other items are halved
+        // until there are enough pieces to use up the memory's bandwidth, which takes fewer if the items are large.
+        let pieces = if size_of::<T>() > 32 { 4 } else { 8 };
+        let piece = if O::IS_NATURAL { share } else { len / pieces };
+        // Halves are never exact.
+        let (longest_split, buffers) = (piece + piece / 4, Mutex::new(Vec::new()));
         let sorter = Quicksort { order, is_less, share, longest_split, room, buffers };
         sorter.sort(items, None, quick::levels_for(len));
     });
@@ -91,7 +92,7 @@ struct Quicksort<'a, T, O, L> {
     longest_split: usize,
     /// The items that a buffer takes.
     room: usize,
-    /// Those that are not in use.
+    /// The buffers that no thread is using.
     buffers: Mutex<Vec<Vec<T>>>,
 }
 
@@ -190,10 +191,11 @@ fn split<T: Send, O: Order<T>>(
     let by_position: &dyn Fn(&usize, &usize) -> bool = &|&a, &b| is_less(&items[a], &items[b]);
     quick::select(&mut positions, aim, &by_position);
 
-    // Ties go to the side that leaves the aim nearer to the boundary.
+    // Ties go to the side that leaves the aim nearer to the boundary, unless that would leave the other empty.
     let (pivot, (lower, upper)) = (positions[aim], positions.split_at(aim));
-    let takes_ties = lower.iter().filter(|at| !by_position(at, &pivot)).count()
-        > upper.iter().filter(|at| !by_position(&pivot, at)).count();
+    let ties_below = lower.iter().filter(|at| !by_position(at, &pivot)).count();
+    let ties_above = upper.iter().filter(|at| !by_position(&pivot, at)).count();
+    let takes_ties = ties_above < ties_below.min(upper.len());
 
     let chunks = (len + share / 2) / share;
     quick::around(items, (pivot, takes_ties), floor, is_less, |rest, pivot, takes_ties| {

@@ -342,3 +342,12 @@ fn a_scan_in_place_matches_a_loop() {
         }
     });
 }
+
+#[test]
+fn selecting_among_equal_items_takes_a_few_passes() {
+    in_pool_of(1, || {
+        let select: Sort =
+            |items, compare| _ = items.par_select_nth_unstable_by(LEN - 900, compare);
+        assert!(survives(|_, _, _| Ordering::Equal, select) < 3 * LEN);
+    });
+}
