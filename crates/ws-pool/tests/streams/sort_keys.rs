@@ -172,5 +172,7 @@ fn keys_that_panic_or_change_lose_no_item_and_no_change_to_one() {
 fn a_key_that_is_longer_at_each_call_ends_the_sort() {
     let mut lens = Vec::from_iter((0..200).map(|index| Cell::new(scramble(index) % 3000)));
     lens.par_sort_by_key(|len| "a".repeat(len.replace(len.get() + 5000)));
-    assert!(lens.iter().all(|len| len.get() < 5000 * 200));
+    // A pivot's key is made once for each item, so only the sum of the calls is bounded.
+    let calls: usize = lens.iter().map(|len| len.get() / 5000).sum();
+    assert!(calls < 100 * lens.len(), "{calls} calls");
 }
