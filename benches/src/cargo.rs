@@ -44,11 +44,11 @@ pub(crate) struct Cargo<'a> {
 }
 
 impl<'a> Cargo<'a> {
-    /// Fails if rayon would not run on its own core.
+    /// Fails if rayon is not the original.
     pub(crate) fn new(sh: &'a Shell) -> Result<Self> {
         let program = env::var("CARGO").unwrap_or_else(|_| "cargo".to_owned());
         let metadata = Metadata::read(sh, &program, Some("--all-features"))?;
-        ensure_real_rayon_core(&metadata.packages)?;
+        ensure_real_rayon(&metadata.packages)?;
         Ok(Self { sh, program, metadata })
     }
 
@@ -92,18 +92,31 @@ impl<'a> Cargo<'a> {
         names.iter().map(contender).collect()
     }
 
-    /// Builds rayon's program again, on this repository's `rayon-core`.
+    /// Builds rayon's program again, on the patch.
     pub(crate) fn build_patched(&self) -> Result<Contender> {
-        const MANIFEST: &str = "--manifest-path=compat/bench/Cargo.toml";
-        // Both builds must use the same rayon.
+        // Both builds must use the same versions.
         self.sh.copy_file("Cargo.lock", "compat/bench/Cargo.lock")?;
-        ensure_adapter(&Metadata::read(self.sh, &self.program, Some(MANIFEST))?.packages)?;
-        let target = format!("--target-dir={}", self.scratch().join("patched").display());
-        let program = self.release_build([MANIFEST.to_owned(), target], "patched")?.pop();
+        let target = self.scratch().join("patched");
+        let program = self.build_package("compat/bench".as_ref(), &target, true)?;
         Ok(Contender {
-            version: Some("patched: that rayon on ws-pool's adapter".to_owned()),
-            ..Contender::new("patched", program.context("Cargo reported no program")?)
+            version: Some("patched: rayon's program on ws-pool's patch".to_owned()),
+            ..Contender::new("patched", program)
         })
+    }
+
+    /// Builds the one program of a package outside the workspace, and checks whose rayon it has.
+    pub(crate) fn build_package(
+        &self,
+        root: &Path,
+        target: &Path,
+        is_patched: bool,
+    ) -> Result<PathBuf> {
+        let manifest = format!("--manifest-path={}", root.join("Cargo.toml").display());
+        let packages = Metadata::read(self.sh, &self.program, Some(&manifest))?.packages;
+        if is_patched { ensure_patch(&packages) } else { ensure_real_rayon(&packages) }?;
+        let options = [manifest, format!("--target-dir={}", target.display())];
+        let mut built = self.release_build(options, &root.display().to_string())?;
+        built.pop().context("Cargo reported no program")
     }
 
     /// Returns the programs.
@@ -143,26 +156,32 @@ impl<'a> Cargo<'a> {
     }
 }
 
-/// This repository has an adapter named `rayon-core`. If a patch put it under rayon, the table
-/// would compare ws-pool with itself. The adapter is always listed, as a member of the workspace,
-/// but the registry's core only if rayon uses it.
-fn ensure_real_rayon_core(packages: &[Package]) -> Result<()> {
-    let cores = packages.iter().filter(|package| package.name == "rayon-core");
-    let mut sources = cores.filter_map(|core| core.source.as_deref());
-    ensure!(
-        sources.any(|source| source.starts_with("registry+") || source.starts_with("sparse+")),
-        "rayon-core does not come from the registry: remove the [patch] that replaces it"
-    );
+/// What the patch replaces.
+const PATCHED: [&str; 2] = ["rayon", "rayon-core"];
+
+/// With the patch, the table would compare ws-pool with itself. Its crates are always listed, as members of the
+/// workspace, but the registry's only if they are used.
+fn ensure_real_rayon(packages: &[Package]) -> Result<()> {
+    for name in PATCHED {
+        let copies = packages.iter().filter(|package| package.name == name);
+        let mut sources = copies.filter_map(|copy| copy.source.as_deref());
+        ensure!(
+            sources.any(|source| source.starts_with("registry+") || source.starts_with("sparse+")),
+            "{name} does not come from the registry: remove the [patch] that replaces it"
+        );
+    }
     Ok(())
 }
 
 /// If Cargo ignored the patch, the table would compare rayon with itself.
-fn ensure_adapter(packages: &[Package]) -> Result<()> {
-    let cores = packages.iter().filter(|package| package.name == "rayon-core");
-    ensure!(
-        cores.map(|core| core.source.is_none()).eq([true]),
-        "Cargo did not put the adapter under rayon: its version must suit the one in Cargo.lock"
-    );
+fn ensure_patch(packages: &[Package]) -> Result<()> {
+    for name in PATCHED {
+        let copies = packages.iter().filter(|package| package.name == name);
+        ensure!(
+            copies.map(|copy| copy.source.is_none()).eq([true]),
+            "Cargo did not patch {name}: its version must suit the one in Cargo.lock"
+        );
+    }
     Ok(())
 }
 
@@ -170,28 +189,31 @@ fn ensure_adapter(packages: &[Package]) -> Result<()> {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_patched_build_has_the_adapter_and_no_other_core() {
-        let core = |source: Option<&str>| Package {
-            name: "rayon-core".to_owned(),
-            version: "1.13.0".to_owned(),
+    const REGISTRY: Option<&str> = Some("registry+file:///index");
+
+    /// A rayon, a rayon-core and so on in turn, from these sources.
+    fn packages(sources: &[Option<&str>]) -> Vec<Package> {
+        let package = |(name, source): (&&str, &Option<&str>)| Package {
+            name: (*name).to_owned(),
+            version: "1.0.0".to_owned(),
             source: source.map(Into::into),
         };
-        let registry = Some("registry+file:///index");
-        assert!(ensure_adapter(&[core(None)]).is_ok());
-        assert!(ensure_adapter(&[core(registry)]).is_err());
-        assert!(ensure_adapter(&[core(None), core(registry)]).is_err());
+        PATCHED.iter().cycle().zip(sources).map(package).collect()
     }
 
     #[test]
-    fn only_the_registry_supplies_rayon_core() {
-        let accepts = |source: Option<&str>| {
-            let (name, version) = ("rayon-core".to_owned(), "1.13.0".to_owned());
-            ensure_real_rayon_core(&[Package { name, version, source: source.map(Into::into) }])
-        };
-        assert!(accepts(Some("registry+file:///index")).is_ok());
+    fn the_patched_build_has_the_patch_and_nothing_of_the_original() {
+        assert!(ensure_patch(&packages(&[None, None])).is_ok());
+        assert!(ensure_patch(&packages(&[REGISTRY, None])).is_err());
+        assert!(ensure_patch(&packages(&[None, None, None, REGISTRY])).is_err());
+    }
+
+    #[test]
+    fn only_the_registry_supplies_the_original() {
+        let accepts = |core| ensure_real_rayon(&packages(&[REGISTRY, core]));
+        assert!(accepts(REGISTRY).is_ok());
         assert!(accepts(Some("git+file:///fork")).is_err());
         assert!(accepts(None).unwrap_err().to_string().contains("[patch]"));
-        assert!(ensure_real_rayon_core(&[]).is_err());
+        assert!(ensure_real_rayon(&[]).is_err());
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-/// The peers, in the table's order. `patched` is rayon's program on our `rayon-core` adapter.
+/// The peers, in the table's order. `patched` is rayon's program on our patch.
 pub(crate) const PEERS: [&str; 16] = [
     "sequential",
     "rayon",

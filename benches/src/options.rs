@@ -14,7 +14,7 @@ use crate::report::View;
 pub struct Options {
     /// Rows to run, by name, part of a name or group [default: all that suit the mode]
     #[arg(value_name = "ROW", value_delimiter = ',')]
-    rows: Vec<String>,
+    pub(crate) rows: Vec<String>,
     /// List the rows and stop
     #[arg(long)]
     pub(crate) list: bool,
@@ -75,13 +75,16 @@ pub struct Options {
     /// Show time and peak memory of the stream rows at their size and at ten times that
     #[arg(long, group = "mode", help_heading = "Modes")]
     scaling: bool,
-    /// Compare cold builds of a small program on ws-pool and on rayon
+    /// Compare build times and program sizes on ws-pool and on rayon
     #[arg(long, group = "mode", help_heading = "Modes")]
     #[arg(conflicts_with_all = FOR_ROWS, conflicts_with = "threads")]
     pub(crate) build: bool,
     /// Compare a short program on ws-pool and on rayon, from its start to its exit
     #[arg(long, group = "mode", conflicts_with_all = FOR_ROWS, help_heading = "Modes")]
     pub(crate) start: bool,
+    /// Compare published libraries with and without the patch. ROW chooses among the jobs
+    #[arg(long, group = "mode", conflicts_with_all = &FOR_ROWS[1..], help_heading = "Modes")]
+    pub(crate) programs: bool,
     /// Compare the latency of urgent requests beside a batch, and what they cost the batch
     #[arg(long, group = "mode", conflicts_with_all = FOR_ROWS, help_heading = "Modes")]
     pub(crate) service: bool,

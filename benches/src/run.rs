@@ -41,7 +41,7 @@ pub fn run(options: &Options) -> Result<()> {
     let processor = os::processor().unwrap_or_else(|| "Unknown processor".to_owned());
     let rustc = cmd!(sh, "rustc --version").read()?;
     let machine = format!("{processor}, {cores} cores, {OS} on {ARCH}, {rustc}");
-    if options.build || options.start {
+    if options.build || options.programs || options.start {
         return whole::run(options, &cargo, &machine);
     }
     if options.service {

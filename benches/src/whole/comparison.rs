@@ -11,11 +11,13 @@ use crate::rows::Figure;
 use crate::table::{markdown, three_digits, with_unit};
 use crate::{os, stats};
 
-/// One runtime's value in every round. The times are in seconds.
+/// One runtime's value in every round. The times are in seconds, and the sizes in bytes.
 #[derive(Default, Serialize)]
 pub(super) struct Samples {
-    elapsed: Vec<f64>,
-    processor: Vec<f64>,
+    pub(super) elapsed: Vec<f64>,
+    pub(super) processor: Vec<f64>,
+    pub(super) memory: Vec<f64>,
+    pub(super) size: Vec<f64>,
     pub(super) crates: Vec<f64>,
 }
 
@@ -62,10 +64,13 @@ impl Comparison {
 
 pub(super) fn render(comparisons: &[Comparison]) -> String {
     let time = |seconds| with_unit(seconds, Figure::Time);
+    let bytes = |count| with_unit(count, Figure::Memory);
     let mut lines = Vec::new();
     for Comparison { case, samples: [ours, theirs] } in comparisons {
         lines.extend(line(case, "elapsed time", [&ours.elapsed, &theirs.elapsed], time));
         lines.extend(line(case, "processor time", [&ours.processor, &theirs.processor], time));
+        lines.extend(line(case, "peak memory", [&ours.memory, &theirs.memory], bytes));
+        lines.extend(line(case, "stripped size", [&ours.size, &theirs.size], bytes));
         lines.extend(line(case, "crates", [&ours.crates, &theirs.crates], |n| n.to_string()));
     }
     let header = vec!["Case", "Figure", RUNTIMES[0], RUNTIMES[1], "Ratio"];

@@ -1,8 +1,9 @@
-//! Measurements of whole programs, taken from outside: building one, and running one to its end.
+//! Measurements of whole programs: building one, and running one to its end.
 
 mod build;
 mod comparison;
 mod package;
+mod published;
 mod start;
 
 use std::fs;
@@ -13,11 +14,13 @@ use serde_json::json;
 use crate::cargo::Cargo;
 use crate::options::Options;
 
-/// Does what `--build` or `--start` asks.
+/// Does what `--build`, `--programs` or `--start` asks.
 pub(crate) fn run(options: &Options, cargo: &Cargo, machine: &str) -> Result<()> {
     let rounds = |quick, full| options.rounds.unwrap_or(if options.quick { quick } else { full });
     let comparisons = if options.build {
         build::measure(cargo, rounds(1, 3))?
+    } else if options.programs {
+        published::measure(cargo, &options.rows, &options.threads, rounds(3, 11))?
     } else {
         start::measure(cargo, &options.threads, rounds(50, 400))?
     };

@@ -35,12 +35,18 @@ impl<'a> Package<'a> {
              [dependencies]\nruntime = {{ package = \"{runtime}\", {source} }}\n\n[workspace]\n"
         );
         sh.write_file(directory.join("Cargo.toml"), manifest)?;
-        let main = sh.read_file(format!("benches/programs/{program}.rs"))?;
-        sh.write_file(directory.join("src/main.rs"), main)?;
         // The same versions as in the other benchmarks.
         sh.copy_file("Cargo.lock", directory.join("Cargo.lock"))?;
-        cargo.fetch(&directory.join("Cargo.toml"))?;
-        Ok(Self { cargo, program, directory })
+        let package = Self { cargo, program, directory };
+        package.write_source()?;
+        cargo.fetch(&package.directory.join("Cargo.toml"))?;
+        Ok(package)
+    }
+
+    /// The next build then compiles the program again, but not its dependencies.
+    pub(super) fn write_source(&self) -> Result<()> {
+        let main = self.cargo.shell().read_file(format!("benches/programs/{}.rs", self.program))?;
+        Ok(self.cargo.shell().write_file(self.directory.join("src/main.rs"), main)?)
     }
 
     fn target(&self) -> PathBuf {
@@ -57,6 +63,7 @@ impl<'a> Package<'a> {
         command.current_dir(&self.directory).args(["build", "--offline", "--quiet"]);
         command.arg("--message-format=json-render-diagnostics");
         command.args((profile == "release").then_some("--release"));
+        command.env("CARGO_PROFILE_RELEASE_STRIP", "true");
         // No cache may help.
         command.env("CARGO_TARGET_DIR", self.target()).env("CARGO_BUILD_BUILD_DIR", self.target());
         command.env("RUSTC_WRAPPER", "");
@@ -70,7 +77,7 @@ impl<'a> Package<'a> {
     }
 }
 
-/// Both programs print the sum of 1 to 1,000.
+/// The programs print the sum of 1 to 1,000.
 pub(super) fn check_answer(printed: &[u8]) -> Result<()> {
     let (printed, expected) = (String::from_utf8_lossy(printed), (1..=1000).sum::<u64>());
     ensure!(printed.trim() == expected.to_string(), "printed {printed:?}, not {expected}");

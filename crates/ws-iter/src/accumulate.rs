@@ -36,7 +36,7 @@ pub trait Accumulate<T>: Send + Sync {
 /// Runs the whole of `stream` into `sink`.
 pub(crate) fn consume<I: ParallelIterator, K: Sink<I::Item>>(stream: I, sink: &K) -> K::Acc {
     let (run, mut acc) = (Run::new(I::PLAN), K::Acc::default());
-    stream.drive(sink, &mut acc, run.whole());
+    stream.drive_sink(sink, &mut acc, run.whole());
     acc
 }
 

@@ -4,27 +4,37 @@ use std::cmp::Ordering;
 
 use crate::accumulate::Fold;
 use crate::adapt::chunks::{Chunks, IntoVec};
+use crate::adapt::limit::Limit;
 use crate::adapt::reshape::{Rev, Skip, StepBy, Take};
-use crate::adapt::{Interleave, Limited, Reshaped, Rounds, Staged, Zip, stage};
+use crate::adapt::{Interleave, Reshaped, Rounds, Staged, Zip, stage};
 use crate::driver::{Limits, Place};
 use crate::init::Seed;
+use crate::names::iter as name;
+use crate::plumbing::{Consumer, ProducerCallback, producers};
 use crate::sealed::Key;
-use crate::source::Integers;
-use crate::{IntoParallelIterator, ParallelExtend, ParallelIterator, Source, collect};
+use crate::source::SourceCallback;
+use crate::{IntoParallelIterator, ParallelExtend, ParallelIterator, collect};
 
-/// The methods of `ParallelIterator` for a stream that is driven as the source that it opens.
+/// The methods of `ParallelIterator` for a stream that is driven as its source.
 macro_rules! driven_as_source {
     () => {
+        $crate::plumbing::drive_unindexed!();
+
         #[inline]
-        fn drive<K: $crate::driver::Sink<Self::Item>>(
-            mut self,
-            sink: &K,
-            acc: &mut K::Acc,
-            at: $crate::driver::Place<'_>,
-        ) {
-            // Refuses a stream that is too long, which `open` would cut short.
+        fn drive_sink<Snk>(self, sink: &Snk, acc: &mut Snk::Acc, at: $crate::driver::Place<'_>)
+        where
+            Snk: $crate::driver::Sink<Self::Item>,
+        {
+            // Refuses a stream that is too long, whose source would be cut short.
             self.len();
-            $crate::driver::drive(self.open(&at), sink, acc, at);
+            self.with_source(&at, $crate::driver::Driving(sink, acc, at));
+        }
+
+        fn drive_by_position<Con>(self, consumer: Con, _: $crate::sealed::Key) -> Con::Result
+        where
+            Con: $crate::plumbing::UnindexedConsumer<Self::Item>,
+        {
+            self.drive(consumer)
         }
 
         fn opt_len(&self) -> Option<usize> {
@@ -47,28 +57,35 @@ pub(crate) use driven_as_source;
     note = "do this before such a step, or `collect` the items into a `Vec` first"
 )]
 pub trait IndexedParallelIterator: ParallelIterator {
-    /// The number of items, if a `usize` can count them.
-    #[doc(hidden)]
-    fn checked_len(&self, _: Key) -> Option<usize>;
-
-    /// Takes the items out, or as many as a `usize` can count. The stream keeps what all parts
-    /// share, such as closures.
-    #[doc(hidden)]
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = Self::Item>;
-
     /// The number of items.
     ///
     /// # Panics
     /// If there are more than `usize::MAX`, as in `0..=u64::MAX`. Of the methods here, only `zip` and
     /// `take` accept such a stream.
-    #[track_caller]
-    fn len(&self) -> usize {
-        self.checked_len(Key).expect("a stream of more than usize::MAX items cannot be indexed")
+    fn len(&self) -> usize;
+
+    /// Gives the items to `consumer`, which is cut at their positions. This is [`plumbing`](crate::plumbing):
+    /// most streams call [`bridge`](crate::plumbing::bridge).
+    fn drive<C: Consumer<Self::Item>>(self, consumer: C) -> C::Result;
+
+    /// Calls `callback` with a producer of the items. This is [`plumbing`](crate::plumbing).
+    fn with_producer<CB: ProducerCallback<Self::Item>>(self, callback: CB) -> CB::Output;
+
+    /// The number of items, if a `usize` can count them.
+    #[doc(hidden)]
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        Some(self.len())
+    }
+
+    /// Calls `then` with a source of the items, or of as many as a `usize` can count.
+    #[doc(hidden)]
+    fn with_source<CB: SourceCallback<Self::Item>>(self, _: &Place<'_>, then: CB) -> CB::Output {
+        producers::with_source(self, then)
     }
 
     /// Pairs each item with its position.
-    fn enumerate(self) -> Zip<Integers<usize>, Self> {
-        (0..self.len()).into_par_iter().zip(self)
+    fn enumerate(self) -> name::Enumerate<Self> {
+        name::Enumerate::new((0..self.len()).into_par_iter().zip(self))
     }
 
     /// Pairs the items of two streams, as far as the shorter goes.
@@ -81,13 +98,13 @@ pub trait IndexedParallelIterator: ParallelIterator {
 
     /// Like `zip`, and panics unless the streams have the same length.
     #[track_caller]
-    fn zip_eq<Z>(self, other: Z) -> Zip<Self, Z::Iter>
+    fn zip_eq<Z>(self, other: Z) -> name::ZipEq<Self, Z::Iter>
     where
         Z: IntoParallelIterator<Iter: IndexedParallelIterator>,
     {
         let other = other.into_par_iter();
         assert_eq!(self.len(), other.len(), "iterators must have the same length");
-        self.zip(other)
+        name::ZipEq::new(self.zip(other))
     }
 
     /// Takes an item of each stream in turn, and then the rest of the longer.
@@ -99,37 +116,36 @@ pub trait IndexedParallelIterator: ParallelIterator {
     }
 
     /// Takes an item of each stream in turn, until it is the turn of one that has none.
-    fn interleave_shortest<I>(
-        self,
-        other: I,
-    ) -> Interleave<Reshaped<Self, Take>, Reshaped<I::Iter, Take>>
+    fn interleave_shortest<I>(self, other: I) -> name::InterleaveShortest<Self, I::Iter>
     where
         I: IntoParallelIterator<Item = Self::Item, Iter: IndexedParallelIterator>,
     {
         let other = other.into_par_iter();
         let pairs = self.len().min(other.len());
-        self.take(pairs.saturating_add(1)).interleave(other.take(pairs))
+        name::InterleaveShortest::new(
+            self.take(pairs.saturating_add(1)).interleave(other.take(pairs)),
+        )
     }
 
     /// Keeps the first `n` items.
-    fn take(self, n: usize) -> Reshaped<Self, Take> {
+    fn take(self, n: usize) -> name::Take<Self> {
         Reshaped { base: self, shape: Take(n) }
     }
 
     /// Leaves out the first `n` items. Earlier adapters still see them.
-    fn skip(self, n: usize) -> Reshaped<Self, Skip> {
+    fn skip(self, n: usize) -> name::Skip<Self> {
         Reshaped { base: self, shape: Skip(n) }
     }
 
     /// Keeps the first item and each that is `step` further on. Panics if `step` is 0.
     #[track_caller]
-    fn step_by(self, step: usize) -> Reshaped<Self, StepBy> {
+    fn step_by(self, step: usize) -> name::StepBy<Self> {
         assert!(step > 0, "the step must be at least 1");
         Reshaped { base: self, shape: StepBy(step) }
     }
 
     /// Reverses the order.
-    fn rev(self) -> Reshaped<Self, Rev> {
+    fn rev(self) -> name::Rev<Self> {
         Reshaped { base: self, shape: Rev }
     }
 
@@ -137,7 +153,7 @@ pub trait IndexedParallelIterator: ParallelIterator {
     ///
     /// On a slice, `par_chunks` does the same without allocating.
     #[track_caller]
-    fn chunks(self, chunk_size: usize) -> Reshaped<Self, Chunks<IntoVec>> {
+    fn chunks(self, chunk_size: usize) -> name::Chunks<Self> {
         let fold = IntoVec(chunk_size.min(self.len()));
         in_chunks(self, chunk_size, fold)
     }
@@ -149,7 +165,7 @@ pub trait IndexedParallelIterator: ParallelIterator {
         chunk_size: usize,
         identity: ID,
         step: F,
-    ) -> Reshaped<Self, Chunks<Fold<ID, F>>>
+    ) -> name::FoldChunks<Self, ID, F>
     where
         ID: Fn() -> T + Send + Sync,
         F: Fn(T, Self::Item) -> T + Send + Sync,
@@ -164,39 +180,43 @@ pub trait IndexedParallelIterator: ParallelIterator {
         chunk_size: usize,
         init: T,
         step: F,
-    ) -> Reshaped<Self, Chunks<Fold<Seed<T>, F>>>
+    ) -> name::FoldChunksWith<Self, T, F>
     where
         F: Fn(T, Self::Item) -> T + Send + Sync,
     {
-        in_chunks(self, chunk_size, Fold { identity: Seed::new(init), step })
+        name::FoldChunksWith::new(in_chunks(
+            self,
+            chunk_size,
+            Fold { identity: Seed::new(init), step },
+        ))
     }
 
     /// Keeps at least `min` adjacent items together: in a block, in a stretch of `fold` and in a leaf of
     /// `reduce`. It counts the items as they are here, and wins over `with_max_len`.
-    fn with_min_len(self, min: usize) -> Limited<Self> {
-        Limited { base: self, limits: Limits { min: min.max(1), ..Limits::NONE } }
+    fn with_min_len(self, min: usize) -> name::MinLen<Self> {
+        Reshaped { base: self, shape: Limit(Limits { min: min.max(1), ..Limits::NONE }) }
     }
 
     /// Keeps at most `max` items together, as [`with_min_len`](Self::with_min_len) counts them. With 1, no
     /// item ever waits for its neighbour.
-    fn with_max_len(self, max: usize) -> Limited<Self> {
-        Limited { base: self, limits: Limits { max, ..Limits::NONE } }
+    fn with_max_len(self, max: usize) -> name::MaxLen<Self> {
+        Reshaped { base: self, shape: Limit(Limits { max, ..Limits::NONE }) }
     }
 
     /// Runs `size` items at a time, each round in parallel and after the last. Panics if `size` is 0.
     #[track_caller]
-    fn by_uniform_blocks(self, size: usize) -> Rounds<Self> {
+    fn by_uniform_blocks(self, size: usize) -> name::UniformBlocks<Self> {
         assert!(size > 0, "the block size must be at least 1");
         Rounds { base: self, size: Some(size) }
     }
 
     /// Like `by_uniform_blocks`, with rounds that double in size. `find_first` does not need it.
-    fn by_exponential_blocks(self) -> Rounds<Self> {
-        Rounds { base: self, size: None }
+    fn by_exponential_blocks(self) -> name::ExponentialBlocks<Self> {
+        name::ExponentialBlocks::new(Rounds { base: self, size: None })
     }
 
     /// Yields the positions of the items that satisfy `predicate`.
-    fn positions<P>(self, predicate: P) -> Staged<Zip<Integers<usize>, Self>, stage::Positions<P>>
+    fn positions<P>(self, predicate: P) -> name::Positions<Self, P>
     where
         P: Fn(Self::Item) -> bool + Sync + Send,
     {

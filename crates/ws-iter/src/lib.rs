@@ -42,6 +42,7 @@ mod lock;
 pub mod names;
 mod not_indexed;
 mod ordered;
+pub mod plumbing;
 mod scan;
 mod search;
 mod slices;
@@ -52,24 +53,12 @@ mod totals;
 
 #[cfg(feature = "indicatif")]
 pub use adapt::progress::ParallelProgressIterator;
-pub use collect::{FromParallelIterator, ParallelExtend};
-pub use convert::{IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator};
-pub use either::Either;
-pub use indexed::IndexedParallelIterator;
 pub use names::iter::*;
 pub use not_indexed::NotIndexed;
 pub use ordered::ParallelMapOrdered;
 pub use slices::{ParallelSlice, ParallelSliceMut};
 pub use source::Source;
-pub use source::bridge::ParallelBridge;
-pub use source::drain::{ParallelDrainFull, ParallelDrainRange};
-#[expect(deprecated, reason = "it is only passed on")]
-pub use source::repeat::repeatn;
-pub use source::repeat::{Once, Repeat, empty, once, repeat, repeat_n};
-pub use source::split::{Split, split};
 pub use source::text::ParallelString;
-pub use source::tree::{WalkTree, walk_tree, walk_tree_postfix, walk_tree_prefix};
-pub use stream::ParallelIterator;
 
 mod sealed {
     /// Keeps users from calling the methods that are only for the driver.

@@ -8,25 +8,52 @@ macro_rules! aliases {
     )*};
 }
 
-pub(crate) mod iter {
+/// Aliases for streams that would otherwise share a type. Each gets a tag of its own name.
+macro_rules! named {
+    ($($method:literal $name:ident [$($generics:tt)*] = $type:ty $(, $unused:ty)?;)*) => {
+        mod tag {
+            $(#[derive(Debug)] pub struct $name;)*
+        }
+        aliases! {
+            $($method $name[$($generics)*] = crate::adapt::planned::Named<$type, (tag::$name, $($unused)?)>;)*
+        }
+    };
+}
+
+/// The streams, their traits, and the functions that make them.
+pub mod iter {
+    pub use either::Either;
+
     use crate::accumulate;
+    pub use crate::adapt::scratch::MapInit;
+    pub use crate::adapt::zip::MultiZip;
     pub use crate::adapt::{Chain, FlatMap, Flatten, Interleave, Intersperse, Zip};
-    use crate::adapt::{Limited, Partials, Planned, Reshaped, Rounds, Staged};
-    use crate::adapt::{any, chunks, flat_map_iter, reshape, scratch, stage};
-    use crate::init::{Init, Seed};
+    use crate::adapt::{Partials, Reshaped, Rounds, Staged};
+    use crate::adapt::{any, chunks, flat_map_iter, limit, reshape, scratch, stage};
+    pub use crate::collect::{FromParallelIterator, ParallelExtend};
+    pub use crate::convert::{
+        IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator,
+    };
+    use crate::fallible::Try;
+    pub use crate::indexed::IndexedParallelIterator;
+    use crate::init::Seed;
+    pub use crate::plumbing;
+    pub use crate::source::bridge::ParallelBridge;
+    pub use crate::source::drain::{ParallelDrainFull, ParallelDrainRange};
+    #[expect(deprecated, reason = "it is only passed on")]
+    pub use crate::source::repeat::repeatn;
+    pub use crate::source::repeat::{Once, Repeat, empty, once, repeat, repeat_n};
+    pub use crate::source::split::{Split, split};
+    pub use crate::source::tree::{WalkTree, walk_tree, walk_tree_postfix, walk_tree_prefix};
     use crate::source::{Bridge, Copies, Integers, Stream};
+    pub use crate::stream::ParallelIterator;
 
     aliases! {
-        "empty" Empty[T] = crate::Once<T>;
         "repeat_n" RepeatN[T] = Stream<Copies<T>>;
-        "walk_tree_prefix" WalkTreePrefix[S, B] = crate::WalkTree<S, B>;
-        "walk_tree_postfix" WalkTreePostfix[S, B] = crate::WalkTree<S, B>;
         "par_bridge" IterBridge[I] = Bridge<I>;
         "map" Map[I, F] = Staged<I, stage::Map<F>>;
-        "map_with" MapWith[I, T, F] = Staged<I, scratch::MapInit<Seed<T>, T, F>>;
-        "map_init" MapInit[I, INIT, F] = Staged<I, scratch::MapInit<INIT, <INIT as Init>::Value, F>>;
+        "map_with" MapWith[I, T, F] = Staged<I, scratch::Scratch<Seed<T>, T, F>>;
         "cloned" Cloned[I] = Staged<I, stage::Cloned>;
-        "copied" Copied[I] = Staged<I, stage::Cloned>;
         "inspect" Inspect[I, F] = Staged<I, stage::Inspect<F>>;
         "update" Update[I, F] = Staged<I, stage::Update<F>>;
         "filter" Filter[I, P] = Staged<I, stage::Filter<P>>;
@@ -34,27 +61,36 @@ pub(crate) mod iter {
         "flat_map_iter" FlatMapIter[I, F] = Staged<I, flat_map_iter::FlatMapIter<F>>;
         "flatten_iter" FlattenIter[I] = Staged<I, flat_map_iter::FlattenIter>;
         "fold" Fold[I, ID, F] = Partials<I, accumulate::Fold<ID, F>>;
-        "fold_with" FoldWith[I, T, F] = Partials<I, accumulate::Fold<Seed<T>, F>>;
         "take_any" TakeAny[I] = Staged<I, any::TakeAny>;
         "skip_any" SkipAny[I] = Staged<I, any::SkipAny>;
         "take_any_while" TakeAnyWhile[I, P] = Staged<I, any::TakeAnyWhile<P>>;
         "skip_any_while" SkipAnyWhile[I, P] = Staged<I, any::SkipAnyWhile<P>>;
         "while_some" WhileSome[I] = Staged<I, any::WhileSome>;
-        "panic_fuse" PanicFuse[I] = Planned<I, false>;
-        "enumerate" Enumerate[I] = Zip<Integers<usize>, I>;
-        "zip_eq" ZipEq[A, B] = Zip<A, B>;
-        "interleave_shortest" InterleaveShortest[A, B] = Interleave<Take<A>, Take<B>>;
         "take" Take[I] = Reshaped<I, reshape::Take>;
         "skip" Skip[I] = Reshaped<I, reshape::Skip>;
         "step_by" StepBy[I] = Reshaped<I, reshape::StepBy>;
         "rev" Rev[I] = Reshaped<I, reshape::Rev>;
         "chunks" Chunks[I] = Reshaped<I, chunks::Chunks<chunks::IntoVec>>;
         "fold_chunks" FoldChunks[I, ID, F] = Reshaped<I, chunks::Chunks<accumulate::Fold<ID, F>>>;
-        "fold_chunks_with" FoldChunksWith[I, T, F] = FoldChunks<I, Seed<T>, F>;
         "positions" Positions[I, P] = Staged<Enumerate<I>, stage::Positions<P>>;
-        "with_min_len" MinLen[I] = Limited<I>;
-        "with_max_len" MaxLen[I] = Limited<I>;
+        "with_min_len" MinLen[I] = Reshaped<I, limit::Limit<false>>;
+        "with_max_len" MaxLen[I] = Reshaped<I, limit::Limit<true>>;
         "by_uniform_blocks" UniformBlocks[I] = Rounds<I>;
+    }
+
+    named! {
+        "empty" Empty[T] = Once<T>;
+        "walk_tree_prefix" WalkTreePrefix[S, B] = WalkTree<S, B>;
+        "walk_tree_postfix" WalkTreePostfix[S, B] = WalkTree<S, B>;
+        "copied" Copied[I] = Cloned<I>;
+        "fold_with" FoldWith[I, T, F] = Fold<I, Seed<T>, F>;
+        "try_fold" TryFold[I, R, ID, F] = Partials<I, accumulate::TryFold<ID, F>>, R;
+        "try_fold_with" TryFoldWith[I, R, F] = Partials<I, accumulate::TryFold<Seed<<R as Try>::Output>, F>>, R;
+        "panic_fuse" PanicFuse[I] = I;
+        "enumerate" Enumerate[I] = Zip<Integers<usize>, I>;
+        "zip_eq" ZipEq[A, B] = Zip<A, B>;
+        "interleave_shortest" InterleaveShortest[A, B] = Interleave<Take<A>, Take<B>>;
+        "fold_chunks_with" FoldChunksWith[I, T, F] = FoldChunks<I, Seed<T>, F>;
         "by_exponential_blocks" ExponentialBlocks[I] = Rounds<I>;
     }
 }
@@ -92,8 +128,9 @@ pub mod str {
     pub use crate::source::Lines;
     use crate::source::{Segmented, text_rules as rule};
 
+    named!("par_bytes" Bytes['a] = crate::Cloned<super::slice::Iter<'a, u8>>;);
+
     aliases! {
-        "par_bytes" Bytes['a] = crate::Copied<super::slice::Iter<'a, u8>>;
         "par_chars" Chars['a] = Segmented<&'a str, rule::Chars>;
         "par_char_indices" CharIndices['a] = Segmented<&'a str, rule::CharIndices>;
         "par_encode_utf16" EncodeUtf16['a] = Segmented<&'a str, rule::EncodeUtf16>;
@@ -122,7 +159,17 @@ pub mod range {
 
 /// The stream of `a..=b`.
 pub mod range_inclusive {
-    aliases!("into_par_iter" Iter[T] = crate::source::Integers<T>;);
+    named!("into_par_iter" Iter[T] = crate::source::Integers<T>;);
+}
+
+/// The stream of an array's own items.
+pub mod array {
+    named!("into_par_iter" IntoIter[T, const N: usize] = crate::source::Owned<T>, [(); N];);
+}
+
+/// The stream of a `String`'s own characters.
+pub mod string {
+    aliases!("par_drain" Drain['a] = crate::source::drain::DrainedText;);
 }
 
 /// Defines a module for a type that is streamed through a `Vec`.
@@ -130,7 +177,7 @@ macro_rules! through_vec {
     ($($module:ident $type:literal: $($method:literal $name:ident [$($generics:tt)*] = $item:ty),*;)*) => {$(
         #[doc = concat!("The streams of ", $type, ".")]
         pub mod $module {
-            aliases!($($method $name[$($generics)*] = crate::source::Owned<$item>;)*);
+            named!($($method $name[$($generics)*] = crate::source::Owned<$item>;)*);
         }
     )*};
 }
@@ -145,18 +192,21 @@ through_vec! {
 /// The streams of the types of `std::collections`.
 pub mod collections {
     through_vec! {
-        binary_heap "a `BinaryHeap`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
+        binary_heap "a `BinaryHeap`":
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T;
         btree_set "a `BTreeSet`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
-        hash_set "a `HashSet`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
+        hash_set "a `HashSet`":
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T;
         linked_list "a `LinkedList`":
             "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
         vec_deque "a `VecDeque`":
-            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T,
+            "par_drain" Drain['a, T] = T;
         btree_map "a `BTreeMap`":
             "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
             "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V);
         hash_map "a `HashMap`":
             "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
-            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V);
+            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V), "par_drain" Drain['a, K, V] = (K, V);
     }
 }

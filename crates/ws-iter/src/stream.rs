@@ -10,7 +10,7 @@ use either::Either;
 use crate::accumulate::{Fold, ForEach, TryFold, consume};
 use crate::adapt::any::{self, Quota};
 use crate::adapt::flat_map_iter::{FlatMapIter, FlattenIter};
-use crate::adapt::scratch::MapInit;
+use crate::adapt::scratch::Scratch;
 use crate::adapt::{
     Cancellable, Chain, FlatMap, Flatten, Intersperse, Partials, Planned, Staged, stage,
 };
@@ -18,6 +18,8 @@ use crate::driver::{Place, Plan, Sink};
 use crate::fallible::Try;
 use crate::init::Seed;
 use crate::keyed::{self, ByOperator, Distinct, Keyed};
+use crate::names::iter as name;
+use crate::plumbing::{UnindexedConsumer, sink_consumer};
 use crate::sealed::Key;
 use crate::search::{self, find_map};
 use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan, totals};
@@ -29,15 +31,26 @@ use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect,
 /// the operation that consumed it. Cancelling the enclosing task stops only a stream that is
 /// [`cancellable`](Self::cancellable).
 ///
-/// This trait is sealed. For a stream of your own, implement [`Source`](crate::Source).
+/// For a stream of your own, implement [`Source`](crate::Source), or this trait with [`plumbing`](crate::plumbing).
 #[must_use = "a stream does nothing until it is consumed"]
 pub trait ParallelIterator: Sized + Send {
     /// What the stream yields.
     type Item: Send;
 
+    /// Gives the items to `consumer`. This is [`plumbing`](crate::plumbing).
+    fn drive_unindexed<C: UnindexedConsumer<Self::Item>>(self, consumer: C) -> C::Result;
+
     /// Adds the items to `acc`. The positions of `at` are the stream's alone.
     #[doc(hidden)]
-    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>);
+    fn drive_sink<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        sink_consumer::drive(self, sink, acc, at);
+    }
+
+    /// `drive_unindexed`, once `opt_len` has been `Some`. Every stream of this crate that can say so replaces it.
+    #[doc(hidden)]
+    fn drive_by_position<C: UnindexedConsumer<Self::Item>>(self, consumer: C, _: Key) -> C::Result {
+        self.drive_unindexed(consumer)
+    }
 
     /// What the adapters ask of the whole stream.
     #[doc(hidden)]
@@ -57,8 +70,8 @@ pub trait ParallelIterator: Sized + Send {
         None
     }
 
-    /// The number of items, if the stream knows it beforehand.
-    // Collecting in place relies on this: such a stream passes each of the driver's places on once.
+    /// The number of items, if the stream knows it beforehand. Such a stream cuts its consumer only with `split_at`.
+    // Collecting in place relies on this: such a stream gives each position one item at most.
     fn opt_len(&self) -> Option<usize> {
         None
     }
@@ -70,7 +83,7 @@ pub trait ParallelIterator: Sized + Send {
     /// first is returned. It applies to the whole stream, wherever in the chain it stands, even inside
     /// `flat_map`.
     fn deterministic(self) -> Planned<Self> {
-        Planned(self)
+        Planned::new(self)
     }
 
     /// Yields each item in `Ok`, until the enclosing task is cancelled. The stream then stops within a few
@@ -120,11 +133,11 @@ pub trait ParallelIterator: Sized + Send {
     /// assert_eq!((outcome, *total.lock().unwrap()), (Err("stop"), 0));
     /// ```
     fn until_cancelled(self) -> Planned<Self, false, true> {
-        Planned(self)
+        Planned::new(self)
     }
 
     /// Replaces each item by what `f` makes of it.
-    fn map<F, R: Send>(self, f: F) -> Staged<Self, stage::Map<F>>
+    fn map<F, R: Send>(self, f: F) -> name::Map<Self, F>
     where
         F: Fn(Self::Item) -> R + Sync + Send,
     {
@@ -137,36 +150,32 @@ pub trait ParallelIterator: Sized + Send {
     /// before the stream ends, so it need not be `Send`. Each part of an earlier `chain`, each inner
     /// stream of an earlier `flat_map`, each round of `by_uniform_blocks` and the like, and each stolen branch
     /// of a tree may count as a stream of its own.
-    fn map_init<F, INIT, T, R: Send>(self, init: INIT, f: F) -> Staged<Self, MapInit<INIT, T, F>>
+    fn map_init<F, INIT, T, R: Send>(self, init: INIT, f: F) -> name::MapInit<Self, INIT, F>
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,
         INIT: Fn() -> T + Sync + Send,
     {
-        Staged { base: self, stage: MapInit::new(init, f) }
+        name::MapInit { base: self, init, f }
     }
 
     /// Like [`map_init`](Self::map_init), with clones of `init` as the states.
-    fn map_with<F, T: Send + Clone, R: Send>(
-        self,
-        init: T,
-        f: F,
-    ) -> Staged<Self, MapInit<Seed<T>, T, F>>
+    fn map_with<F, T: Send + Clone, R: Send>(self, init: T, f: F) -> name::MapWith<Self, T, F>
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,
     {
-        Staged { base: self, stage: MapInit::new(Seed::new(init), f) }
+        Staged { base: self, stage: Scratch::new(Seed::new(init), f) }
     }
 
     /// Copies each referenced item.
-    fn copied<'a, T: 'a + Copy + Send>(self) -> Staged<Self, stage::Cloned>
+    fn copied<'a, T: 'a + Copy + Send>(self) -> name::Copied<Self>
     where
         Self: ParallelIterator<Item = &'a T>,
     {
-        self.cloned()
+        name::Copied::new(self.cloned())
     }
 
     /// Clones each referenced item.
-    fn cloned<'a, T: 'a + Clone + Send>(self) -> Staged<Self, stage::Cloned>
+    fn cloned<'a, T: 'a + Clone + Send>(self) -> name::Cloned<Self>
     where
         Self: ParallelIterator<Item = &'a T>,
     {
@@ -174,7 +183,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Shows each item to `f` as it passes.
-    fn inspect<F>(self, f: F) -> Staged<Self, stage::Inspect<F>>
+    fn inspect<F>(self, f: F) -> name::Inspect<Self, F>
     where
         F: Fn(&Self::Item) + Sync + Send,
     {
@@ -182,7 +191,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Lets `f` change each item as it passes.
-    fn update<F>(self, f: F) -> Staged<Self, stage::Update<F>>
+    fn update<F>(self, f: F) -> name::Update<Self, F>
     where
         F: Fn(&mut Self::Item) + Sync + Send,
     {
@@ -190,7 +199,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Keeps the items that satisfy `predicate`.
-    fn filter<P>(self, predicate: P) -> Staged<Self, stage::Filter<P>>
+    fn filter<P>(self, predicate: P) -> name::Filter<Self, P>
     where
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
@@ -198,7 +207,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Keeps the values that `f` returns in `Some`.
-    fn filter_map<F, R: Send>(self, f: F) -> Staged<Self, stage::FilterMap<F>>
+    fn filter_map<F, R: Send>(self, f: F) -> name::FilterMap<Self, F>
     where
         F: Fn(Self::Item) -> Option<R> + Sync + Send,
     {
@@ -214,7 +223,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Replaces each item by a sequential iterator, which may be endless if the stream is stopped.
-    fn flat_map_iter<F, I>(self, f: F) -> Staged<Self, FlatMapIter<F>>
+    fn flat_map_iter<F, I>(self, f: F) -> name::FlatMapIter<Self, F>
     where
         F: Fn(Self::Item) -> I + Sync + Send,
         I: IntoIterator<Item: Send>,
@@ -231,7 +240,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Replaces each item, which is a sequential iterator, by its items.
-    fn flatten_iter(self) -> Staged<Self, FlattenIter>
+    fn flatten_iter(self) -> name::FlattenIter<Self>
     where
         Self::Item: IntoIterator<Item: Send>,
     {
@@ -257,19 +266,19 @@ pub trait ParallelIterator: Sized + Send {
     /// Keeps the `n` items that threads come to first, in their order, and then stops the stream so far.
     ///
     /// Which those are depends on timing, even in a `deterministic` stream.
-    fn take_any(self, n: usize) -> Staged<Self, any::TakeAny> {
+    fn take_any(self, n: usize) -> name::TakeAny<Self> {
         Staged { base: self, stage: any::TakeAny(Quota::new(n)) }
     }
 
     /// Leaves out the `n` items that threads come to first.
-    fn skip_any(self, n: usize) -> Staged<Self, any::SkipAny> {
+    fn skip_any(self, n: usize) -> name::SkipAny<Self> {
         Staged { base: self, stage: any::SkipAny(Quota::new(n)) }
     }
 
     /// Keeps items that satisfy `predicate`, until a thread comes to one that does not.
     ///
     /// Some items before that one may be missing, and some after it may be kept.
-    fn take_any_while<P>(self, predicate: P) -> Staged<Self, any::TakeAnyWhile<P>>
+    fn take_any_while<P>(self, predicate: P) -> name::TakeAnyWhile<Self, P>
     where
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
@@ -277,7 +286,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Leaves out items that satisfy `predicate`, until a thread comes to one that does not.
-    fn skip_any_while<P>(self, predicate: P) -> Staged<Self, any::SkipAnyWhile<P>>
+    fn skip_any_while<P>(self, predicate: P) -> name::SkipAnyWhile<Self, P>
     where
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
@@ -285,7 +294,7 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Yields the values in `Some`, until a thread comes to a `None`, as `take_any_while` does.
-    fn while_some<T: Send>(self) -> Staged<Self, any::WhileSome>
+    fn while_some<T: Send>(self) -> name::WhileSome<Self>
     where
         Self: ParallelIterator<Item = Option<T>>,
     {
@@ -293,14 +302,14 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Changes nothing: a panic stops every stream as soon as it can.
-    fn panic_fuse(self) -> Planned<Self, false> {
-        Planned(self)
+    fn panic_fuse(self) -> name::PanicFuse<Self> {
+        Planned::new(self)
     }
 
     /// Folds stretches of adjacent items, and yields one value for each stretch.
     ///
     /// How many there are is unspecified, so follow it with `reduce`, `sum` or the like.
-    fn fold<T: Send, ID, F>(self, identity: ID, step: F) -> Partials<Self, Fold<ID, F>>
+    fn fold<T: Send, ID, F>(self, identity: ID, step: F) -> name::Fold<Self, ID, F>
     where
         ID: Fn() -> T + Sync + Send,
         F: Fn(T, Self::Item) -> T + Sync + Send,
@@ -309,31 +318,34 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// Like `fold`, starting each stretch from a clone of `init`.
-    fn fold_with<F, T: Send + Clone>(self, init: T, step: F) -> Partials<Self, Fold<Seed<T>, F>>
+    fn fold_with<F, T: Send + Clone>(self, init: T, step: F) -> name::FoldWith<Self, T, F>
     where
         F: Fn(T, Self::Item) -> T + Sync + Send,
     {
-        Partials { base: self, fold: Fold { identity: Seed::new(init), step } }
+        name::FoldWith::new(Partials { base: self, fold: Fold { identity: Seed::new(init), step } })
     }
 
     /// Like `fold`, but a stretch that fails skips its remaining items and yields the failure.
-    fn try_fold<T, R, ID, F>(self, identity: ID, step: F) -> Partials<Self, TryFold<ID, F>>
+    fn try_fold<T, R, ID, F>(self, identity: ID, step: F) -> name::TryFold<Self, R, ID, F>
     where
         ID: Fn() -> T + Sync + Send,
         F: Fn(T, Self::Item) -> R + Sync + Send,
         R: Try<Output = T> + Send,
     {
-        Partials { base: self, fold: TryFold { identity, step } }
+        name::TryFold::new(Partials { base: self, fold: TryFold { identity, step } })
     }
 
     /// Like `try_fold`, starting each stretch from a clone of `init`.
-    fn try_fold_with<F, T, R>(self, init: T, step: F) -> Partials<Self, TryFold<Seed<T>, F>>
+    fn try_fold_with<F, T, R>(self, init: T, step: F) -> name::TryFoldWith<Self, R, F>
     where
         F: Fn(T, Self::Item) -> R + Sync + Send,
         R: Try<Output = T> + Send,
         T: Clone + Send,
     {
-        Partials { base: self, fold: TryFold { identity: Seed::new(init), step } }
+        name::TryFoldWith::new(Partials {
+            base: self,
+            fold: TryFold { identity: Seed::new(init), step },
+        })
     }
 
     /// Combines the values of equal keys with the associative `op`, in order. Yields each key once, with its total,
@@ -629,18 +641,20 @@ pub trait ParallelIterator: Sized + Send {
     /// Gathers the items that satisfy `predicate` and those that do not, each in order.
     fn partition<A, B, P>(self, predicate: P) -> (A, B)
     where
-        A: Default + Extend<Self::Item>,
-        B: Default + Extend<Self::Item>,
+        A: Default + Send + ParallelExtend<Self::Item>,
+        B: Default + Send + ParallelExtend<Self::Item>,
         P: Fn(&Self::Item) -> bool + Sync + Send,
     {
-        collect::partition(self, predicate)
+        self.partition_map(
+            |item| if predicate(&item) { Either::Left(item) } else { Either::Right(item) },
+        )
     }
 
     /// Gathers the values that `f` returns in `Left` and those in `Right`, each in order.
     fn partition_map<A, B, F, L: Send, R: Send>(self, f: F) -> (A, B)
     where
-        A: Default + ParallelExtend<L>,
-        B: Default + ParallelExtend<R>,
+        A: Default + Send + ParallelExtend<L>,
+        B: Default + Send + ParallelExtend<R>,
         F: Fn(Self::Item) -> Either<L, R> + Sync + Send,
     {
         let mut both = <(A, B)>::default();
@@ -652,10 +666,12 @@ pub trait ParallelIterator: Sized + Send {
     fn unzip<A: Send, B: Send, FromA, FromB>(self) -> (FromA, FromB)
     where
         Self: ParallelIterator<Item = (A, B)>,
-        FromA: Default + Extend<A>,
-        FromB: Default + Extend<B>,
+        FromA: Default + Send + ParallelExtend<A>,
+        FromB: Default + Send + ParallelExtend<B>,
     {
-        collect::unzip(self)
+        let mut both = <(FromA, FromB)>::default();
+        both.par_extend(self);
+        both
     }
 
     /// Gathers the items under their keys, each group in order.

@@ -59,7 +59,9 @@ pub use ws_forkjoin::{
 #[doc(inline)]
 pub use ws_iter as iter;
 #[doc(inline)]
-pub use ws_iter::names::{collections, option, range, range_inclusive, result, slice, str, vec};
+pub use ws_iter::names::{
+    array, collections, option, range, range_inclusive, result, slice, str, string, vec,
+};
 pub use ws_request::{PriorityStats, Submission};
 pub use ws_sched::{
     ConfigError, Counters, FenceReason, ForkMode, MAX_THREADS, Order, PoolState, Priority,

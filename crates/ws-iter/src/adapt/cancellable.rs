@@ -6,6 +6,7 @@ use ws_forkjoin::{CancellationWatch, Cancelled};
 
 use crate::ParallelIterator;
 use crate::driver::{Attendance, Grouping, Order, Place, Plan, Sink, accumulator_of, deliver};
+use crate::plumbing::drive_unindexed;
 
 /// The stream of `cancellable`.
 #[derive(Clone, Debug)]
@@ -16,10 +17,11 @@ impl<I: ParallelIterator> ParallelIterator for Cancellable<I> {
     type Item = Result<I::Item, Cancelled>;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
     /// The first thread to see the cancellation closes the gate, which ends the stream before it. The items
     /// that are then missing may be anywhere, so the error goes where a search meets it before any match.
-    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let gate = at.new_gate(true);
         let gated = at.before(&gate);
         let end = |acc: &mut K::Acc| {
@@ -29,12 +31,12 @@ impl<I: ParallelIterator> ParallelIterator for Cancellable<I> {
         };
         if const { K::ORDER.is_search() } {
             let (mut found, mut error) = Default::default();
-            self.0.drive(&Successes(sink), &mut found, gated);
+            self.0.drive_sink(&Successes(sink), &mut found, gated);
             end(&mut error);
             let parts = if K::ORDER.is_backward() { [found, error] } else { [error, found] };
             parts.into_iter().for_each(|mut part| sink.merge(acc, &mut part));
         } else {
-            self.0.drive(&Successes(sink), acc, gated);
+            self.0.drive_sink(&Successes(sink), acc, gated);
             end(acc);
         }
     }

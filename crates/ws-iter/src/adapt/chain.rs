@@ -2,9 +2,10 @@
 
 use either::{Either, for_both};
 
-use crate::driver::{Attendance, Limits, Place, Plan, Sink, both};
+use crate::driver::{Attendance, Limits, MISCOUNTED, Place, Plan, Sink, both};
+use crate::plumbing::{Reducer, UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::source::Effects;
+use crate::source::{Combine, Effects, SourceCallback, with_both};
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
 
 /// The stream of `chain`.
@@ -19,15 +20,24 @@ impl<A: ParallelIterator, B: ParallelIterator<Item = A::Item>> ParallelIterator 
     type Item = A::Item;
     const PLAN: Plan = A::PLAN.and(B::PLAN);
     const MAY_KNOW_LEN: bool = A::MAY_KNOW_LEN && B::MAY_KNOW_LEN;
+    drive_unindexed!();
 
-    fn drive<K: Sink<A::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<A::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Chain { first, second } = self;
         both(
             (sink, acc, at),
             [first.opt_len(), second.opt_len()],
-            |acc, at| first.drive(sink, acc, at),
-            |acc, at| second.drive(sink, acc, at),
+            |acc, at| first.drive_sink(sink, acc, at),
+            |acc, at| second.drive_sink(sink, acc, at),
         );
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<A::Item>>(self, consumer: C, _: Key) -> C::Result {
+        let Chain { first, second } = self;
+        let (left, right, reducer) = consumer.split_at(first.opt_len().expect(MISCOUNTED));
+        let (left, right) =
+            ws_forkjoin::join(|| first.drive_unindexed(left), || second.drive_unindexed(right));
+        reducer.reduce(left, right)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -41,14 +51,26 @@ where
     A: IndexedParallelIterator,
     B: IndexedParallelIterator<Item = A::Item>,
 {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.first.checked_len(Key)?.checked_add(self.second.checked_len(Key)?)
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = A::Item> {
-        let (first, mut second) = (self.first.open(at), self.second.open(at));
-        drop(second.split_off(second.len().min(usize::MAX - first.len())));
-        Chained(first, second)
+    #[inline]
+    fn with_source<CB: SourceCallback<A::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        with_both((self.first, self.second), InSequence, at, then)
+    }
+}
+
+struct InSequence;
+
+impl<T: Send> Combine<T, T> for InSequence {
+    type Out = T;
+
+    fn combine(a: impl Source<Item = T>, mut b: impl Source<Item = T>) -> impl Source<Item = T> {
+        drop(b.split_off(b.len().min(usize::MAX - a.len())));
+        Chained(a, b)
     }
 }
 
@@ -90,9 +112,14 @@ impl<A: Source, B: Source<Item = A::Item>> Source for Chained<A, B> {
 impl<L: ParallelIterator, R: ParallelIterator<Item = L::Item>> ParallelIterator for Either<L, R> {
     type Item = L::Item;
     const PLAN: Plan = L::PLAN.and(R::PLAN);
+    drive_unindexed!();
 
-    fn drive<K: Sink<L::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        for_both!(self, stream => stream.drive(sink, acc, at));
+    fn drive_sink<K: Sink<L::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        for_both!(self, stream => stream.drive_sink(sink, acc, at));
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<L::Item>>(self, consumer: C, _: Key) -> C::Result {
+        for_both!(self, stream => stream.drive_unindexed(consumer))
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -106,38 +133,14 @@ where
     L: IndexedParallelIterator,
     R: IndexedParallelIterator<Item = L::Item>,
 {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         for_both!(self, stream => stream.checked_len(Key))
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = L::Item> {
-        OneOf(self.as_mut().map_either(|left| left.open(at), |right| right.open(at)))
-    }
-}
-
-struct OneOf<L, R>(Either<L, R>);
-
-impl<L: Source, R: Source<Item = L::Item>> Source for OneOf<L, R> {
-    type Item = L::Item;
-    const EFFECTS: Effects = L::EFFECTS.and(R::EFFECTS);
-
-    fn len(&self) -> usize {
-        for_both!(&self.0, source => source.len())
-    }
-
-    fn split_off(&mut self, at: usize) -> Self {
-        OneOf(self.0.as_mut().map_either(|left| left.split_off(at), |right| right.split_off(at)))
-    }
-
-    fn into_items(self) -> impl Iterator<Item = L::Item> {
-        self.0.map_either(L::into_items, R::into_items)
-    }
-
-    fn limits(&self, _: Key) -> Limits {
-        for_both!(&self.0, source => source.limits(Key))
-    }
-
-    fn attend(&self, attendance: Attendance, _: Key) {
-        for_both!(&self.0, source => source.attend(attendance, Key));
+    #[inline]
+    fn with_source<CB: SourceCallback<L::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        for_both!(self, stream => stream.with_source(at, then))
     }
 }

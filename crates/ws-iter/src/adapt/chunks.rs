@@ -45,7 +45,7 @@ struct Chunked<'a, S, A> {
 
 impl<S: Source, A: Accumulate<S::Item>> Source for Chunked<'_, S, A> {
     type Item = A::Acc;
-    const EFFECTS: Effects = S::EFFECTS.and(Effects::Closures);
+    const EFFECTS: Effects = S::EFFECTS.and(Effects::CLOSURES);
 
     fn len(&self) -> usize {
         self.source.len().div_ceil(self.shape.size)

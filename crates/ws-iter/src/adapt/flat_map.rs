@@ -1,6 +1,7 @@
 //! A stream of streams, parallel at both levels.
 
 use crate::driver::{Grouping, Place, Plan, Sink, accumulator_of, in_front_of};
+use crate::plumbing::drive_unindexed;
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
 
@@ -25,9 +26,10 @@ where
     type Item = Inner::Item;
     const PLAN: Plan = plan_of::<I, Inner>();
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<Inner::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.base.drive(&Flattening { f: &self.f, sink }, acc, at);
+    fn drive_sink<K: Sink<Inner::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.base.drive_sink(&Flattening { f: &self.f, sink }, acc, at);
     }
 }
 
@@ -40,9 +42,10 @@ impl<I: ParallelIterator<Item: IntoParallelIterator>> ParallelIterator for Flatt
     type Item = <I::Item as IntoParallelIterator>::Item;
     const PLAN: Plan = plan_of::<I, I::Item>();
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.0.flat_map(std::convert::identity).drive(sink, acc, at);
+    fn drive_sink<K: Sink<Self::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.0.flat_map(std::convert::identity).drive_sink(sink, acc, at);
     }
 }
 
@@ -78,7 +81,7 @@ where
         }
         for item in items {
             let (stream, run) = ((self.f)(item).into_par_iter(), at.nested(Inner::Iter::PLAN));
-            stream.drive(self.sink, acc, run.whole().with_quick(at.quick));
+            stream.drive_sink(self.sink, acc, run.whole().with_quick(at.quick));
             if at.is_skipped() || self.sink.stop(acc).is_some() {
                 break;
             }

@@ -5,11 +5,12 @@ use std::{iter, mem};
 use crate::driver::{Attendance, Grouping, Limits, Place, Plan, Sink, Stop, deliver, in_front_of};
 use crate::indexed::driven_as_source;
 use crate::init::{Init, Seed};
+use crate::plumbing::{drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::source::{Copies, Effects, take_front};
-use crate::{IndexedParallelIterator, ParallelIterator, Source};
+use crate::source::{Combine, Effects, SourceCallback, take_front, with_both};
+use crate::{IndexedParallelIterator, ParallelIterator, Source, repeat_n};
 
-/// The stream of `interleave` and `interleave_shortest`.
+/// The stream of `interleave`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Interleave<A, B> {
@@ -32,12 +33,25 @@ where
     A: IndexedParallelIterator,
     B: IndexedParallelIterator<Item = A::Item>,
 {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.first.checked_len(Key)?.checked_add(self.second.checked_len(Key)?)
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = A::Item> {
-        Alternating { a: self.first.open(at), b: self.second.open(at), b_leads: false }
+    #[inline]
+    fn with_source<CB: SourceCallback<A::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        with_both((self.first, self.second), InTurn, at, then)
+    }
+}
+
+struct InTurn;
+
+impl<T: Send> Combine<T, T> for InTurn {
+    type Out = T;
+
+    fn combine(a: impl Source<Item = T>, b: impl Source<Item = T>) -> impl Source<Item = T> {
+        Alternating { a, b, b_leads: false }
     }
 }
 
@@ -96,26 +110,36 @@ impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
     type Item = I::Item;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let separator = &self.separator;
         let mut own = (mem::take(acc), false);
-        self.base.drive(&Separating { separator, sink, anywhere: at.with_quick(0) }, &mut own, at);
+        self.base.drive_sink(
+            &Separating { separator, sink, anywhere: at.with_quick(0) },
+            &mut own,
+            at,
+        );
         *acc = own.0;
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<I: IndexedParallelIterator<Item: Clone>> IndexedParallelIterator for Intersperse<I> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         let len = self.base.checked_len(Key)?;
         len.checked_add(len.saturating_sub(1))
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = I::Item> {
-        let a = self.base.open(at);
-        let b = Copies::new(self.separator.make(), a.len().saturating_sub(1));
-        Alternating { a, b, b_leads: false }
+    #[inline]
+    fn with_source<CB: SourceCallback<I::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        let separators = repeat_n(
+            self.separator.make(),
+            self.base.checked_len(Key).unwrap_or(usize::MAX).saturating_sub(1),
+        );
+        with_both((self.base, separators), InTurn, at, then)
     }
 }
 

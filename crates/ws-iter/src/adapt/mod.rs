@@ -9,27 +9,30 @@ pub(crate) mod chunks;
 mod flat_map;
 pub(crate) mod flat_map_iter;
 mod interleave;
+pub(crate) mod limit;
 mod partials;
-mod planned;
+pub(crate) mod planned;
 #[cfg(feature = "indicatif")]
 pub(crate) mod progress;
 pub(crate) mod reshape;
 mod rounds;
 pub(crate) mod scratch;
+pub(crate) mod shelves;
 #[allow(unsafe_code)]
 mod sieve;
 pub(crate) mod stage;
 mod staged;
+mod staging;
 #[allow(unsafe_code)]
 mod thread_bound;
-mod zip;
+pub(crate) mod zip;
 
 pub use cancellable::Cancellable;
 pub use chain::Chain;
 pub use flat_map::{FlatMap, Flatten};
 pub use interleave::{Interleave, Intersperse};
 pub use partials::Partials;
-pub use planned::{Limited, Planned};
+pub use planned::Planned;
 pub use reshape::Reshaped;
 pub use rounds::Rounds;
 pub use staged::Staged;

@@ -5,6 +5,7 @@ use std::{iter, mem};
 use crate::ParallelIterator;
 use crate::accumulate::Accumulate;
 use crate::driver::{Grouping, Place, Plan, Sink, Stop, deliver, in_front_of};
+use crate::plumbing::drive_unindexed;
 
 /// The stream of `fold`, `try_fold` and their `_with` forms.
 #[derive(Clone, Debug)]
@@ -18,12 +19,13 @@ impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<
     type Item = A::Acc;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let folding = Folding { fold: &self.fold, sink, anywhere: at.with_quick(0) };
         let mut stretches = Stretches::default();
         mem::swap(acc, &mut stretches.closed);
-        self.base.drive(&folding, &mut stretches, at);
+        self.base.drive_sink(&folding, &mut stretches, at);
         if !stretches.was_fed {
             self.fold.add_to(&mut stretches.open, iter::empty());
         }

@@ -1,25 +1,64 @@
-//! Streams with a request about how they are split, or how they end.
+//! A stream under another name, or with a request about how it is grouped or how it ends.
 
-use crate::driver::{Attendance, Limits, Place, Plan, Sink};
-use crate::indexed::driven_as_source;
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::driver::{Place, Plan, Sink};
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::source::Effects;
-use crate::{IndexedParallelIterator, ParallelIterator, Source};
+use crate::source::SourceCallback;
+use crate::{IndexedParallelIterator, ParallelIterator};
 
-/// The stream of `deterministic`, `until_cancelled` and `panic_fuse`.
-#[derive(Clone, Debug)]
+/// The stream of `deterministic` and `until_cancelled`.
 #[must_use = "a stream does nothing until it is consumed"]
-pub struct Planned<I, const DETERMINISTIC: bool = true, const UNTIL_CANCELLED: bool = false>(
-    pub(crate) I,
+pub struct Planned<I, const DETERMINISTIC: bool = true, const UNTIL_CANCELLED: bool = false, N = ()>(
+    I,
+    PhantomData<fn() -> N>,
 );
 
-impl<I: ParallelIterator, const D: bool, const U: bool> ParallelIterator for Planned<I, D, U> {
+/// The stream `I` with a type of its own for each `N`. In rayon every method has one, and a program may implement
+/// a trait for each.
+pub(crate) type Named<I, N> = Planned<I, false, false, N>;
+
+impl<I, const D: bool, const U: bool, N> Planned<I, D, U, N> {
+    #[inline]
+    pub(crate) fn new(base: I) -> Self {
+        Planned(base, PhantomData)
+    }
+}
+
+impl<I: Clone, const D: bool, const U: bool, N> Clone for Planned<I, D, U, N> {
+    fn clone(&self) -> Self {
+        Planned::new(self.0.clone())
+    }
+}
+
+impl<I: fmt::Debug, const D: bool, const U: bool, N> fmt::Debug for Planned<I, D, U, N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl<I: ParallelIterator, const D: bool, const U: bool, N> ParallelIterator
+    for Planned<I, D, U, N>
+{
     type Item = I::Item;
     const PLAN: Plan = I::PLAN.and(Plan { deterministic: D, until_cancelled: U });
     const MAY_KNOW_LEN: bool = I::MAY_KNOW_LEN;
+    const AT_MOST_ONE: bool = I::AT_MOST_ONE && !U;
+    drive_unindexed!();
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.0.drive(sink, acc, at);
+    fn only_item(this: Self, _: Key) -> Option<I::Item> {
+        I::only_item(this.0, Key)
+    }
+
+    #[inline]
+    fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.0.drive_sink(sink, acc, at);
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<I::Item>>(self, consumer: C, _: Key) -> C::Result {
+        self.0.drive_unindexed(consumer)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -28,71 +67,17 @@ impl<I: ParallelIterator, const D: bool, const U: bool> ParallelIterator for Pla
 }
 
 #[diagnostic::do_not_recommend]
-impl<I: IndexedParallelIterator, const D: bool, const U: bool> IndexedParallelIterator
-    for Planned<I, D, U>
+impl<I: IndexedParallelIterator, const D: bool, const U: bool, N> IndexedParallelIterator
+    for Planned<I, D, U, N>
 {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.0.checked_len(Key)
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = I::Item> {
-        self.0.open(at)
-    }
-}
-
-/// The stream of `with_min_len` and `with_max_len`.
-#[derive(Clone, Debug)]
-#[must_use = "a stream does nothing until it is consumed"]
-pub struct Limited<I> {
-    pub(crate) base: I,
-    pub(crate) limits: Limits,
-}
-
-impl<I: IndexedParallelIterator> ParallelIterator for Limited<I> {
-    type Item = I::Item;
-    const PLAN: Plan = I::PLAN;
-    driven_as_source!();
-}
-
-impl<I: IndexedParallelIterator> IndexedParallelIterator for Limited<I> {
-    fn checked_len(&self, _: Key) -> Option<usize> {
-        self.base.checked_len(Key)
-    }
-
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = I::Item> {
-        LimitedSource(self.base.open(at), &self.limits)
-    }
-}
-
-struct LimitedSource<'a, S>(S, &'a Limits);
-
-impl<S: Source> Source for LimitedSource<'_, S> {
-    type Item = S::Item;
-    const EFFECTS: Effects = S::EFFECTS;
-
-    fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    fn split_off(&mut self, at: usize) -> Self {
-        LimitedSource(self.0.split_off(at), self.1)
-    }
-
     #[inline]
-    fn into_items(self) -> impl Iterator<Item = S::Item> {
-        self.0.into_items()
-    }
-
-    #[inline]
-    fn into_reversed(self, _: Key) -> impl Iterator<Item = S::Item> {
-        self.0.into_reversed(Key)
-    }
-
-    fn limits(&self, _: Key) -> Limits {
-        self.0.limits(Key).and(*self.1)
-    }
-
-    fn attend(&self, attendance: Attendance, _: Key) {
-        self.0.attend(attendance, Key);
+    fn with_source<CB: SourceCallback<I::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        self.0.with_source(at, then)
     }
 }

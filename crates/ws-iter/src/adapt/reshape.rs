@@ -5,9 +5,10 @@ use std::iter;
 use either::Either::{Left, Right};
 
 use crate::accumulate::ForEach;
-use crate::driver::{Attendance, Limits, Place, Plan, Sink, drive};
+use crate::driver::{Attendance, Driving, Limits, Place, Plan, Sink, drive};
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::source::{Effects, take_front};
+use crate::source::{Effects, SourceCallback, take_front};
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
 
 /// Turns a source into another.
@@ -27,7 +28,7 @@ pub trait Reshape<T>: Send + Sync {
     ) -> impl Source<Item = Self::Out>;
 }
 
-/// The stream of `take`, `skip`, `rev`, `step_by`, `chunks` and `fold_chunks`.
+/// The stream of `take`, `skip`, `rev`, `step_by`, `chunks`, `with_min_len` and the like.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Reshaped<I, R> {
@@ -38,11 +39,17 @@ pub struct Reshaped<I, R> {
 impl<I: IndexedParallelIterator, R: Reshape<I::Item>> ParallelIterator for Reshaped<I, R> {
     type Item = R::Out;
     const PLAN: Plan = I::PLAN;
+    drive_unindexed!();
 
-    fn drive<K: Sink<R::Out>>(mut self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        // Refuses a stream that is too long, which `open` would cut short.
+    fn drive_sink<K: Sink<R::Out>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        // Refuses a stream that is too long, whose source would be cut short.
         self.len();
-        drive(self.shape.apply(self.base.open(&at), &at, true), sink, acc, at);
+        let (shape, then) = (&self.shape, Driving(sink, acc, at));
+        self.base.with_source(&at, Reshaping { shape, at: &at, may_end_early: true, then });
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<R::Out>>(self, consumer: C, _: Key) -> C::Result {
+        self.drive(consumer)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -51,12 +58,31 @@ impl<I: IndexedParallelIterator, R: Reshape<I::Item>> ParallelIterator for Resha
 }
 
 impl<I: IndexedParallelIterator, R: Reshape<I::Item>> IndexedParallelIterator for Reshaped<I, R> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.shape.len(&self.base)
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = R::Out> {
-        self.shape.apply(self.base.open(at), at, false)
+    #[inline]
+    fn with_source<CB: SourceCallback<R::Out>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        self.base.with_source(at, Reshaping { shape: &self.shape, at, may_end_early: false, then })
+    }
+}
+
+struct Reshaping<'a, R, CB> {
+    shape: &'a R,
+    at: &'a Place<'a>,
+    may_end_early: bool,
+    then: CB,
+}
+
+impl<T, R: Reshape<T>, CB: SourceCallback<R::Out>> SourceCallback<T> for Reshaping<'_, R, CB> {
+    type Output = CB::Output;
+
+    #[inline]
+    fn call<S: Source<Item = T>>(self, source: S) -> CB::Output {
+        self.then.call(self.shape.apply(source, self.at, self.may_end_early))
     }
 }
 

@@ -1,101 +1,122 @@
-//! Scratch state, which a thread makes, lends to each of its blocks, and drops when it leaves.
+//! The adapters that lend scratch state to a closure.
 
-use std::sync::OnceLock;
-use std::thread::ThreadId;
+use std::fmt;
 
-use crossbeam_utils::CachePadded;
-use ws_forkjoin::{current_parallelism, worker_index};
-use ws_sync::Mutex;
-
+use super::Staged;
+use super::shelves::{Loan, Shelves};
 use super::stage::{OneToOne, Stage};
-use super::thread_bound::{ThreadBound, this_thread};
-use crate::driver::{Attendance, Place};
+use crate::driver::{Attendance, Place, Plan, Sink};
 use crate::init::Init;
-use crate::source::Effects;
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
+use crate::sealed::Key;
+use crate::source::{Effects, SourceCallback};
+use crate::{IndexedParallelIterator, ParallelIterator};
 
-/// A thread that attends the stream.
-struct Attendee<T> {
-    /// Empty before its first item, and while it is lent.
-    state: ThreadBound<T>,
-    /// Its arrivals less its leaves.
-    depth: usize,
+/// The stream of `map_init`. Unlike its stage, its type does not name the state's.
+#[derive(Clone)]
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct MapInit<I, INIT, F> {
+    pub(crate) base: I,
+    pub(crate) init: INIT,
+    pub(crate) f: F,
 }
 
-/// The attendees that have the same index, of which there is mostly one.
-type Shelf<T> = Mutex<Vec<Attendee<T>>>;
+impl<I: fmt::Debug, INIT, F> fmt::Debug for MapInit<I, INIT, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MapInit").field("base", &self.base).finish_non_exhaustive()
+    }
+}
+
+impl<I, INIT: Init, F> MapInit<I, INIT, F> {
+    fn staged(self) -> Staged<I, Scratch<INIT, INIT::Value, F>> {
+        Staged { base: self.base, stage: Scratch::new(self.init, self.f) }
+    }
+}
+
+impl<I: ParallelIterator, INIT: Init, F, R: Send> ParallelIterator for MapInit<I, INIT, F>
+where
+    F: Fn(&mut INIT::Value, I::Item) -> R + Send + Sync,
+{
+    type Item = R;
+    const PLAN: Plan = I::PLAN;
+    const MAY_KNOW_LEN: bool = I::MAY_KNOW_LEN;
+    drive_unindexed!();
+
+    fn drive_sink<K: Sink<R>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.staged().drive_sink(sink, acc, at);
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<R>>(self, consumer: C, _: Key) -> C::Result {
+        self.staged().drive_by_position(consumer, Key)
+    }
+
+    fn opt_len(&self) -> Option<usize> {
+        self.base.opt_len()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: IndexedParallelIterator, INIT: Init, F, R: Send> IndexedParallelIterator
+    for MapInit<I, INIT, F>
+where
+    F: Fn(&mut INIT::Value, I::Item) -> R + Send + Sync,
+{
+    indexed_plumbing!();
+
+    fn checked_len(&self, _: Key) -> Option<usize> {
+        self.base.checked_len(Key)
+    }
+
+    fn with_source<CB: SourceCallback<R>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        self.staged().with_source(at, then)
+    }
+}
 
 /// The stage of `map_init` and `map_with`.
-pub struct MapInit<INIT, T, F> {
+pub struct Scratch<INIT, T, F> {
     init: INIT,
     f: F,
-    /// The first thread to come, which is the only one in a short stream, and its shelf.
-    first: OnceLock<(ThreadId, Shelf<T>)>,
-    /// Made when a second thread comes.
-    shelves: OnceLock<Box<[CachePadded<Shelf<T>>]>>,
+    states: Shelves<T>,
 }
 
-opaque_debug!(MapInit<INIT, T, F>);
+opaque_debug!(Scratch<INIT, T, F>);
 
-impl<INIT, T, F> MapInit<INIT, T, F> {
+impl<INIT, T, F> Scratch<INIT, T, F> {
     pub(crate) fn new(init: INIT, f: F) -> Self {
-        MapInit { init, f, first: OnceLock::new(), shelves: OnceLock::new() }
-    }
-
-    fn shelf(&self) -> &Shelf<T> {
-        let me = this_thread();
-        let (first, its_shelf) = self.first.get_or_init(|| (me, Shelf::default()));
-        if *first == me {
-            return its_shelf;
-        }
-        let new_shelves = || (0..=current_parallelism()).map(|_| CachePadded::default()).collect();
-        let shelves = self.shelves.get_or_init(new_shelves);
-        &shelves[worker_index().map_or(0, |index| index + 1) % shelves.len()]
+        Scratch { init, f, states: Shelves::default() }
     }
 }
 
-impl<INIT: Clone, T, F: Clone> Clone for MapInit<INIT, T, F> {
+impl<INIT: Clone, T, F: Clone> Clone for Scratch<INIT, T, F> {
     fn clone(&self) -> Self {
-        MapInit::new(self.init.clone(), self.f.clone())
+        Scratch::new(self.init.clone(), self.f.clone())
     }
 }
 
-impl<In, T, R: Send, INIT, F> Stage<In> for MapInit<INIT, T, F>
+impl<In, T, R: Send, INIT, F> Stage<In> for Scratch<INIT, T, F>
 where
     INIT: Init<Value = T>,
     F: Fn(&mut T, In) -> R + Send + Sync,
 {
     type Out = R;
     const ONE_TO_ONE: bool = true;
-    const EFFECTS: Effects = Effects::Scratch;
+    const EFFECTS: Effects = Effects::CLOSURES.and(Effects::SCRATCH);
 
     #[inline]
     fn apply(&self, items: impl Iterator<Item = In>, _: Place<'_>) -> impl Iterator<Item = R> {
-        Lending { items, stage: self, loan: Loan { state: None, shelf: self.shelf() } }
+        Lending { items, stage: self, loan: self.states.loan() }
     }
 
     fn attend(&self, attendance: Attendance) {
-        let mut shelf = self.shelf().lock();
-        match (attendance, shelf.iter().position(|attendee| attendee.state.is_mine())) {
-            (Attendance::Arrive, Some(mine)) => shelf[mine].depth += 1,
-            (Attendance::Arrive, None) => {
-                shelf.push(Attendee { state: ThreadBound::new(None), depth: 1 });
-            }
-            (Attendance::Leave, Some(mine)) if shelf[mine].depth > 1 => shelf[mine].depth -= 1,
-            (Attendance::Leave, mine) => {
-                let gone = mine.map(|mine| shelf.swap_remove(mine));
-                // The state's destructor may take its time.
-                drop(shelf);
-                drop(gone);
-            }
-        }
+        self.states.attend(attendance);
     }
 }
 
-impl<INIT, T, F> OneToOne for MapInit<INIT, T, F> {}
+impl<INIT, T, F> OneToOne for Scratch<INIT, T, F> {}
 
 struct Lending<'a, I, INIT, T, F> {
     items: I,
-    stage: &'a MapInit<INIT, T, F>,
+    stage: &'a Scratch<INIT, T, F>,
     loan: Loan<'a, T>,
 }
 
@@ -108,7 +129,7 @@ where
     #[inline]
     fn next(&mut self) -> Option<R> {
         let item = self.items.next()?;
-        Some((self.stage.f)(self.loan.state(&self.stage.init), item))
+        Some((self.stage.f)(self.loan.state(making(&self.stage.init)), item))
     }
 
     #[inline]
@@ -120,7 +141,7 @@ where
     #[inline]
     fn fold<A, G: FnMut(A, R) -> A>(mut self, acc: A, mut step: G) -> A {
         let Some(first) = self.next() else { return acc };
-        let (acc, state) = (step(acc, first), self.loan.state(&self.stage.init));
+        let (acc, state) = (step(acc, first), self.loan.state(making(&self.stage.init)));
         self.items.map(lending(state, &self.stage.f)).fold(acc, step)
     }
 }
@@ -130,39 +151,7 @@ fn lending<T, In, R>(state: &mut T, f: &impl Fn(&mut T, In) -> R) -> impl FnMut(
     move |item| f(state, item)
 }
 
-/// One block's use of its thread's state. A thread that does not attend has a state for just that.
-struct Loan<'a, T> {
-    /// Borrowed for the first item, since a block that is chained to another may never have one.
-    state: Option<Box<T>>,
-    shelf: &'a Shelf<T>,
-}
-
-impl<T> Loan<'_, T> {
-    #[inline]
-    fn state(&mut self, init: &impl Init<Value = T>) -> &mut T {
-        let shelf = self.shelf;
-        self.state.get_or_insert_with(|| borrow(shelf, init))
-    }
-}
-
-#[cold]
-fn borrow<T>(shelf: &Shelf<T>, init: &impl Init<Value = T>) -> Box<T> {
-    let kept = shelf.lock().iter_mut().find_map(|attendee| attendee.state.take());
-    kept.unwrap_or_else(|| Box::new(init.make()))
-}
-
-impl<T> Drop for Loan<'_, T> {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some(state) = self.state.take() {
-            give_back(self.shelf, state);
-        }
-    }
-}
-
-fn give_back<T>(shelf: &Shelf<T>, state: Box<T>) {
-    let mut state = ThreadBound::new(Some(state));
-    if let Some(mine) = shelf.lock().iter_mut().find(|attendee| attendee.state.is_mine()) {
-        std::mem::swap(&mut mine.state, &mut state);
-    }
+#[inline]
+fn making<INIT: Init>(init: &INIT) -> impl FnOnce() -> INIT::Value {
+    move || init.make()
 }

@@ -21,7 +21,7 @@ pub trait Stage<T>: Send + Sync {
     const SIFTS: bool = false;
 
     /// What running it involves.
-    const EFFECTS: Effects = Effects::Closures;
+    const EFFECTS: Effects = Effects::CLOSURES;
 
     /// Adapts one block.
     ///
@@ -142,7 +142,7 @@ pub struct Cloned;
 impl<'a, T: Clone + Send> Stage<&'a T> for Cloned {
     type Out = T;
     const ONE_TO_ONE: bool = true;
-    const EFFECTS: Effects = Effects::None;
+    const EFFECTS: Effects = Effects::NONE;
 
     #[inline]
     fn apply(&self, items: impl Iterator<Item = &'a T>, _: Place<'_>) -> impl Iterator<Item = T> {

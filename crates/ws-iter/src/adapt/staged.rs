@@ -2,11 +2,14 @@
 
 use super::sieve;
 use super::stage::{OneToOne, Stage};
+use super::staging::Staging;
 use crate::driver::{
-    Attendance, Grouping, Limits, Order, Place, Plan, Sink, accumulator_of, attending, checked_as,
+    Attendance, Grouping, Limits, Order, Place, Plan, Run, Sink, accumulator_of, attending,
+    checked_as,
 };
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::source::Effects;
+use crate::source::{Effects, SourceCallback};
 use crate::{IndexedParallelIterator, ParallelIterator, Source};
 
 /// The stream of `map`, `filter` and the other adapters that work item by item.
@@ -21,21 +24,27 @@ impl<I: ParallelIterator, S: Stage<I::Item>> ParallelIterator for Staged<I, S> {
     type Item = S::Out;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = S::ONE_TO_ONE && I::MAY_KNOW_LEN;
+    drive_unindexed!();
 
     #[inline]
-    fn drive<K: Sink<S::Out>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<S::Out>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Staged { base, stage } = self;
         let sink = StagedSink { stage: &stage, sink };
         if const { S::GATED } {
             let gate = at.new_gate(false);
             // Lets a stage that wants no items say so, since none may ever come.
             drop(stage.apply(std::iter::empty(), at.before(&gate)));
-            base.drive(&sink, acc, at.before(&gate));
+            base.drive_sink(&sink, acc, at.before(&gate));
         } else if const { S::EFFECTS.has_scratch() } {
-            attending(|attendance| stage.attend(attendance), || base.drive(&sink, acc, at));
+            attending(|attendance| stage.attend(attendance), || base.drive_sink(&sink, acc, at));
         } else {
-            base.drive(&sink, acc, at);
+            base.drive_sink(&sink, acc, at);
         }
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<S::Out>>(self, consumer: C, _: Key) -> C::Result {
+        let run = Run::new(Plan::ADAPTIVE);
+        self.base.drive_unindexed(Staging { stage: &self.stage, at: &run.whole(), then: consumer })
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -49,12 +58,15 @@ where
     I: IndexedParallelIterator,
     S: Stage<I::Item> + OneToOne,
 {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.base.checked_len(Key)
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = S::Out> {
-        StagedSource { source: self.base.open(at), stage: &self.stage, at }
+    #[inline]
+    fn with_source<CB: SourceCallback<S::Out>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        self.base.with_source(at, Staging { stage: &self.stage, at, then })
     }
 }
 
@@ -101,6 +113,15 @@ fn gathering<T, K: Sink<T>>(
     at: Place<'_>,
 ) -> impl FnMut(sieve::Batch<'_, T>) {
     move |batch| sink.feed(acc, batch.into_items(), at)
+}
+
+impl<T, S: Stage<T>, CB: SourceCallback<S::Out>> SourceCallback<T> for Staging<'_, S, CB> {
+    type Output = CB::Output;
+
+    #[inline]
+    fn call<B: Source<Item = T>>(self, source: B) -> CB::Output {
+        self.then.call(StagedSource { source, stage: self.stage, at: self.at })
+    }
 }
 
 struct StagedSource<'a, B, S> {

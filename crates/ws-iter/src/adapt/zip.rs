@@ -4,14 +4,15 @@ use super::Staged;
 use super::stage::{OneToOne, Stage};
 use crate::driver::{Attendance, Limits, Place, Plan};
 use crate::indexed::driven_as_source;
+use crate::plumbing::indexed_plumbing;
 use crate::sealed::Key;
-use crate::source::Effects;
+use crate::source::{Combine, Effects, SourceCallback, with_both};
 use crate::{
     IndexedParallelIterator, IntoParallelIterator, IntoParallelRefIterator,
     IntoParallelRefMutIterator, ParallelIterator, Source,
 };
 
-/// The stream of `zip`, `zip_eq` and `enumerate`.
+/// The stream of `zip`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Zip<A, B> {
@@ -26,12 +27,26 @@ impl<A: IndexedParallelIterator, B: IndexedParallelIterator> ParallelIterator fo
 }
 
 impl<A: IndexedParallelIterator, B: IndexedParallelIterator> IndexedParallelIterator for Zip<A, B> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.left.checked_len(Key).into_iter().chain(self.right.checked_len(Key)).min()
     }
 
-    fn open<'a>(&'a mut self, at: &'a Place<'a>) -> impl Source<Item = Self::Item> {
-        let mut pairs = Pairs(self.left.open(at), self.right.open(at));
+    #[inline]
+    fn with_source<CB: SourceCallback<Self::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
+        with_both((self.left, self.right), SideBySide, at, then)
+    }
+}
+
+struct SideBySide;
+
+impl<A: Send, B: Send> Combine<A, B> for SideBySide {
+    type Out = (A, B);
+
+    #[inline]
+    fn combine(a: impl Source<Item = A>, b: impl Source<Item = B>) -> impl Source<Item = (A, B)> {
+        let mut pairs = Pairs(a, b);
         // Left on, the longer side's surplus would have a closure run on its first item.
         drop(pairs.split_off(pairs.len()));
         pairs
@@ -73,9 +88,13 @@ impl<A: Source, B: Source> Source for Pairs<A, B> {
     }
 }
 
-/// The stage that makes a tuple of `N` out of nested pairs.
+/// The stream of a tuple of indexed streams.
 #[derive(Clone, Debug)]
-pub struct Unnest<const N: usize>;
+#[must_use = "a stream does nothing until it is consumed"]
+pub struct MultiZip<T>(T);
+
+/// The stage that makes a tuple of `N` out of nested pairs.
+struct Unnest<const N: usize>;
 
 impl<const N: usize> OneToOne for Unnest<N> {}
 
@@ -83,11 +102,6 @@ impl<const N: usize> OneToOne for Unnest<N> {}
 macro_rules! nested {
     ($last:tt) => { $last };
     ($first:tt $($rest:tt)+) => { ($first, nested!($($rest)+)) };
-}
-
-macro_rules! zip_type {
-    ($last:ty) => { $last };
-    ($first:ty, $($rest:ty),+) => { Zip<$first, zip_type!($($rest),+)> };
 }
 
 macro_rules! zip_all {
@@ -101,7 +115,7 @@ macro_rules! tuples {
         impl<$($T: Send),+> Stage<nested!($($T)+)> for Unnest<$len> {
             type Out = ($($T,)+);
             const ONE_TO_ONE: bool = true;
-            const EFFECTS: Effects = Effects::None;
+            const EFFECTS: Effects = Effects::NONE;
 
             #[inline]
             fn apply(
@@ -113,30 +127,54 @@ macro_rules! tuples {
             }
         }
 
-        tuples!(@into $len, [], [IntoParallelIterator], into_par_iter, $($T $t)+);
-        tuples!(@into $len, [&'a], [IntoParallelRefIterator 'a], par_iter, $($T $t)+);
-        tuples!(@into $len, [&'a mut], [IntoParallelRefMutIterator 'a], par_iter_mut, $($T $t)+);
+        impl<$($T: IndexedParallelIterator),+> ParallelIterator for MultiZip<($($T,)+)> {
+            type Item = ($($T::Item,)+);
+            const PLAN: Plan = Plan::ADAPTIVE$(.and($T::PLAN))+;
+            driven_as_source!();
+        }
+
+        impl<$($T: IndexedParallelIterator),+> IndexedParallelIterator for MultiZip<($($T,)+)> {
+            indexed_plumbing!();
+
+            fn checked_len(&self, _: Key) -> Option<usize> {
+                let ($($t,)+) = &self.0;
+                [$($t.checked_len(Key)),+].into_iter().flatten().min()
+            }
+
+            #[inline]
+            fn with_source<CB>(self, at: &Place<'_>, then: CB) -> CB::Output
+            where
+                CB: SourceCallback<Self::Item>,
+            {
+                let ($($t,)+) = self.0;
+                Staged { base: zip_all!($($t),+), stage: Unnest::<$len> }.with_source(at, then)
+            }
+        }
+
+        tuples!(@into [], [IntoParallelIterator], into_par_iter, $($T $t)+);
+        tuples!(@into [&'a], [IntoParallelRefIterator 'a], par_iter, $($T $t)+);
+        tuples!(@into [&'a mut], [IntoParallelRefMutIterator 'a], par_iter_mut, $($T $t)+);
     )+};
-    (@into $len:literal, [$($reference:tt)*], [$trait:ident], $method:ident, $($T:ident $t:ident)+) => {
+    (@into [$($reference:tt)*], [$trait:ident], $method:ident, $($T:ident $t:ident)+) => {
         impl<$($T: $trait<Iter: IndexedParallelIterator>),+> IntoParallelIterator for ($($T,)+) {
-            tuples!(@body $len, $method, $($T $t)+);
+            tuples!(@body $method, $($T $t)+);
         }
     };
-    (@into $len:literal, [$($reference:tt)*], [$trait:ident $a:lifetime], $method:ident,
+    (@into [$($reference:tt)*], [$trait:ident $a:lifetime], $method:ident,
      $($T:ident $t:ident)+) => {
         impl<$a, $($T: $trait<$a, Iter: IndexedParallelIterator>),+> IntoParallelIterator
             for $($reference)* ($($T,)+)
         {
-            tuples!(@body $len, $method, $($T $t)+);
+            tuples!(@body $method, $($T $t)+);
         }
     };
-    (@body $len:literal, $method:ident, $($T:ident $t:ident)+) => {
-        type Iter = Staged<zip_type!($($T::Iter),+), Unnest<$len>>;
+    (@body $method:ident, $($T:ident $t:ident)+) => {
+        type Iter = MultiZip<($($T::Iter,)+)>;
         type Item = ($($T::Item,)+);
 
         fn into_par_iter(self) -> Self::Iter {
             let ($($t,)+) = self;
-            Staged { base: zip_all!($($t.$method()),+), stage: Unnest }
+            MultiZip(($($t.$method(),)+))
         }
     };
 }

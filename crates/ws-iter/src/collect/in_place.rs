@@ -61,8 +61,9 @@ impl<'a, T> Slots<'a, T> {
         let positions = at.positions();
         assert!(at.is_outermost() && positions.end <= self.len, "{MISCOUNTED}");
         let first = self.base.wrapping_add(positions.start);
-        // SAFETY: the slots are in bounds, and no other block has them. A stream with an `opt_len`
-        // passes on each place of the driver once, and those of the outermost run are disjoint.
+        // SAFETY: the slots are in bounds, and no other block has them. The places of the outermost run are
+        // disjoint, and a stream with an `opt_len` passes one on again only without the positions that it has
+        // yielded items for. `sink_consumer` sees to that for the streams of other crates.
         let slots = unsafe { slice::from_raw_parts_mut(first.cast(), positions.len()) };
         (slots, Written { first, start: positions.start, len: 0 })
     }

@@ -14,7 +14,7 @@ use crate::accumulate::consume;
 use crate::driver::{Place, Sink};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
-pub(crate) use pairs::{partition, unzip, unzip_into};
+pub(crate) use pairs::unzip_into;
 pub(crate) use same_type::as_random_state;
 
 /// A target of [`collect`](ParallelIterator::collect).

@@ -2,7 +2,6 @@
 
 use either::Either;
 
-use super::same_type::{from_vec, is_vec};
 use super::{FromParallelIterator, ParallelExtend, in_place, pieces};
 use crate::sealed::Key;
 use crate::{IntoParallelIterator, ParallelIterator};
@@ -39,38 +38,10 @@ pub(crate) fn unzip_into<A: Send, B: Send, I: ParallelIterator<Item = (A, B)>>(
     in_place::concat(seconds, b);
 }
 
-pub(crate) fn unzip<A: Send, B: Send, FromA, FromB>(
-    stream: impl ParallelIterator<Item = (A, B)>,
-) -> (FromA, FromB)
-where
-    FromA: Default + Extend<A>,
-    FromB: Default + Extend<B>,
-{
+fn unzip<A: Send, B: Send>(stream: impl ParallelIterator<Item = (A, B)>) -> (Vec<A>, Vec<B>) {
     let (mut firsts, mut seconds) = (Vec::new(), Vec::new());
     unzip_into(stream, (&mut firsts, &mut seconds));
-    (from_vec(firsts), from_vec(seconds))
-}
-
-pub(crate) fn partition<I: ParallelIterator, A, B>(
-    stream: I,
-    predicate: impl Fn(&I::Item) -> bool + Sync,
-) -> (A, B)
-where
-    A: Default + Extend<I::Item>,
-    B: Default + Extend<I::Item>,
-{
-    let (yes, no) =
-        deal_out(stream, |yes, no, item| if predicate(&item) { yes } else { no }.push(item));
-    (from_pieces(yes), from_pieces(no))
-}
-
-fn from_pieces<T: Send, C: Default + Extend<T>>(pieces: Vec<Vec<T>>) -> C {
-    if is_vec::<T, C>() {
-        return from_vec(joined(pieces));
-    }
-    let mut collection = C::default();
-    pieces.into_iter().for_each(|piece| collection.extend(piece));
-    collection
+    (firsts, seconds)
 }
 
 impl<A: Send, B: Send, FromA, FromB> ParallelExtend<(A, B)> for (FromA, FromB)
@@ -79,7 +50,7 @@ where
     FromB: ParallelExtend<B>,
 {
     fn par_extend<I: IntoParallelIterator<Item = (A, B)>>(&mut self, stream: I) {
-        let (firsts, seconds): (Vec<A>, Vec<B>) = unzip(stream.into_par_iter());
+        let (firsts, seconds) = unzip(stream.into_par_iter());
         self.0.extend_with_vec(firsts, Key);
         self.1.extend_with_vec(seconds, Key);
     }
@@ -113,7 +84,7 @@ where
     FromB: FromParallelIterator<B>,
 {
     fn from_par_iter<I: IntoParallelIterator<Item = (A, B)>>(stream: I) -> Self {
-        let (firsts, seconds): (Vec<A>, Vec<B>) = unzip(stream.into_par_iter());
+        let (firsts, seconds) = unzip(stream.into_par_iter());
         (FromA::from_gathered(firsts, Key), FromB::from_gathered(seconds, Key))
     }
 }

@@ -3,6 +3,7 @@
 use std::mem;
 
 use crate::driver::{Attendance, Grouping, Order, Place, Plan, Sink, Stop};
+use crate::plumbing::drive_unindexed;
 use crate::{FromParallelIterator, IntoParallelIterator, ParallelIterator};
 
 impl<T: Send, E: Send, C: FromParallelIterator<T>> FromParallelIterator<Result<T, E>>
@@ -34,10 +35,11 @@ where
     type Item = T;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let mut own = (mem::take(acc), None);
-        self.base.drive(&Successes(sink), &mut own, at);
+        self.base.drive_sink(&Successes(sink), &mut own, at);
         (*acc, *self.error) = own;
     }
 }

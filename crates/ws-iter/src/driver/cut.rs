@@ -16,6 +16,10 @@ const SLACK: usize = 64;
 /// A search goes on in steps of what lies behind it, divided by twice the threads or by this. Each
 /// stolen step is a frame on some stack.
 const MOST_SEARCH_STEPS: usize = 32;
+/// Where a cut may copy the whole piece, blocks are cut only from a piece of so few.
+const BLOCKS_PER_SLOW_PIECE: usize = 8;
+/// A crew cannot halve its pieces first, so each of its threads makes about so many such cuts.
+const SLOW_CUTS_PER_THREAD: usize = 32;
 
 /// How to cut a piece next.
 #[derive(Clone, Copy, PartialEq)]
@@ -81,14 +85,23 @@ impl<'a> Cutter<'a> {
     pub(super) fn new_pace(&self) -> Pace {
         let max = pace::max_block(self.whole.positions().len(), self.threads) / self.layout.grain;
         let max = max.clamp(1, self.layout.max_block);
-        Pace::new(1, max).among(self.threads).carrying(self.profile.accumulator_bytes)
+        let min = match self.profile.has_slow_cuts && self.profile.has_scratch {
+            true => self.layout.grains / (SLOW_CUTS_PER_THREAD * self.threads),
+            false => 1,
+        };
+        Pace::new(min.clamp(1, max), max)
+            .among(self.threads)
+            .carrying(self.profile.accumulator_bytes)
     }
 
     /// How much to keep of a piece of more than one block, and how a thief is to go on with the rest.
     fn cut(&self, piece: Range<usize>, block: usize, cut: Cut) -> (usize, Cut) {
+        let is_too_long = self.profile.has_slow_cuts && piece.len() / BLOCKS_PER_SLOW_PIECE > block;
         match cut {
             Cut::Step => (self.aligned(piece.start, self.step(piece, block), 2), Cut::Step),
-            Cut::OnDemand if !should_split() => (self.aligned(piece.start, block, 2), Cut::Half),
+            Cut::OnDemand if !is_too_long && !should_split() => {
+                (self.aligned(piece.start, block, 2), Cut::Half)
+            }
             Cut::Half | Cut::OnDemand => (self.share(piece.clone(), piece.len() / 2), Cut::Half),
         }
     }
@@ -104,7 +117,9 @@ impl<'a> Cutter<'a> {
     #[inline]
     fn aligned(&self, start: usize, len: usize, slack: usize) -> usize {
         let round = 1 << (len / slack).clamp(1, LONGEST_LEAF).ilog2();
-        if self.profile.order.is_backward() { len } else { len - ((start + len) & (round - 1)) }
+        // Limits and grains set the ends of the blocks themselves.
+        let is_needless = self.profile.order.is_backward() || self.layout.max_block < usize::MAX;
+        if is_needless { len } else { len - ((start + len) & (round - 1)) }
     }
 
     /// How much of `piece` a search takes on at once.

@@ -7,7 +7,7 @@ const ONCE: &str = "the runtime calls each closure exactly once";
 
 /// [`ws_forkjoin::join`], where `b` is told whether it was stolen.
 #[inline]
-pub(super) fn join(a: impl FnOnce() + Send, b: impl FnOnce(bool) + Send) {
+pub(crate) fn join(a: impl FnOnce() + Send, b: impl FnOnce(bool) + Send) {
     let (mut a, mut b) = (Some(a), Some(b));
     join_dyn(&mut || a.take().expect(ONCE)(), &mut |stolen| b.take().expect(ONCE)(stolen));
 }

@@ -28,9 +28,10 @@ use ws_forkjoin::in_pool;
 
 use crate::Source;
 use crate::sealed::Key;
+use crate::source::SourceCallback;
 pub(crate) use branch::{both, in_order};
 use cut::Cutter;
-pub(crate) use erased::in_current_pool;
+pub(crate) use erased::{in_current_pool, join};
 use forecast::Forecast;
 use layout::Layout;
 pub(crate) use layout::{Grouping, Start};
@@ -39,7 +40,8 @@ use part::{Driver, Part, Piece};
 pub(crate) use plan::{Limits, Plan};
 pub(crate) use run::{Place, Run};
 pub(crate) use sink::{
-    Attendance, Order, Sink, Stop, accumulator_of, attending, checked_as, deliver, in_front_of,
+    Attendance, Attending, Order, Sink, Stop, accumulator_of, attending, checked_as, deliver,
+    in_front_of,
 };
 use stretch::{Stretch, Tree};
 pub(crate) use watch::Watch;
@@ -88,11 +90,24 @@ where
     });
 }
 
+/// [`drive`], as a callback.
+pub(crate) struct Driving<'a, K, A>(pub(crate) &'a K, pub(crate) &'a mut A, pub(crate) Place<'a>);
+
+impl<T, K: Sink<T, Acc = A>, A> SourceCallback<T> for Driving<'_, K, A> {
+    type Output = ();
+
+    #[inline]
+    fn call<S: Source<Item = T>>(self, source: S) {
+        drive(source, self.0, self.1, self.2);
+    }
+}
+
 /// What the untyped part of the driver must know of a stream's types.
 #[derive(Clone, Copy)]
 struct Profile {
     order: Order,
     has_scratch: bool,
+    has_slow_cuts: bool,
     accumulator_bytes: usize,
     /// The address of the inner loop, by which a loop is known.
     code: usize,
@@ -104,6 +119,7 @@ impl Profile {
         Profile {
             order: K::ORDER,
             has_scratch: Driver::<S, K>::SCRATCH,
+            has_slow_cuts: S::EFFECTS.has_slow_cuts(),
             accumulator_bytes: size_of::<K::Acc>(),
             code: run_block::<S, K> as *const () as usize,
         }

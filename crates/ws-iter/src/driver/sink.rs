@@ -2,8 +2,8 @@
 
 use super::{Grouping, Place};
 
-/// Takes a stream's items, a block at a time. Public only within a private module, which seals the
-/// stream traits.
+/// Takes a stream's items, a block at a time. Public only within a private module, so that no other crate
+/// can implement the methods that take one.
 ///
 /// Accumulators are only ever lent, so that a large one is not copied through the driver's frames.
 pub trait Sink<T>: Sync {
@@ -142,15 +142,29 @@ pub enum Attendance {
     Leave,
 }
 
-/// Runs `work` between an arrival and a leave, even if it unwinds.
-pub(crate) fn attending(attend: impl Fn(Attendance), work: impl FnOnce()) {
-    struct Guard<F: Fn(Attendance)>(F);
-    impl<F: Fn(Attendance)> Drop for Guard<F> {
-        fn drop(&mut self) {
-            self.0(Attendance::Leave);
-        }
+/// The time between a thread's arrival at `host` and its leave.
+pub(crate) struct Attending<H> {
+    host: H,
+    attend: fn(&H, Attendance),
+}
+
+impl<H> Attending<H> {
+    #[inline]
+    pub(crate) fn new(host: H, attend: fn(&H, Attendance)) -> Self {
+        attend(&host, Attendance::Arrive);
+        Attending { host, attend }
     }
-    attend(Attendance::Arrive);
-    let _guard = Guard(attend);
-    work();
+}
+
+impl<H> Drop for Attending<H> {
+    #[inline]
+    fn drop(&mut self) {
+        (self.attend)(&self.host, Attendance::Leave);
+    }
+}
+
+/// Runs `work` between an arrival and a leave, even if it unwinds.
+pub(crate) fn attending<R>(attend: impl Fn(Attendance), work: impl FnOnce() -> R) -> R {
+    let _attending = Attending::new(attend, |attend, now| attend(now));
+    work()
 }

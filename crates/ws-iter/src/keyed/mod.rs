@@ -14,6 +14,7 @@ use tally::{Tally, Tallying};
 
 use crate::accumulate::consume;
 use crate::driver::{Place, Plan, Sink};
+use crate::plumbing::drive_unindexed;
 use crate::{IntoParallelIterator, ParallelIterator, collect};
 
 const FEW_ENTRIES: usize = 1 << 16;
@@ -100,15 +101,16 @@ impl<I: ParallelIterator, R: Reduction<I::Item>> ParallelIterator for Keyed<I, R
     type Item = I::Item;
     const PLAN: Plan = I::PLAN;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Keyed { base, reduction } = self;
         let op = |total: &mut Option<R::Value>, later| {
             *total = total.take().map(|earlier| reduction.combine(earlier, later));
         };
         let (run, mut tally) = (at.nested(I::PLAN), Tally::default());
-        base.map(R::split).drive(&Tallying(&op), &mut tally, run.whole());
-        tally.into_distinct(&op).into_par_iter().flatten().map(R::join).drive(sink, acc, at);
+        base.map(R::split).drive_sink(&Tallying(&op), &mut tally, run.whole());
+        tally.into_distinct(&op).into_par_iter().flatten().map(R::join).drive_sink(sink, acc, at);
     }
 }
 

@@ -3,8 +3,10 @@
 use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
 use std::ops::{Bound, RangeBounds};
 
-use super::{Drained, Owned};
+use super::Drained;
 use crate::driver::{Place, Sink};
+use crate::names::collections::{binary_heap, hash_map, hash_set, vec_deque};
+use crate::plumbing::drive_unindexed;
 use crate::{IntoParallelIterator, ParallelIterator, ParallelString};
 
 /// Provides `par_drain()` on hash maps, hash sets and heaps.
@@ -33,22 +35,22 @@ pub trait ParallelDrainRange<Idx = usize> {
 }
 
 macro_rules! drain_full {
-    ($([$($generics:tt)*] $collection:ty => $item:ty;)*) => {$(
-        impl<$($generics)*> ParallelDrainFull for &mut $collection {
-            type Iter = Owned<$item>;
+    ($([$($generics:tt)*] $collection:ty => $stream:ty, $item:ty;)*) => {$(
+        impl<$($generics)*> ParallelDrainFull for $collection {
+            type Iter = $stream;
             type Item = $item;
 
-            fn par_drain(self) -> Owned<$item> {
-                Vec::from_iter(self.drain()).into_par_iter()
+            fn par_drain(self) -> $stream {
+                <$stream>::new(Vec::from_iter(self.drain()).into_par_iter())
             }
         }
     )*};
 }
 
 drain_full! {
-    [T: Send] BinaryHeap<T> => T;
-    [T: Send, S] HashSet<T, S> => T;
-    [K: Send, V: Send, S] HashMap<K, V, S> => (K, V);
+    ['a, T: Send] &'a mut BinaryHeap<T> => binary_heap::Drain<'a, T>, T;
+    ['a, T: Send, S] &'a mut HashSet<T, S> => hash_set::Drain<'a, T>, T;
+    ['a, K: Send, V: Send, S] &'a mut HashMap<K, V, S> => hash_map::Drain<'a, K, V>, (K, V);
 }
 
 impl<'a, T: Send> ParallelDrainRange for &'a mut Vec<T> {
@@ -64,12 +66,12 @@ impl<'a, T: Send> ParallelDrainRange for &'a mut Vec<T> {
     }
 }
 
-impl<T: Send> ParallelDrainRange for &mut VecDeque<T> {
-    type Iter = Owned<T>;
+impl<'a, T: Send> ParallelDrainRange for &'a mut VecDeque<T> {
+    type Iter = vec_deque::Drain<'a, T>;
     type Item = T;
 
-    fn par_drain<R: RangeBounds<usize>>(self, range: R) -> Owned<T> {
-        Vec::from_iter(self.drain(range)).into_par_iter()
+    fn par_drain<R: RangeBounds<usize>>(self, range: R) -> Self::Iter {
+        Self::Iter::new(Vec::from_iter(self.drain(range)).into_par_iter())
     }
 }
 
@@ -88,8 +90,9 @@ pub struct DrainedText(String);
 
 impl ParallelIterator for DrainedText {
     type Item = char;
+    drive_unindexed!();
 
-    fn drive<K: Sink<char>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.0.par_chars().drive(sink, acc, at);
+    fn drive_sink<K: Sink<char>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        self.0.par_chars().drive_sink(sink, acc, at);
     }
 }

@@ -1,6 +1,7 @@
 //! Where streams start: the [`Source`] trait, and the streams of the standard types.
 
 pub(crate) mod bridge;
+mod callback;
 pub(crate) mod chunks;
 mod collections;
 pub(crate) mod drain;
@@ -18,6 +19,7 @@ pub(crate) mod tree;
 mod vec;
 
 pub use bridge::Bridge;
+pub(crate) use callback::{Combine, SourceCallback, with_both};
 pub use chunks::{Chunks, ChunksMut};
 pub(crate) use effects::Effects;
 pub use range::Integers;
@@ -28,6 +30,7 @@ pub use text::Lines;
 pub use vec::{Drained, Owned};
 
 use crate::driver::{Attendance, Limits, Place, Sink, drive};
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, ParallelIterator};
 
@@ -84,7 +87,7 @@ pub trait Source: Send + Sized {
 
     /// What yielding the items involves.
     #[doc(hidden)]
-    const EFFECTS: Effects = Effects::None;
+    const EFFECTS: Effects = Effects::NONE;
 
     /// Yields the items from the last to the first.
     #[doc(hidden)]
@@ -117,10 +120,15 @@ pub struct Stream<S>(S);
 
 impl<S: Source> ParallelIterator for Stream<S> {
     type Item = S::Item;
+    drive_unindexed!();
 
     #[inline]
-    fn drive<K: Sink<S::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<S::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         drive(self.0, sink, acc, at);
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<S::Item>>(self, consumer: C, _: Key) -> C::Result {
+        self.drive(consumer)
     }
 
     fn opt_len(&self) -> Option<usize> {
@@ -129,11 +137,14 @@ impl<S: Source> ParallelIterator for Stream<S> {
 }
 
 impl<S: Source> IndexedParallelIterator for Stream<S> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         Some(self.0.len())
     }
 
-    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = S::Item> {
-        self.0.split_off(0)
+    #[inline]
+    fn with_source<CB: SourceCallback<S::Item>>(self, _: &Place<'_>, then: CB) -> CB::Output {
+        then.call(self.0)
     }
 }

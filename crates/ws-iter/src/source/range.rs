@@ -2,8 +2,10 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::Source;
+use super::{Source, SourceCallback};
 use crate::driver::{Place, Sink, both, drive};
+use crate::names::range_inclusive;
+use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
@@ -58,7 +60,7 @@ impl Integer for char {
     }
 }
 
-/// The stream of `a..b` or `a..=b`.
+/// The stream of `a..b`.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Integers<T> {
@@ -83,22 +85,27 @@ impl<T: Integer> Integers<T> {
         both(
             (sink, acc, at),
             [None, None],
-            |acc, at| left.drive(sink, acc, at),
-            |acc, at| right.drive(sink, acc, at),
+            |acc, at| left.drive_sink(sink, acc, at),
+            |acc, at| right.drive_sink(sink, acc, at),
         );
     }
 }
 
 impl<T: Integer> ParallelIterator for Integers<T> {
     type Item = T;
+    drive_unindexed!();
 
     #[inline]
-    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         if const { size_of::<T>() >= size_of::<usize>() } && self.opt_len().is_none() {
             self.drive_in_halves(sink, acc, at);
         } else {
             drive(self.span(), sink, acc, at);
         }
+    }
+
+    fn drive_by_position<C: UnindexedConsumer<T>>(self, consumer: C, _: Key) -> C::Result {
+        self.drive(consumer)
     }
 
     #[inline]
@@ -108,12 +115,15 @@ impl<T: Integer> ParallelIterator for Integers<T> {
 }
 
 impl<T: Integer> IndexedParallelIterator for Integers<T> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         self.opt_len()
     }
 
-    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
-        self.span()
+    #[inline]
+    fn with_source<CB: SourceCallback<T>>(self, _: &Place<'_>, then: CB) -> CB::Output {
+        then.call(self.span())
     }
 }
 
@@ -128,12 +138,12 @@ impl<T: Integer> IntoParallelIterator for Range<T> {
 }
 
 impl<T: Integer> IntoParallelIterator for RangeInclusive<T> {
-    type Iter = Integers<T>;
+    type Iter = range_inclusive::Iter<T>;
     type Item = T;
 
-    fn into_par_iter(self) -> Integers<T> {
+    fn into_par_iter(self) -> Self::Iter {
         let steps = (!self.is_empty()).then(|| self.start().distance(*self.end()));
-        Integers { first: *self.start(), steps }
+        Self::Iter::new(Integers { first: *self.start(), steps })
     }
 }
 

@@ -1,15 +1,16 @@
 //! Streams of no item, of one, and of the same one again and again.
 
-use super::{Source, Stream};
+use super::{Source, SourceCallback, Stream};
 use crate::adapt::Zip;
 use crate::driver::{Place, Sink, drive};
 use crate::indexed::driven_as_source;
+use crate::plumbing::{drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
-use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
+use crate::{Empty, IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
 /// A stream of no items.
-pub fn empty<T: Send>() -> Once<T> {
-    Once(None)
+pub fn empty<T: Send>() -> Empty<T> {
+    Empty::new(Once(None))
 }
 
 /// A stream of one item.
@@ -41,7 +42,7 @@ pub fn repeatn<T: Clone + Send>(element: T, n: usize) -> Stream<Copies<T>> {
     repeat_n(element, n)
 }
 
-/// The stream of [`once`] and [`empty`].
+/// The stream of [`once`].
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Once<T>(Option<T>);
@@ -57,12 +58,15 @@ impl<T: Send> ParallelIterator for Once<T> {
 }
 
 impl<T: Send> IndexedParallelIterator for Once<T> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         Some(self.0.iter().len())
     }
 
-    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
-        Optional(self.0.take())
+    #[inline]
+    fn with_source<CB: SourceCallback<T>>(self, _: &Place<'_>, then: CB) -> CB::Output {
+        then.call(Optional(self.0))
     }
 }
 
@@ -107,8 +111,10 @@ impl<T: Clone + Send> Repeat<T> {
 
 impl<T: Clone + Send> ParallelIterator for Repeat<T> {
     type Item = T;
+    const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<T>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         while !at.is_skipped() && sink.stop(acc).is_none() {
             drive(Copies::new(self.0.clone(), usize::MAX), sink, acc, at.nested(at.plan()).whole());
         }

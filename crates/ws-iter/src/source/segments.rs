@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::Source;
 use crate::ParallelIterator;
 use crate::driver::{Place, Sink, drive};
+use crate::plumbing::drive_unindexed;
 
 /// A reference to a string or a slice.
 pub trait Haystack: Default + Send {
@@ -47,6 +48,8 @@ pub struct Part<H> {
     pub(super) data: H,
     /// Where it starts in the haystack.
     pub(super) offset: usize,
+    /// Where in `data` the cuts have begun to look for the next segment. None starts from there on.
+    pub(super) searched_from: usize,
     /// Whether it has the haystack's last segment, which may be an empty one.
     pub(super) is_last: bool,
 }
@@ -75,10 +78,11 @@ pub struct Segmented<H, R> {
 impl<H: Haystack, R: Rule<H>> ParallelIterator for Segmented<H, R> {
     type Item = R::Item;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<R::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<R::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let len = self.haystack.positions().max(1);
-        let part = Part { data: self.haystack, offset: 0, is_last: true };
+        let part = Part { data: self.haystack, offset: 0, searched_from: len, is_last: true };
         drive(Segments { part, positions: 0..len, rule: &self.rule }, sink, acc, at);
     }
 }
@@ -109,7 +113,7 @@ impl<H: Haystack, R: Rule<H>> Source for Segments<'_, H, R> {
 
     fn split_off(&mut self, at: usize) -> Self {
         let middle = self.positions.start + at;
-        let mut part = Part { data: H::default(), offset: 0, is_last: false };
+        let mut part = Part { data: H::default(), offset: 0, searched_from: 0, is_last: false };
         if let Some(start) = self.first_start(middle) {
             (self.part.data, part.data) = mem::take(&mut self.part.data).cut(start);
             part.offset = self.part.offset + start;
@@ -121,6 +125,7 @@ impl<H: Haystack, R: Rule<H>> Source for Segments<'_, H, R> {
 
     #[inline]
     fn into_items(self) -> impl Iterator<Item = R::Item> {
-        self.rule.items(self.part)
+        let searched_from = self.positions.end.saturating_sub(self.part.offset);
+        self.rule.items(Part { searched_from, ..self.part })
     }
 }

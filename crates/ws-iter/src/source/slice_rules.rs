@@ -71,7 +71,11 @@ macro_rules! rules {
             }
 
             fn items(&self, part: Part<Self::Item>) -> impl Iterator<Item = Self::Item> {
-                part.data.$chunk_by(&self.0)
+                let (mut at, end) = (0, part.searched_from);
+                part.data.$chunk_by(move |a, b| {
+                    at += 1;
+                    at >= end || self.0(a, b)
+                })
             }
         }
     };

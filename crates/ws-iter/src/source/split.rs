@@ -7,6 +7,7 @@ use ws_forkjoin::current_parallelism;
 use super::tree::{DEEPEST_OFFER, DETERMINISTIC_DEPTH};
 use crate::ParallelIterator;
 use crate::driver::{Place, Sink, deliver, in_current_pool, in_order};
+use crate::plumbing::drive_unindexed;
 
 /// How often a thread's share is halved, and each stolen part.
 const SPLITS_PER_THREAD: usize = 2;
@@ -50,8 +51,9 @@ impl<D: fmt::Debug, S> fmt::Debug for Split<D, S> {
 impl<D: Send, S: Fn(D) -> (D, Option<D>) + Send + Sync> ParallelIterator for Split<D, S> {
     type Item = D;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<D>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<D>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Split { data, splitter } = self;
         in_current_pool(|| {
             let until = match current_parallelism() {

@@ -1,9 +1,10 @@
 //! The streams of a string.
 
+use super::Segmented;
 use super::text_rules::{self as rule, Pattern};
-use super::{Segmented, Slice, Stream};
-use crate::adapt::{Staged, stage::Cloned};
 use crate::driver::{Place, Sink};
+use crate::names::str::Bytes;
+use crate::plumbing::drive_unindexed;
 use crate::{IntoParallelIterator, ParallelIterator};
 
 /// Provides the streams of a string. Each yields what the method of `str` without `par_` does.
@@ -32,8 +33,8 @@ pub trait ParallelString {
     }
 
     /// Streams the bytes.
-    fn par_bytes(&self) -> Staged<Stream<Slice<'_, u8>>, Cloned> {
-        self.as_parallel_string().as_bytes().into_par_iter().copied()
+    fn par_bytes(&self) -> Bytes<'_> {
+        Bytes::new(self.as_parallel_string().as_bytes().into_par_iter().cloned())
     }
 
     /// Streams the text as UTF-16.
@@ -106,8 +107,9 @@ pub struct Lines<'a>(&'a str);
 impl<'a> ParallelIterator for Lines<'a> {
     type Item = &'a str;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<&'a str>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        segmented(self.0, rule::Lines).drive(sink, acc, at);
+    fn drive_sink<K: Sink<&'a str>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        segmented(self.0, rule::Lines).drive_sink(sink, acc, at);
     }
 }

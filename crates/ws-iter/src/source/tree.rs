@@ -4,10 +4,11 @@ use std::{fmt, iter, mem};
 
 use ws_forkjoin::{current_parallelism, should_split};
 
-use crate::ParallelIterator;
 use crate::driver::{
     Grouping, MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order,
 };
+use crate::plumbing::drive_unindexed;
+use crate::{ParallelIterator, WalkTreePostfix, WalkTreePrefix};
 
 /// Offers nest no deeper than this, so that a tree of any depth needs little stack.
 pub(super) const DEEPEST_OFFER: usize = 128;
@@ -27,23 +28,23 @@ const DETERMINISTIC_BLOCK: usize = 256;
 /// let heap = walk_tree_prefix(1_u32, |&node| (node * 2..=node * 2 + 1).filter(|&child| child < 6));
 /// assert_eq!(heap.collect::<Vec<_>>(), [1, 2, 4, 5, 3]);
 /// ```
-pub fn walk_tree_prefix<S, B, I>(root: S, children_of: B) -> WalkTree<S, B>
+pub fn walk_tree_prefix<S, B, I>(root: S, children_of: B) -> WalkTreePrefix<S, B>
 where
     S: Send,
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    WalkTree { root, children_of, order: Visit::ParentFirst }
+    WalkTreePrefix::new(walk_tree(root, children_of))
 }
 
 /// Streams the nodes of a tree, each after its descendants, and siblings in the order of `children_of`.
-pub fn walk_tree_postfix<S, B, I>(root: S, children_of: B) -> WalkTree<S, B>
+pub fn walk_tree_postfix<S, B, I>(root: S, children_of: B) -> WalkTreePostfix<S, B>
 where
     S: Send,
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    WalkTree { root, children_of, order: Visit::ParentLast }
+    WalkTreePostfix::new(WalkTree { root, children_of, order: Visit::ParentLast })
 }
 
 /// Streams the nodes of a tree, in no promised order.
@@ -53,10 +54,10 @@ where
     B: Fn(&S) -> I + Send + Sync,
     I: IntoIterator<Item = S>,
 {
-    walk_tree_prefix(root, children_of)
+    WalkTree { root, children_of, order: Visit::ParentFirst }
 }
 
-/// The stream of [`walk_tree`], [`walk_tree_prefix`] and [`walk_tree_postfix`].
+/// The stream of [`walk_tree`].
 #[derive(Clone)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct WalkTree<S, B> {
@@ -78,8 +79,9 @@ where
 {
     type Item = S;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let WalkTree { root, children_of, order } = self;
         // A tree has no length to fix its leaves by, so it is cut at fixed depths only where that is asked
         // for, or where the blocks would otherwise be all that varies.

@@ -4,13 +4,14 @@ use std::mem::{self, MaybeUninit};
 use std::ops::Range;
 use std::{fmt, ptr, slice};
 
-use super::Source;
+use super::{Source, SourceCallback};
 use crate::driver::{MISCOUNTED, Place};
 use crate::indexed::driven_as_source;
+use crate::plumbing::indexed_plumbing;
 use crate::sealed::Key;
 use crate::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 
-/// The stream of a `Vec`'s items, by value. Other collections are streamed through it too.
+/// The stream of a `Vec`'s items, by value.
 #[derive(Clone, Debug)]
 #[must_use = "a stream does nothing until it is consumed"]
 pub struct Owned<T>(Vec<T>);
@@ -24,21 +25,33 @@ impl<T: Send> IntoParallelIterator for Vec<T> {
     }
 }
 
+impl<T: Send> IntoParallelIterator for Box<[T]> {
+    type Iter = Owned<T>;
+    type Item = T;
+
+    fn into_par_iter(self) -> Owned<T> {
+        Owned(self.into_vec())
+    }
+}
+
 impl<T: Send> ParallelIterator for Owned<T> {
     type Item = T;
     driven_as_source!();
 }
 
 impl<T: Send> IndexedParallelIterator for Owned<T> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         Some(self.0.len())
     }
 
-    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
+    #[inline]
+    fn with_source<CB: SourceCallback<T>>(mut self, _: &Place<'_>, then: CB) -> CB::Output {
         let len = self.0.len();
         // SAFETY: 0 is within any capacity. The vector gives up its items and keeps their memory.
         unsafe { self.0.set_len(0) };
-        Moved(self.0.spare_capacity_mut()[..len].iter_mut())
+        then.call(Moved(self.0.spare_capacity_mut()[..len].iter_mut()))
     }
 }
 
@@ -80,12 +93,15 @@ impl<T: Send> ParallelIterator for Drained<'_, T> {
 }
 
 impl<T: Send> IndexedParallelIterator for Drained<'_, T> {
+    indexed_plumbing!();
+
     fn checked_len(&self, _: Key) -> Option<usize> {
         Some(self.owned)
     }
 
-    fn open<'a>(&'a mut self, _: &'a Place<'a>) -> impl Source<Item = T> {
-        self.hand_over()
+    #[inline]
+    fn with_source<CB: SourceCallback<T>>(mut self, _: &Place<'_>, then: CB) -> CB::Output {
+        then.call(self.hand_over())
     }
 }
 

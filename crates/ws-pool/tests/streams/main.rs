@@ -6,6 +6,7 @@ mod edges;
 mod keyed;
 mod ownership;
 mod pieces;
+mod plumbing;
 mod properties;
 mod reach;
 mod repeatable;

@@ -9,6 +9,7 @@ use ws_forkjoin::{current_parallelism, waiting_aside};
 use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::driver::{Attendance, Place, Sink, accumulator_of, attending, deliver, in_current_pool};
+use crate::plumbing::drive_unindexed;
 use crate::{IntoParallelIterator, ParallelIterator};
 use intake::{Appetite, Intake};
 
@@ -62,7 +63,7 @@ impl<I: Iterator<Item: Send> + Send> Bridge<I> {
             if batch.is_empty() {
                 break;
             }
-            batch.into_par_iter().drive(sink, acc, at.nested(at.plan()).whole());
+            batch.into_par_iter().drive_sink(sink, acc, at.nested(at.plan()).whole());
         }
     }
 }
@@ -70,8 +71,9 @@ impl<I: Iterator<Item: Send> + Send> Bridge<I> {
 impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
     type Item = I::Item;
     const MAY_KNOW_LEN: bool = false;
+    drive_unindexed!();
 
-    fn drive<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+    fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         if at.plan().deterministic {
             return self.drive_in_batches(sink, acc, at);
         }
@@ -82,7 +84,7 @@ impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
         }
         let intake = Intake::new(self.0, threads, |wait| waiting_aside(wait));
         let readers = Readers { intake, sink, last: at.last() };
-        (0..threads).into_par_iter().drive(&readers, acc, at);
+        (0..threads).into_par_iter().drive_sink(&readers, acc, at);
     }
 }
 

@@ -1,0 +1,185 @@
+//! A sink as a consumer, for a stream of another crate.
+//!
+//! Collecting in place needs each of the outermost positions to get one item at most. Whatever the stream does,
+//! that holds: a consumer owns its positions, and gives them up as it is cut or as its folder takes items. One that
+//! is used in any other way gets places of a nested run, which that sink refuses.
+
+use std::cell::Cell;
+use std::iter;
+use std::marker::PhantomData;
+
+use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer};
+use crate::driver::{self, Attending, Place, Plan, Sink, deliver};
+use crate::sealed::Key;
+use crate::{ParallelIterator, Source};
+
+/// `drive_sink` for a stream that has `drive_unindexed`.
+pub(crate) fn drive<I, K>(stream: I, sink: &K, acc: &mut K::Acc, at: Place<'_>)
+where
+    I: ParallelIterator,
+    K: Sink<I::Item>,
+{
+    let run = at.nested(Plan::ADAPTIVE);
+    let positions = stream.opt_len().map(|len| at.split_at(len)[0]);
+    let consumer =
+        SinkConsumer::new(Target(sink, PhantomData), positions, run.whole().with_quick(at.quick));
+    sink.merge(acc, &mut stream.drive_unindexed(consumer));
+}
+
+/// A sink of `T`s.
+struct Target<'a, K, T>(&'a K, PhantomData<fn(T)>);
+
+impl<K, T> Target<'_, K, T> {
+    fn again(&self) -> Self {
+        Target(self.0, PhantomData)
+    }
+}
+
+impl<T, K: Sink<T>> Reducer<K::Acc> for Target<'_, K, T> {
+    fn reduce(self, mut left: K::Acc, mut right: K::Acc) -> K::Acc {
+        self.0.merge(&mut left, &mut right);
+        left
+    }
+}
+
+struct SinkConsumer<'a, K, T> {
+    target: Target<'a, K, T>,
+    /// A position for each item, while the stream keeps count of them.
+    positions: Cell<Option<Place<'a>>>,
+    /// A place that tells only which parts come before this one. Each cut halves it.
+    rank: Cell<Place<'a>>,
+}
+
+impl<'a, T, K: Sink<T>> SinkConsumer<'a, K, T> {
+    fn new(target: Target<'a, K, T>, positions: Option<Place<'a>>, rank: Place<'a>) -> Self {
+        SinkConsumer { target, positions: positions.into(), rank: rank.into() }
+    }
+
+    fn place(&self) -> Place<'a> {
+        self.positions.get().unwrap_or(self.rank.get())
+    }
+
+    /// Keeps the later half of the rank, and returns the earlier. The last position is shared.
+    fn split_rank(&self) -> Place<'a> {
+        let rank = self.rank.get();
+        let [earlier, later] = rank.split_at(rank.positions().len().div_ceil(2));
+        self.rank.set(if later.positions().is_empty() { rank } else { later });
+        earlier
+    }
+
+    /// Lets `drive` run the whole part, which has `len` items if that is known.
+    fn run(
+        self,
+        (len, plan): (Option<usize>, Plan),
+        drive: impl FnOnce(&K, &mut K::Acc, Place<'_>),
+    ) -> K::Acc {
+        let (rank, mut acc) = (self.rank.get(), K::Acc::default());
+        let run = rank.nested(plan);
+        let fits = |at: &Place<'_>| len.is_some_and(|len| len <= at.positions().len());
+        let at = self.positions.get().filter(fits).unwrap_or(run.whole().with_quick(rank.quick));
+        drive(self.target.0, &mut acc, at);
+        acc
+    }
+}
+
+impl<'a, T: Send, K: Sink<T>> Consumer<T> for SinkConsumer<'a, K, T> {
+    type Folder = SinkFolder<'a, K, T>;
+    type Reducer = Target<'a, K, T>;
+    type Result = K::Acc;
+
+    fn split_at(self, index: usize) -> (Self, Self, Self::Reducer) {
+        let (earlier, later) = self.positions.get().map(|at| at.split_at(index).into()).unzip();
+        let (left, reducer) =
+            (Self::new(self.target.again(), earlier, self.split_rank()), self.target.again());
+        self.positions.set(later);
+        (left, self, reducer)
+    }
+
+    fn into_folder(self) -> Self::Folder {
+        let sink = self.target.0;
+        SinkFolder {
+            sink,
+            acc: K::Acc::default(),
+            at: self.place().with_quick(0),
+            step: self.positions.get().is_some().into(),
+            _attending: K::SCRATCH.then(|| Attending::new(sink, |sink, now| sink.attend(now))),
+        }
+    }
+
+    fn full(&self) -> bool {
+        self.place().is_skipped()
+    }
+
+    fn take_producer<P: Producer<Item = T>>(self, producer: P, len: usize, _: Key) -> K::Acc {
+        let source = producer.into_source(len, Key);
+        let shape = (Some(source.len()), Plan::ADAPTIVE);
+        self.run(shape, |sink, acc, at| driver::drive(source, sink, acc, at))
+    }
+}
+
+impl<T: Send, K: Sink<T>> UnindexedConsumer<T> for SinkConsumer<'_, K, T> {
+    fn split_off_left(&self) -> Self {
+        self.positions.set(None);
+        Self::new(self.target.again(), None, self.split_rank())
+    }
+
+    fn to_reducer(&self) -> Self::Reducer {
+        self.target.again()
+    }
+
+    fn take_stream<S: ParallelIterator<Item = T>>(self, stream: S, _: Key) -> K::Acc {
+        self.run((stream.opt_len(), S::PLAN), |sink, acc, at| stream.drive_sink(sink, acc, at))
+    }
+}
+
+struct SinkFolder<'a, K: Sink<T>, T> {
+    sink: &'a K,
+    acc: K::Acc,
+    /// The positions that have had no item, or the part's rank.
+    at: Place<'a>,
+    /// How many of those an item uses up: 1 or 0.
+    step: usize,
+    _attending: Option<Attending<&'a K>>,
+}
+
+impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
+    type Result = K::Acc;
+
+    #[inline(always)]
+    fn consume(self, item: T) -> Self {
+        self.consume_iter(iter::once(item))
+    }
+
+    #[inline(always)]
+    fn consume_iter<I: IntoIterator<Item = T>>(mut self, items: I) -> Self {
+        let (at, mut count) = (self.at, 0);
+        let items = items.into_iter().map(counting(&mut count));
+        at.stop_on_unwind(|| {
+            if const { K::ORDER.is_search() } {
+                // A part may be endless, and the sink's own checks see only the outermost run.
+                deliver(self.sink, &mut self.acc, items.take_while(|_| !at.is_skipped()), at);
+            } else {
+                deliver(self.sink, &mut self.acc, items, at);
+            }
+        });
+        self.at = at.split_at(count * self.step)[1];
+        self
+    }
+
+    fn complete(self) -> K::Acc {
+        self.acc
+    }
+
+    /// A producer may ask after each item, so for a sink that cannot stop this reads no shared memory.
+    #[inline(always)]
+    fn full(&self) -> bool {
+        self.sink.stop(&self.acc).is_some()
+            || K::checked(iter::once(()), self.at).next().is_none()
+            || (K::ORDER.is_search() || self.at.may_end_early()) && self.at.is_skipped()
+    }
+}
+
+#[inline(always)]
+fn counting<T>(count: &mut usize) -> impl FnMut(T) -> T {
+    move |item| (*count = count.saturating_add(1), item).1
+}
