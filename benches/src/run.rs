@@ -20,7 +20,8 @@ use crate::{chart, foreign, os, service, table, whole};
 
 /// Does what `options` ask. Fails, after printing the rest, if any contender failed.
 pub fn run(options: &Options) -> Result<()> {
-    let rows = rows::select(&options.filters())?;
+    // With `--programs`, the arguments name its jobs.
+    let rows = if options.programs { Vec::new() } else { rows::select(&options.filters())? };
     if options.list {
         println!("{}", table::catalogue(&rows));
         return Ok(());

@@ -64,7 +64,7 @@ impl Comparison {
 
 pub(super) fn render(comparisons: &[Comparison]) -> String {
     let time = |seconds| with_unit(seconds, Figure::Time);
-    let bytes = |count| with_unit(count, Figure::Memory);
+    let bytes = |count| with_unit(count, Figure::PeakMemory);
     let mut lines = Vec::new();
     for Comparison { case, samples: [ours, theirs] } in comparisons {
         lines.extend(line(case, "elapsed time", [&ours.elapsed, &theirs.elapsed], time));

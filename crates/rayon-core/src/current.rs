@@ -42,12 +42,21 @@ impl Yield {
     }
 }
 
-/// Runs one job from anywhere in the current pool. `None` outside every pool.
+/// Runs one job from anywhere in the current pool. Outside every pool it yields the processor, and gives `None`.
 pub fn yield_now() -> Option<Yield> {
-    Local::with_current(|local| Some(Yield::of(local?.run_any_job())))
+    yield_to(|local| local.run_any_job())
 }
 
 /// As [`yield_now`], but it takes no job from another thread.
 pub fn yield_local() -> Option<Yield> {
-    Local::with_current(|local| Some(Yield::of(local?.run_nearby_job())))
+    yield_to(|local| local.run_nearby_job())
+}
+
+fn yield_to(run_job: impl FnOnce(&Local) -> bool) -> Option<Yield> {
+    let outcome = Local::with_current(|local| Some(Yield::of(run_job(local?))));
+    if outcome.is_none() {
+        // The caller is polling for a worker's result, and may be holding that worker's core.
+        std::thread::yield_now();
+    }
+    outcome
 }

@@ -15,7 +15,7 @@ const DEPENDENTS: [((&str, &str), &str, usize); 9] = [
     (("p3-maybe-rayon", "0.9.0-rc.2"), "--features parallel", 15),
     (("rayon-scan", "0.1.1"), "--tests", 2),
     (("im", "15.1.0"), "--features rayon --lib -- rayon", 2),
-    (("ark-poly", "0.6.0"), "--features parallel --lib", 0),
+    (("ark-poly", "0.6.0"), "--features parallel --lib", 115),
 ];
 
 /// Its tests need this, but its published manifest leaves it out.

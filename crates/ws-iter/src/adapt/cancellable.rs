@@ -48,6 +48,7 @@ impl<T, K: Sink<Result<T, Cancelled>>> Sink<T> for Successes<'_, K> {
     accumulator_of!(K at 0);
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH;
+    const GATED: bool = true;
 
     #[inline(always)]
     fn grouping() -> Grouping {

@@ -80,6 +80,8 @@ impl<T, S: Stage<T>, K: Sink<S::Out>> Sink<T> for StagedSink<'_, S, K> {
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH || S::EFFECTS.has_scratch();
     const GATHERS: bool = K::GATHERS && !S::GATED;
+    const IS_IN_PLACE: bool = K::IS_IN_PLACE;
+    const GATED: bool = K::GATED || S::GATED;
     checked_as!(K);
 
     #[inline(always)]

@@ -117,6 +117,7 @@ impl<T> Drop for Written<T> {
 
 impl<T: Send> Sink<T> for Slots<'_, T> {
     type Acc = Written<T>;
+    const IS_IN_PLACE: bool = true;
 
     #[inline]
     fn feed(&self, acc: &mut Written<T>, items: impl Iterator<Item = T>, at: Place<'_>) {
@@ -148,6 +149,7 @@ fn fill<T>(slots: &mut [MaybeUninit<T>], items: impl Iterator<Item = T>, len: &m
 
 impl<A: Send, B: Send> Sink<(A, B)> for (Slots<'_, A>, Slots<'_, B>) {
     type Acc = (Written<A>, Written<B>);
+    const IS_IN_PLACE: bool = true;
 
     #[inline]
     fn feed(&self, acc: &mut Self::Acc, items: impl Iterator<Item = (A, B)>, at: Place<'_>) {

@@ -50,6 +50,7 @@ impl<T, E: Send, K: Sink<T>> Sink<Result<T, E>> for Successes<'_, K> {
     type Acc = (K::Acc, Option<E>);
     const ORDER: Order = K::ORDER;
     const SCRATCH: bool = K::SCRATCH;
+    const GATED: bool = K::GATED;
 
     #[inline(always)]
     fn grouping() -> Grouping {

@@ -170,12 +170,6 @@ impl<'a> Place<'a> {
             || self.gate.is_some() && self.meets_closed_gate()
     }
 
-    /// Whether an adapter can end the stream here, whatever the sink.
-    #[inline]
-    pub(crate) fn may_end_early(self) -> bool {
-        self.gate.is_some() || self.run.plan.until_cancelled
-    }
-
     #[inline]
     fn is_cut_off(self) -> bool {
         let floor = self.run.floor.load(Relaxed);

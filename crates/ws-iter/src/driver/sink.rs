@@ -19,6 +19,12 @@ pub trait Sink<T>: Sync {
     /// Whether it only stores the items, so that a block may come in several calls, each a little late.
     const GATHERS: bool = false;
 
+    /// Whether it puts each item at its position, and so needs places of the outermost run.
+    const IS_IN_PLACE: bool = false;
+
+    /// Whether its place has a gate that may close.
+    const GATED: bool = false;
+
     /// How the result depends on which items share an accumulator.
     #[inline(always)]
     fn grouping() -> Grouping {
@@ -52,6 +58,7 @@ macro_rules! in_front_of {
     ($K:ident at $field:tt) => {
         const ORDER: $crate::driver::Order = $K::ORDER;
         const SCRATCH: bool = $K::SCRATCH;
+        const GATED: bool = $K::GATED;
         $crate::driver::checked_as!($K);
 
         fn attend(&self, attendance: $crate::driver::Attendance) {

@@ -7,7 +7,7 @@
 use ws_forkjoin::current_parallelism;
 
 use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer, UnindexedProducer};
-use crate::driver::{in_current_pool, join};
+use crate::driver::{Plan, Run, in_current_pool, join};
 
 /// How often a thread's share is halved, and each stolen part.
 const PER_THREAD: u32 = 2;
@@ -58,22 +58,27 @@ impl Depths {
 
 fn run<P: Part>(part: P) -> P::Result {
     let mut result = None;
-    in_current_pool(|| result = Some(divide(part, Depths::of_whole())));
-    result.expect("the closure has run")
+    in_current_pool(|| result = divide(part, Depths::of_whole(), &Run::new(Plan::ADAPTIVE)));
+    result.expect("only a panic skips a part, and that has unwound")
 }
 
-fn divide<P: Part>(part: P, depths: Depths) -> P::Result {
-    let (left, right, reducer) = match part.halve(depths.here < depths.first) {
-        Ok(halves) => halves,
-        Err(whole) => return whole.fold(),
-    };
-    let (depths, mut results) = (Depths { here: depths.here + 1, ..depths }, (None, None));
-    join(
-        || results.0 = Some(divide(left, depths)),
-        |is_stolen| results.1 = Some(divide(right, depths.of_later(is_stolen))),
-    );
-    let (left, right) = results.0.zip(results.1).expect("both closures have run");
-    reducer.reduce(left, right)
+/// Gives `None` once another part has panicked.
+fn divide<P: Part>(part: P, depths: Depths, run: &Run<'_>) -> Option<P::Result> {
+    if run.whole().is_skipped() {
+        return None;
+    }
+    run.stop_on_unwind(|| {
+        let (left, right, reducer) = match part.halve(depths.here < depths.first) {
+            Ok(halves) => halves,
+            Err(whole) => return Some(whole.fold()),
+        };
+        let (depths, mut results) = (Depths { here: depths.here + 1, ..depths }, (None, None));
+        join(
+            || results.0 = divide(left, depths, run),
+            |is_stolen| results.1 = divide(right, depths.of_later(is_stolen), run),
+        );
+        Some(reducer.reduce(results.0?, results.1?))
+    })
 }
 
 /// Starts and ends a folder, and lets `fill` give it items unless none is needed.

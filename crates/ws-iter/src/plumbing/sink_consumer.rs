@@ -9,7 +9,7 @@ use std::iter;
 use std::marker::PhantomData;
 
 use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer};
-use crate::driver::{self, Attending, Place, Plan, Sink, deliver};
+use crate::driver::{self, Attendance, Place, Plan, Sink, deliver};
 use crate::sealed::Key;
 use crate::{ParallelIterator, Source};
 
@@ -96,18 +96,15 @@ impl<'a, T: Send, K: Sink<T>> Consumer<T> for SinkConsumer<'a, K, T> {
     }
 
     fn into_folder(self) -> Self::Folder {
-        let sink = self.target.0;
-        SinkFolder {
-            sink,
-            acc: K::Acc::default(),
-            at: self.place().with_quick(0),
-            step: self.positions.get().is_some().into(),
-            _attending: K::SCRATCH.then(|| Attending::new(sink, |sink, now| sink.attend(now))),
+        let at = if K::IS_IN_PLACE { self.place() } else { self.rank.get() };
+        if K::SCRATCH {
+            self.target.0.attend(Attendance::Arrive);
         }
+        SinkFolder { sink: Attended(self.target), acc: K::Acc::default(), at: at.with_quick(0) }
     }
 
     fn full(&self) -> bool {
-        self.place().is_skipped()
+        self.place().is_skipped() || self.rank.get().is_skipped()
     }
 
     fn take_producer<P: Producer<Item = T>>(self, producer: P, len: usize, _: Key) -> K::Acc {
@@ -132,14 +129,25 @@ impl<T: Send, K: Sink<T>> UnindexedConsumer<T> for SinkConsumer<'_, K, T> {
     }
 }
 
+/// A producer may give it one item at a time, and ask after each whether it is full. So what the sink does not need
+/// is left out at compile time, and a `for_each` is the plain loop.
 struct SinkFolder<'a, K: Sink<T>, T> {
-    sink: &'a K,
+    sink: Attended<'a, K, T>,
     acc: K::Acc,
     /// The positions that have had no item, or the part's rank.
     at: Place<'a>,
-    /// How many of those an item uses up: 1 or 0.
-    step: usize,
-    _attending: Option<Attending<&'a K>>,
+}
+
+/// A sink at which this thread has arrived.
+struct Attended<'a, K: Sink<T>, T>(Target<'a, K, T>);
+
+impl<K: Sink<T>, T> Drop for Attended<'_, K, T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if K::SCRATCH {
+            self.0.0.attend(Attendance::Leave);
+        }
+    }
 }
 
 impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
@@ -152,17 +160,17 @@ impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
 
     #[inline(always)]
     fn consume_iter<I: IntoIterator<Item = T>>(mut self, items: I) -> Self {
-        let (at, mut count) = (self.at, 0);
-        let items = items.into_iter().map(counting(&mut count));
-        at.stop_on_unwind(|| {
-            if const { K::ORDER.is_search() } {
-                // A part may be endless, and the sink's own checks see only the outermost run.
-                deliver(self.sink, &mut self.acc, items.take_while(|_| !at.is_skipped()), at);
-            } else {
-                deliver(self.sink, &mut self.acc, items, at);
-            }
-        });
-        self.at = at.split_at(count * self.step)[1];
+        let (sink, at, items) = (self.sink.0.0, self.at, items.into_iter());
+        if const { K::IS_IN_PLACE } {
+            let mut count = 0;
+            deliver(sink, &mut self.acc, items.map(counting(&mut count)), at);
+            self.at = at.split_at(count)[1];
+        } else if const { K::ORDER.is_search() } {
+            // A part may be endless, and the sink's own checks see only the outermost run.
+            deliver(sink, &mut self.acc, items.take_while(|_| !at.is_skipped()), at);
+        } else {
+            deliver(sink, &mut self.acc, items, at);
+        }
         self
     }
 
@@ -170,12 +178,11 @@ impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
         self.acc
     }
 
-    /// A producer may ask after each item, so for a sink that cannot stop this reads no shared memory.
     #[inline(always)]
     fn full(&self) -> bool {
-        self.sink.stop(&self.acc).is_some()
+        self.sink.0.0.stop(&self.acc).is_some()
             || K::checked(iter::once(()), self.at).next().is_none()
-            || (K::ORDER.is_search() || self.at.may_end_early()) && self.at.is_skipped()
+            || (K::ORDER.is_search() || K::GATED) && self.at.is_skipped()
     }
 }
 
