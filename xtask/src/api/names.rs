@@ -45,7 +45,7 @@ fn in_module(items: &[Item]) -> Vec<String> {
             names.map(|name| format!("{}::{name}", item.ident)).collect()
         }
         // Each alias of a stream's type follows its method's name, which is in quotes.
-        Item::Macro(item) if item.mac.path.is_ident("aliases") => {
+        Item::Macro(item) if ["aliases", "named"].iter().any(|it| item.mac.path.is_ident(it)) => {
             let tokens = Vec::from_iter(item.mac.tokens.clone().into_iter().map(|t| t.to_string()));
             let pairs = tokens.windows(2).filter(|pair| pair[0].starts_with('"'));
             pairs.map(|pair| pair[1].clone()).collect()

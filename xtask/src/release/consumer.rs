@@ -7,12 +7,17 @@ use xshell::{Shell, cmd};
 
 use super::workspace::{FACADE, Workspace};
 
-pub(super) fn from_git(sh: &Shell, workspace: &Workspace, outside: &Path) -> Result<()> {
+/// The checkout's URL, and its last commit.
+pub(super) fn git_source(sh: &Shell) -> Result<(String, String)> {
     let commit = cmd!(sh, "git rev-parse HEAD").read().context("this is not a git checkout")?;
     if !cmd!(sh, "git status --porcelain").read()?.is_empty() {
         eprintln!("note: uncommitted changes to the library are not part of this step");
     }
-    let url = format!("file://{}", sh.current_dir().display());
+    Ok((format!("file://{}", sh.current_dir().display()), commit))
+}
+
+pub(super) fn from_git(sh: &Shell, workspace: &Workspace, outside: &Path) -> Result<()> {
+    let (url, commit) = git_source(sh)?;
     let manifest = format!("{FACADE} = {{ git = {url:?}, rev = {commit:?} }}\n\n[workspace]\n");
     run_word_count(sh, workspace, &outside.join("git"), &manifest)
 }

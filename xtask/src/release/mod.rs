@@ -1,6 +1,7 @@
 //! `cargo xtask release-check`: uses the published crates as their users will.
 
 mod consumer;
+mod patch;
 pub(crate) mod toolchain;
 pub(crate) mod workspace;
 
@@ -36,6 +37,8 @@ pub(crate) struct ReleaseCheck {
 enum Step {
     /// A new crate runs word_count against a git URL of the last commit.
     Git,
+    /// A rayon program gets the README's patch, from the same URL.
+    Patch,
     /// A new crate runs word_count against what `cargo package` builds.
     Package,
     /// The stated minimum Rust version builds and tests the published crates.
@@ -58,6 +61,7 @@ impl ReleaseCheck {
             let start = Instant::now();
             let outcome = match step {
                 Step::Git => consumer::from_git(sh, &workspace, outside.path()),
+                Step::Patch => patch::from_readme(sh, outside.path()),
                 Step::Package => consumer::from_packages(sh, &workspace, outside.path()),
                 Step::Msrv => self.test_minimum_version(sh, &workspace),
                 Step::Targets => self.check_targets(sh, &workspace),

@@ -177,7 +177,13 @@ impl Threads {
             return spawn(worker);
         }
         let name = worker.name.clone();
-        let body = |is_stuck| {
+        let starter = ws_sync::processor();
+        let body = move |is_stuck| {
+            // Linux may start a thread on the processor of its starter, which goes on working. They would share that
+            // until the next tick, some milliseconds away. A thread that wakes from a sleep is put on an idle one.
+            if starter.is_some() && starter == ws_sync::processor() {
+                std::thread::park_timeout(Duration::from_nanos(1));
+            }
             if is_stuck {
                 HAS_STARTERS_PRIORITY.with(|flag| flag.set(true));
                 let worker = &worker.name;
