@@ -9,7 +9,7 @@ use ws_pool::iter::{Either, repeat, walk_tree_prefix};
 use ws_pool::prelude::*;
 use ws_testkit::Latch;
 
-use crate::support::{Census, Counter, check, dawdle, fail, fails, in_each_pool, numbers};
+use crate::support::{Census, Counter, Token, check, dawdle, fail, fails, in_each_pool, numbers};
 use foreign::{Claiming, Halved, Listed, Wrapped, listed};
 
 /// Consumes the stream in each way that has a sink of its own.
@@ -120,7 +120,7 @@ fn a_folder_is_not_made_for_each_block() {
 fn a_panic_on_either_side_drops_each_item_once() {
     in_each_pool(|_| {
         let census = Census::new(3000);
-        let check = |token: &crate::support::Token<'_>| _ = token.id == 2000 && fail();
+        let check = |token: &Token<'_>| _ = (token.id == 2000).then(|| fail());
         let (foreign, native) = (|| listed(census.tokens()), || census.tokens().into_par_iter());
         assert!(fails(|| foreign().inspect(check).collect::<Vec<_>>()));
         assert!(fails(|| Wrapped(native()).inspect(check).collect::<Vec<_>>()));
