@@ -96,6 +96,14 @@ pub fn uncancellable<R>(code: impl FnOnce() -> R) -> R {
     Context::with_current(|outer| Context::within(outer, true, None).enter(code))
 }
 
+/// Runs `code` with a token of its own, through which it can be cancelled apart from its caller.
+pub fn with_own_token<R>(code: impl FnOnce(&std::sync::Arc<Token>) -> R) -> R {
+    Context::with_current(|outer| {
+        let context = Context::within(outer, false, None);
+        context.enter(|| code(context.token()))
+    })
+}
+
 /// [`is_cancelled`] for a loop that asks after each item, at the cost of one load.
 #[derive(Debug, Default)]
 pub struct CancellationWatch {

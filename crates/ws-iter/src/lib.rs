@@ -42,6 +42,7 @@ mod lock;
 pub mod names;
 mod not_indexed;
 mod ordered;
+mod pipeline;
 pub mod plumbing;
 mod scan;
 mod search;

@@ -29,7 +29,7 @@ pub mod iter {
     pub use crate::adapt::zip::MultiZip;
     pub use crate::adapt::{Chain, FlatMap, Flatten, Interleave, Intersperse, Zip};
     use crate::adapt::{Partials, Reshaped, Rounds, Staged};
-    use crate::adapt::{any, chunks, flat_map_iter, limit, reshape, scratch, stage};
+    use crate::adapt::{any, chunks, flat_map_iter, fuse, limit, reshape, scratch, stage};
     pub use crate::collect::{FromParallelIterator, ParallelExtend};
     pub use crate::convert::{
         IntoParallelIterator, IntoParallelRefIterator, IntoParallelRefMutIterator,
@@ -66,6 +66,7 @@ pub mod iter {
         "take_any_while" TakeAnyWhile[I, P] = Staged<I, any::TakeAnyWhile<P>>;
         "skip_any_while" SkipAnyWhile[I, P] = Staged<I, any::SkipAnyWhile<P>>;
         "while_some" WhileSome[I] = Staged<I, any::WhileSome>;
+        "panic_fuse" PanicFuse[I] = Staged<I, fuse::Fuse>;
         "take" Take[I] = Reshaped<I, reshape::Take>;
         "skip" Skip[I] = Reshaped<I, reshape::Skip>;
         "step_by" StepBy[I] = Reshaped<I, reshape::StepBy>;
@@ -86,7 +87,6 @@ pub mod iter {
         "fold_with" FoldWith[I, T, F] = Fold<I, Seed<T>, F>;
         "try_fold" TryFold[I, R, ID, F] = Partials<I, accumulate::TryFold<ID, F>>, R;
         "try_fold_with" TryFoldWith[I, R, F] = Partials<I, accumulate::TryFold<Seed<<R as Try>::Output>, F>>, R;
-        "panic_fuse" PanicFuse[I] = I;
         "enumerate" Enumerate[I] = Zip<Integers<usize>, I>;
         "zip_eq" ZipEq[A, B] = Zip<A, B>;
         "interleave_shortest" InterleaveShortest[A, B] = Interleave<Take<A>, Take<B>>;
@@ -169,15 +169,15 @@ pub mod array {
 
 /// The stream of a `String`'s own characters.
 pub mod string {
-    aliases!("par_drain" Drain['a] = crate::source::drain::DrainedText;);
+    named!("par_drain" Drain['a] = crate::source::drain::DrainedText, &'a (););
 }
 
 /// Defines a module for a type that is streamed through a `Vec`.
 macro_rules! through_vec {
-    ($($module:ident $type:literal: $($method:literal $name:ident [$($generics:tt)*] = $item:ty),*;)*) => {$(
+    ($($module:ident $type:literal: $($method:literal $name:ident [$($generics:tt)*] = $item:ty $(where $borrow:ty)?),*;)*) => {$(
         #[doc = concat!("The streams of ", $type, ".")]
         pub mod $module {
-            named!($($method $name[$($generics)*] = crate::source::Owned<$item>;)*);
+            named!($($method $name[$($generics)*] = crate::source::Owned<$item> $(, $borrow)?;)*);
         }
     )*};
 }
@@ -193,20 +193,20 @@ through_vec! {
 pub mod collections {
     through_vec! {
         binary_heap "a `BinaryHeap`":
-            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T;
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T where &'a ();
         btree_set "a `BTreeSet`": "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T;
         hash_set "a `HashSet`":
-            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T;
+            "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_drain" Drain['a, T] = T where &'a ();
         linked_list "a `LinkedList`":
             "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T;
         vec_deque "a `VecDeque`":
             "into_par_iter" IntoIter[T] = T, "par_iter" Iter['a, T] = &'a T, "par_iter_mut" IterMut['a, T] = &'a mut T,
-            "par_drain" Drain['a, T] = T;
+            "par_drain" Drain['a, T] = T where &'a ();
         btree_map "a `BTreeMap`":
             "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
             "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V);
         hash_map "a `HashMap`":
             "into_par_iter" IntoIter[K, V] = (K, V), "par_iter" Iter['a, K, V] = (&'a K, &'a V),
-            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V), "par_drain" Drain['a, K, V] = (K, V);
+            "par_iter_mut" IterMut['a, K, V] = (&'a K, &'a mut V), "par_drain" Drain['a, K, V] = (K, V) where &'a ();
     }
 }

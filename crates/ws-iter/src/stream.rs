@@ -22,7 +22,9 @@ use crate::names::iter as name;
 use crate::plumbing::{UnindexedConsumer, sink_consumer};
 use crate::sealed::Key;
 use crate::search::{self, find_map};
-use crate::{FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, scan, totals};
+use crate::{
+    FromParallelIterator, IntoParallelIterator, ParallelExtend, collect, pipeline, scan, totals,
+};
 
 /// A stream of items that are processed in parallel.
 ///
@@ -301,9 +303,10 @@ pub trait ParallelIterator: Sized + Send {
         Staged { base: self, stage: any::WhileSome }
     }
 
-    /// Changes nothing: a panic stops every stream as soon as it can.
+    /// Makes a panic stop each thread at its next item. Without it, they finish their blocks, or their parts of another
+    /// crate's stream.
     fn panic_fuse(self) -> name::PanicFuse<Self> {
-        Planned::new(self)
+        Staged { base: self, stage: Default::default() }
     }
 
     /// Folds stretches of adjacent items, and yields one value for each stretch.
@@ -433,6 +436,37 @@ pub trait ParallelIterator: Sized + Send {
         R: Try<Output = ()> + Send,
     {
         self.map_with(init, f).try_for_each(|outcome| outcome)
+    }
+
+    /// Calls `f` on each item in the stream's order, one call at a time, while earlier steps run in parallel.
+    ///
+    /// That holds after `par_bridge` too, where a result is delivered as soon as those before it are, even while the
+    /// source waits for input. Threads take turns to call `f`. Only a few batches are under way for each, so a slow
+    /// `f` holds the source back, and the stream may be endless.
+    ///
+    /// ```
+    /// # use ws_iter as ws_pool;
+    /// use ws_pool::prelude::*;
+    ///
+    /// let mut text = String::new();
+    /// "a b c".split(' ').par_bridge().map(str::to_uppercase).for_each_ordered(|word| text += &word);
+    /// assert_eq!(text, "ABC");
+    /// ```
+    fn for_each_ordered<F: FnMut(Self::Item) + Send>(self, mut f: F) {
+        self.try_for_each_ordered(|item| {
+            f(item);
+            Some(())
+        });
+    }
+
+    /// Like [`for_each_ordered`](Self::for_each_ordered), until a call fails. No later item is given to `f`, and those
+    /// that were read ahead are dropped. A source that is waiting for input is waited for.
+    fn try_for_each_ordered<F, R>(self, f: F) -> R
+    where
+        F: FnMut(Self::Item) -> R + Send,
+        R: Try<Output = ()> + Send,
+    {
+        pipeline::try_for_each(self, f)
     }
 
     /// Combines the items with `op`. `identity` may be called often, and must change no result.

@@ -1,5 +1,6 @@
 //! Adding nodes to a graph that is running.
 
+use std::any::Any;
 use std::fmt;
 
 use super::inputs::{self, Key};
@@ -8,8 +9,9 @@ use super::progress::Progress;
 use super::queue::Entry;
 use super::ready::Offer;
 use super::run::Run;
+use super::transients::Shared;
 use super::work::{self, BoxedWork};
-use super::{Inputs, Node};
+use super::{Inputs, Limit, Node};
 
 const ONCE: &str = "a grown node lasts for one run";
 
@@ -20,16 +22,49 @@ const ONCE: &str = "a grown node lasts for one run";
 pub struct Growth<'run, 'env, E> {
     run: &'run Run<'run, 'env, E>,
     offer: Offer<'run>,
-    rank: u32,
+    /// The node that is running.
+    entry: Entry,
+    /// The transient values among its inputs, sorted.
+    lent: &'run [(u32, Shared)],
+    limit: Option<u32>,
 }
 
 impl<'run, 'env, E> Growth<'run, 'env, E> {
-    pub(super) fn new(run: &'run Run<'run, 'env, E>, offer: Offer<'run>, rank: u32) -> Self {
-        Self { run, offer, rank }
+    #[inline]
+    pub(super) fn new(
+        run: &'run Run<'run, 'env, E>,
+        offer: Offer<'run>,
+        entry: Entry,
+        lent: &'run [(u32, Shared)],
+    ) -> Self {
+        Self { run, offer, entry, lent, limit: None }
     }
 
     pub(super) fn nodes(&self) -> &'run Nodes<'env, E> {
         self.run.nodes
+    }
+
+    #[inline]
+    pub(super) fn value(&self, input: u32) -> Option<&'run dyn Any> {
+        self.nodes().value(input).or_else(|| {
+            let index = self.lent.binary_search_by_key(&input, |lent| lent.0).ok()?;
+            Some(&*self.lent[index].1)
+        })
+    }
+
+    #[inline]
+    pub(super) fn is_transient(&self) -> bool {
+        self.run.transients.has(self.entry.node())
+    }
+
+    pub(super) fn keep_transient(&self, value: Shared) {
+        self.run.transients.put(self.nodes(), self.entry.node(), value);
+    }
+
+    /// Adds nodes that count towards `limit`, as [`Graph::set_limit`](super::Graph::set_limit) does.
+    #[track_caller]
+    pub fn limited(&self, limit: Limit) -> Self {
+        Self { limit: Some(limit.index_in(self.nodes().graph_id())), ..*self }
     }
 
     /// As [`Graph::add`](super::Graph::add), for this run only.
@@ -70,11 +105,23 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
     }
 
     fn start(&self, name: &str, before: &[u32], work: BoxedWork<'env, E>) -> Key {
-        let Self { run, offer, rank } = *self;
+        let Self { run, offer, entry, limit, .. } = *self;
+        let (rank, origin) = (entry.rank(), run.nodes.origin(entry.node()));
+        if !run.transients.is_empty() {
+            run.transients.expect_one_more();
+        }
         // One more, so that the node cannot start while its edges are being made.
         let pending = u32::try_from(before.len() + 1).expect("a node has too many inputs");
         let progress = Progress::new(pending);
-        let key = run.nodes.add_grown(GrownNode { name: name.into(), work, progress, rank });
+        let key = run.nodes.add_grown(GrownNode {
+            name: name.into(),
+            work,
+            progress,
+            rank,
+            limit,
+            origin,
+            is_stale: false,
+        });
         if let Some(watch) = &run.watch {
             watch.grow(key.index);
         }

@@ -65,6 +65,18 @@ impl<T> fmt::Debug for Node<T> {
     }
 }
 
+/// A handle to a limit on how many nodes run at once. See [`Graph::limit`](super::Graph::limit).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Limit(pub(super) Key);
+
+impl Limit {
+    #[track_caller]
+    pub(super) fn index_in(self, graph: u32) -> u32 {
+        assert!(self.0.owner == graph, "the limit belongs to another graph");
+        self.0.index
+    }
+}
+
 /// The nodes whose values a node takes: `()`, a [`Node`], or an `Option`, array, `Vec` or tuple (of up
 /// to six) of inputs.
 pub trait Inputs: Sealed + Send + Sync + 'static {

@@ -4,6 +4,7 @@ mod dot;
 mod error;
 mod growth;
 mod inputs;
+mod limits;
 mod nodes;
 mod order;
 mod progress;
@@ -12,6 +13,7 @@ mod ready;
 mod run;
 mod runner;
 mod store;
+mod transients;
 mod watch;
 mod wiring;
 mod work;
@@ -21,9 +23,11 @@ use std::fmt;
 
 pub use error::{Failure, GraphError};
 pub use growth::Growth;
-pub use inputs::{Inputs, Node};
+pub use inputs::{Inputs, Limit, Node};
 use nodes::Nodes;
 pub use progress::Outcome;
+use run::Settings;
+use transients::Transients;
 
 /// Named tasks, each of which runs once those that it depends on have succeeded.
 ///
@@ -52,7 +56,8 @@ pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
     nodes: Nodes<'env, E>,
     /// By node, as far as the last that was given one.
     costs: Vec<u64>,
-    keeps_going: bool,
+    transients: Transients,
+    settings: Settings<'env>,
     has_run: bool,
     /// Whether nodes, edges or costs have changed since the order was checked.
     has_changed: bool,
@@ -71,7 +76,8 @@ impl<E> Default for Graph<'_, E> {
         Self {
             nodes: Nodes::new(),
             costs: Vec::new(),
-            keeps_going: false,
+            transients: Transients::default(),
+            settings: Settings::default(),
             has_run: false,
             has_changed: false,
         }
@@ -170,11 +176,62 @@ impl<'env, E: Send> Graph<'env, E> {
         self.has_changed = true;
     }
 
+    /// Makes a limit, of which at most `count` nodes run at once. A node that waits for it holds no thread.
+    ///
+    /// ```
+    /// # use ws_flow as ws_pool;
+    /// let mut graph = ws_pool::Graph::new();
+    /// let linkers = graph.limit(3);
+    /// for program in ["a", "b", "c", "d"] {
+    ///     let link = graph.add(program, (), |()| Ok(()));
+    ///     graph.set_limit(link, linkers);
+    /// }
+    /// graph.run().unwrap();
+    /// ```
+    ///
+    /// # Panics
+    /// If `count` is 0.
+    #[track_caller]
+    pub fn limit(&mut self, count: usize) -> Limit {
+        assert!(count > 0, "a limit must let at least 1 node run");
+        let index = u32::try_from(self.settings.limits.len()).expect("there are too many limits");
+        self.settings.limits.push(count);
+        Limit(inputs::Key { owner: self.nodes.graph_id(), index })
+    }
+
+    /// Makes a node count towards `limit`, in place of any other. For grown nodes, see [`Growth::limited`].
+    #[track_caller]
+    pub fn set_limit<T>(&mut self, node: Node<T>, limit: Limit) {
+        let index = self.nodes.check_fixed(node.key()) as usize;
+        let limit = limit.index_in(self.nodes.graph_id());
+        let limits = &mut self.nodes.limits;
+        limits.resize(limits.len().max(index + 1), None);
+        limits[index] = Some(limit);
+    }
+
+    /// Has a node's value dropped once nothing can need it: when the nodes that depend on it have succeeded, and no
+    /// growing or grown node is left to call. [`value`](Self::value) and [`take`](Self::take) then never give it.
+    ///
+    /// A growing node has no value of its own, so this does nothing to one.
+    #[track_caller]
+    pub fn set_transient<T>(&mut self, node: Node<T>) {
+        let index = self.nodes.check_fixed(node.key());
+        if !self.nodes.is_growing(index) {
+            self.transients.add(index);
+        }
+    }
+
+    /// Calls `hook` with each node's name as that succeeds, fails or is skipped. Several threads may call it at once.
+    pub fn on_progress(&mut self, hook: impl Fn(&str, Outcome) + Send + Sync + 'env) {
+        self.settings.on_progress = Some(Box::new(hook));
+    }
+
     /// Whether, after a failure, the nodes that do not depend on it still run, as with `make -k`.
     ///
-    /// By default no more are started. Either way, those that are running finish.
+    /// By default no more are started, and in the running ones `is_cancelled()` is true. One that has asked and
+    /// heard that is [`Unfinished`](Outcome::Unfinished), whatever it returns.
     pub fn keep_going(&mut self, keep_going: bool) {
-        self.keeps_going = keep_going;
+        self.settings.keeps_going = keep_going;
     }
 
     /// Drops the values of the last run, and runs every node in the current pool, else in the global
@@ -186,13 +243,35 @@ impl<'env, E: Send> Graph<'env, E> {
     /// If the caller is cancelled, no more nodes start, and the error is [`GraphError::Cancelled`].
     /// Nodes' panics then go to the pool's panic handler.
     pub fn run(&mut self) -> Result<(), GraphError<E>> {
-        let roots = self.nodes.restart(self.has_run).map_err(GraphError::Undefined)?;
+        let roots = self.nodes.restart(self.has_run);
+        self.run_from(roots, true)
+    }
+
+    /// As [`run`](Self::run), but only for the nodes that have not succeeded. The others keep their values.
+    ///
+    /// A node that has succeeded runs again if one of those takes its value and that is gone, or if a node that
+    /// it grew did not succeed.
+    pub fn resume(&mut self) -> Result<(), GraphError<E>> {
+        let roots = self.nodes.resume(|node| self.transients.get(node).is_some());
+        self.run_from(roots, false)
+    }
+
+    fn run_from(
+        &mut self,
+        roots: Result<Vec<u32>, String>,
+        is_whole: bool,
+    ) -> Result<(), GraphError<E>> {
+        self.transients.restart(&self.nodes);
+        let roots = roots.map_err(GraphError::Undefined)?;
         if self.has_changed && (self.nodes.wiring.may_have_cycle() || !self.costs.is_empty()) {
             let order = order::dependents_first(&self.nodes).map_err(GraphError::Cycle)?;
             self.nodes.ranks = order::ranks(&self.nodes.wiring, &order, &self.costs);
         }
-        (self.has_changed, self.has_run) = (false, true);
-        run::run(&self.nodes, roots, self.keeps_going)
+        // That check leaves out the nodes that have succeeded.
+        (self.has_changed, self.has_run) = (self.has_changed && !is_whole, true);
+        run::run(&self.nodes, &self.transients, &self.settings, roots)?;
+        self.transients.clear();
+        Ok(())
     }
 
     /// What a node returned in the last run, if it succeeded and that has not been taken.

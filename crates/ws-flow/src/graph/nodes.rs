@@ -28,6 +28,8 @@ pub(super) struct Nodes<'env, E> {
     progress: Vec<Progress>,
     /// Higher where a costlier path starts. Empty in a graph without costs.
     pub(super) ranks: Vec<u32>,
+    /// By node, as far as the last that has one.
+    pub(super) limits: Vec<Option<u32>>,
     pub(super) wiring: Wiring,
     grown: OnceLock<Box<Grown<'env, E>>>,
     /// The owners in the keys of fixed and of grown nodes.
@@ -45,6 +47,11 @@ pub(super) struct GrownNode<'env, E> {
     pub(super) work: BoxedWork<'env, E>,
     pub(super) progress: Progress,
     pub(super) rank: u32,
+    pub(super) limit: Option<u32>,
+    /// The fixed node that it comes from, directly or not.
+    pub(super) origin: u32,
+    /// Whether it was left unfinished by an earlier run, and so is no part of the graph any more.
+    pub(super) is_stale: bool,
 }
 
 /// A link in the list that a node's [`Progress`] heads.
@@ -72,6 +79,7 @@ impl<'env, E> Nodes<'env, E> {
             keeps: Keeps::Nothing,
             progress: Vec::new(),
             ranks: Vec::new(),
+            limits: Vec::new(),
             wiring: Wiring::default(),
             grown: OnceLock::new(),
             graph_id: new_id(),
@@ -120,6 +128,46 @@ impl<'env, E> Nodes<'env, E> {
         if has_run && self.keeps > Keeps::Nothing {
             self.work.iter_mut().flatten().for_each(|work| work.take(None));
         }
+        self.unless_undefined(roots)
+    }
+
+    /// As `restart`, for the nodes that have not succeeded. A node runs again, too, if one of those needs its value
+    /// and that is gone, or if a node that it grew did not succeed.
+    pub(super) fn resume(&mut self, is_kept: impl Fn(u32) -> bool) -> Result<Vec<u32>, String> {
+        let count = self.work.len();
+        self.wiring.tabulate(count);
+        let has_succeeded = |node| self.progress(node).outcome() == Outcome::Succeeded;
+        let unfinished = Vec::from_iter(self.indices().filter(|&node| !has_succeeded(node)));
+        let mut due = Vec::from_iter(unfinished.iter().map(|&node| self.origin(node)));
+        let mut runs = vec![false; count];
+        while let Some(node) = due.pop() {
+            if !mem::replace(&mut runs[node as usize], true)
+                && let Some(work) = self.work(node)
+            {
+                work.inputs(&mut |input| {
+                    let is_there = self.value(input).is_some() || is_kept(self.holder(input));
+                    due.extend((!is_there).then_some(input));
+                });
+            }
+        }
+        for &node in unfinished.iter().filter(|&&node| node as usize >= count) {
+            let grown = self.grown.get_mut().and_then(|grown| grown.nodes.get_mut(node));
+            grown.expect("it was listed").is_stale = true;
+        }
+        let mut pending = vec![0; count];
+        for &(before, after) in self.wiring.edges() {
+            pending[after as usize] += u32::from(runs[before as usize]);
+        }
+        for (node, progress) in self.progress.iter_mut().enumerate() {
+            *progress = if runs[node] { Progress::new(pending[node]) } else { Progress::kept() };
+        }
+        let again = iter::zip(&mut self.work, &runs).filter(|&(_, &runs)| runs);
+        again.filter_map(|(work, _)| work.as_mut()).for_each(|work| work.take(None));
+        let is_root = |&node: &u32| runs[node as usize] && pending[node as usize] == 0;
+        self.unless_undefined((0..self.fixed_count()).filter(is_root).collect())
+    }
+
+    fn unless_undefined(&self, roots: Vec<u32>) -> Result<Vec<u32>, String> {
         match (self.undefined > 0).then(|| self.work.iter().position(Option::is_none)) {
             Some(Some(node)) => Err(self.name(node as u32).to_owned()),
             _ => Ok(roots),
@@ -187,12 +235,16 @@ impl<'env, E> Nodes<'env, E> {
 
 /// Checks of users' handles.
 impl<E> Nodes<'_, E> {
+    pub(super) fn graph_id(&self) -> u32 {
+        self.graph_id
+    }
+
     pub(super) fn is_fixed(&self, key: Key) -> bool {
         key.owner == self.graph_id
     }
 
     pub(super) fn has(&self, key: Key) -> bool {
-        self.is_fixed(key) || key.owner == self.run_id
+        self.is_fixed(key) || key.owner == self.run_id && !self.is_stale(key.index)
     }
 
     #[track_caller]
@@ -229,12 +281,31 @@ impl<'env, E> Nodes<'env, E> {
 
     pub(super) fn indices(&self) -> impl Iterator<Item = u32> {
         let grown = self.grown.get().into_iter().flat_map(|grown| grown.nodes.iter());
-        (0..self.fixed_count()).chain(grown.map(|(index, _)| index))
+        (0..self.fixed_count()).chain(grown.filter(|it| !it.1.is_stale).map(|(index, _)| index))
     }
 
     #[inline(never)]
     fn grown_node(&self, node: u32) -> &GrownNode<'env, E> {
         &self.grown().nodes[node]
+    }
+
+    fn is_stale(&self, node: u32) -> bool {
+        node >= self.fixed_count() && self.grown_node(node).is_stale
+    }
+
+    pub(super) fn origin(&self, node: u32) -> u32 {
+        if node < self.fixed_count() { node } else { self.grown_node(node).origin }
+    }
+
+    pub(super) fn limit(&self, node: u32) -> Option<u32> {
+        match node < self.fixed_count() {
+            true => *self.limits.get(node as usize)?,
+            false => self.grown_node(node).limit,
+        }
+    }
+
+    pub(super) fn is_growing(&self, node: u32) -> bool {
+        self.work(node).is_some_and(Work::is_growing)
     }
 
     pub(super) fn name(&self, node: u32) -> &str {
@@ -299,6 +370,9 @@ impl<'env, E> Nodes<'env, E> {
     /// Both ends of every edge.
     pub(super) fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
         let grown = self.grown.get().into_iter().flat_map(|grown| grown.edges.iter());
-        self.wiring.edges().iter().copied().chain(grown.map(|(_, edge)| (edge.before, edge.after)))
+        let grown = grown.map(|(_, edge)| (edge.before, edge.after));
+        let is_current =
+            |&(before, after): &(u32, u32)| !self.is_stale(before) && !self.is_stale(after);
+        self.wiring.edges().iter().copied().chain(grown.filter(is_current))
     }
 }

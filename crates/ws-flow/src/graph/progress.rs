@@ -62,6 +62,11 @@ impl Progress {
         Self { pending: AtomicU32::new(pending), dependents: AtomicU32::new(NONE) }
     }
 
+    /// For a node that succeeded in an earlier run. It has fewer prerequisites than this, so none will start it.
+    pub(super) fn kept() -> Self {
+        Self { pending: AtomicU32::new(u32::MAX), dependents: AtomicU32::new(SUCCEEDED) }
+    }
+
     #[inline]
     pub(super) fn pending(&self) -> u32 {
         // Relaxed: it is a hint.

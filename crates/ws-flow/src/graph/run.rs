@@ -1,48 +1,78 @@
 //! One run of a graph: a scope, and what its tasks share.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ws_forkjoin::{
-    JoinError, Scope, attempt, in_current_pool, is_cancelled, scope, with_current_scheduler,
+    Context, JoinError, Scope, Token, attempt, in_current_pool, is_cancelled, scope,
+    with_current_scheduler, with_own_token,
 };
 use ws_sync::Mutex;
 
+use super::limits::Permits;
 use super::nodes::Nodes;
 use super::queue::Entry;
 use super::ready::{Ready, Taker, lane_count};
 use super::runner::Runner;
+use super::transients::Transients;
 use super::watch::Watch;
 use super::{Failure, GraphError, Outcome, order};
 
+type Hook<'env> = Box<dyn Fn(&str, Outcome) + Send + Sync + 'env>;
+
+/// What a graph asks of each of its runs.
+#[derive(Default)]
+pub(super) struct Settings<'env> {
+    pub(super) keeps_going: bool,
+    /// How many nodes each limit allows.
+    pub(super) limits: Vec<usize>,
+    pub(super) on_progress: Option<Hook<'env>>,
+}
+
 pub(super) struct Run<'a, 'env, E> {
     pub(super) nodes: &'a Nodes<'env, E>,
+    pub(super) transients: &'a Transients,
     pub(super) ready: Ready,
+    pub(super) permits: Vec<Permits>,
     pub(super) watch: Option<Watch>,
-    keeps_going: bool,
+    settings: &'a Settings<'env>,
+    /// A failure cancels the run's own token, which is how the running nodes hear of it.
+    token: &'a Arc<Token>,
+    callers_token: Option<Arc<Token>>,
     /// Relaxed, both: they publish nothing, and the scope's end orders the last reading.
     is_stopped: AtomicBool,
     is_cancelled: AtomicBool,
     failures: Mutex<Vec<Failure<E>>>,
 }
 
-pub(super) fn run<E: Send>(
-    nodes: &Nodes<'_, E>,
+pub(super) fn run<'env, E: Send>(
+    nodes: &Nodes<'env, E>,
+    transients: &Transients,
+    settings: &Settings<'env>,
     roots: Vec<u32>,
-    keeps_going: bool,
 ) -> Result<(), GraphError<E>> {
     in_current_pool(|| {
-        let run = Run {
-            nodes,
-            ready: Ready::new(lane_count(), !nodes.ranks.is_empty()),
-            watch: Watch::begin(),
-            keeps_going,
-            is_stopped: AtomicBool::new(false),
-            is_cancelled: AtomicBool::new(false),
-            failures: Mutex::default(),
-        };
-        let mut roots = roots.into_iter().map(|root| Entry::new(root, nodes.rank(root))).collect();
-        let ended = attempt(|| scope(|scope| run.work(scope, |taker| taker.next(&mut roots))));
-        run.conclude(ended)
+        let callers_token = Context::with_current(|context| Some(Arc::clone(context?.token())));
+        with_own_token(|token| {
+            let run = Run {
+                nodes,
+                transients,
+                ready: Ready::new(lane_count(), !nodes.ranks.is_empty()),
+                permits: settings.limits.iter().copied().map(Permits::new).collect(),
+                watch: Watch::begin(),
+                settings,
+                token,
+                callers_token,
+                is_stopped: AtomicBool::new(false),
+                is_cancelled: AtomicBool::new(false),
+                failures: Mutex::default(),
+            };
+            let entry = |root| Entry::new(root, nodes.rank(root));
+            let mut roots = roots.into_iter().map(entry).collect();
+            let first = |taker: &mut Taker<'_>| taker.next(&mut roots);
+            let ended = attempt(|| scope(|scope| run.work(scope, first)));
+            run.conclude(ended)
+        })
     })
 }
 
@@ -53,17 +83,17 @@ impl<E: Send> Run<'_, '_, E> {
         scope: &'scope Scope<'scope, '_>,
         first: impl FnOnce(&mut Taker<'_>) -> Option<Entry>,
     ) {
-        if is_cancelled() {
-            self.cancel();
-        }
+        self.heeds_caller();
         if self.is_stopped() {
             return;
         }
         let offer = &|lane| self.offer(scope, lane);
         let _between_nodes = self.watch.as_ref().map(Watch::between_nodes);
-        let mut runner = Runner::new(self, offer);
-        let first = first(&mut runner.taker);
-        runner.work(first);
+        with_own_token(|token| {
+            let mut runner = Runner::new(self, offer, token);
+            let first = first(&mut runner.taker);
+            runner.work(first);
+        });
     }
 
     fn offer<'scope>(&'scope self, scope: &'scope Scope<'scope, '_>, lane: usize) {
@@ -75,6 +105,24 @@ impl<E> Run<'_, '_, E> {
     #[inline]
     pub(super) fn is_stopped(&self) -> bool {
         self.is_stopped.load(Ordering::Relaxed)
+    }
+
+    /// Ends the run if its caller has been cancelled, and says so.
+    #[inline]
+    pub(super) fn heeds_caller(&self) -> bool {
+        let is_cancelled =
+            is_cancelled() && self.callers_token.as_ref().is_some_and(Token::is_cancelled);
+        if is_cancelled {
+            self.cancel();
+        }
+        is_cancelled
+    }
+
+    #[inline]
+    pub(super) fn report(&self, node: u32, outcome: Outcome) {
+        if let Some(hook) = &self.settings.on_progress {
+            hook(self.nodes.name(node), outcome);
+        }
     }
 
     /// Makes a grown edge. Returns whether `before` has succeeded, so that nobody will count it off.
@@ -91,7 +139,14 @@ impl<E> Run<'_, '_, E> {
     /// Ends a node, and skips all that depends on it. None of those can start, for want of this one.
     #[cold]
     fn give_up(&self, node: u32, outcome: Outcome) {
-        let end = |node, outcome| Some((node, self.nodes.progress(node).close(outcome)?));
+        let end = |node, outcome| {
+            // A dependent may have succeeded in the run that this one resumes.
+            let progress =
+                Some(self.nodes.progress(node)).filter(|it| it.outcome() != Outcome::Succeeded);
+            let first_grown = progress?.close(outcome)?;
+            self.report(node, outcome);
+            Some((node, first_grown))
+        };
         let mut ended = Vec::from_iter(end(node, outcome));
         while let Some((node, first_grown)) = ended.pop() {
             let dependents = self.nodes.dependents(node, first_grown);
@@ -101,11 +156,12 @@ impl<E> Run<'_, '_, E> {
 
     #[cold]
     pub(super) fn fail(&self, node: u32, failure: impl FnOnce(String) -> Failure<E>) {
-        if !self.keeps_going {
-            self.is_stopped.store(true, Ordering::Relaxed);
-        }
+        let is_first = !self.settings.keeps_going && !self.is_stopped.swap(true, Ordering::Relaxed);
         let failure = failure(self.nodes.name(node).to_owned());
         self.failures.lock().push(failure);
+        if is_first {
+            self.token.cancel();
+        }
         self.give_up(node, Outcome::Failed);
     }
 

@@ -1,13 +1,14 @@
 //! One task of a run. It runs node after node, until it finds none ready or its time is up.
 
-use ws_forkjoin::{JoinError, attempt, is_cancelled};
+use ws_forkjoin::{JoinError, Token, attempt};
 use ws_sync::clock;
 
 use super::progress::NONE;
 use super::queue::Entry;
 use super::ready::{Offer, Taker};
 use super::run::Run;
-use super::work::Held;
+use super::transients::Shared;
+use super::work::{Held, Work};
 use super::{Failure, Growth, Outcome};
 
 /// A node with more dependents shares them as it goes, so that other threads need not wait for all.
@@ -22,6 +23,8 @@ const NODES_PER_READING: u32 = 16;
 pub(super) struct Runner<'a, 'env, E> {
     run: &'a Run<'a, 'env, E>,
     offer: Offer<'a>,
+    /// It tells whether the last node has heard of a failure, since no other is run after one.
+    token: &'a Token,
     pub(super) taker: Taker<'a>,
     /// The nodes that the last one has made ready.
     released: Vec<Entry>,
@@ -30,8 +33,8 @@ pub(super) struct Runner<'a, 'env, E> {
 }
 
 impl<'a, 'env, E> Runner<'a, 'env, E> {
-    pub(super) fn new(run: &'a Run<'a, 'env, E>, offer: Offer<'a>) -> Self {
-        Self { run, offer, taker: run.ready.here(offer), released: Vec::new(), owed: None }
+    pub(super) fn new(run: &'a Run<'a, 'env, E>, offer: Offer<'a>, token: &'a Token) -> Self {
+        Self { run, offer, token, taker: run.ready.here(offer), released: Vec::new(), owed: None }
     }
 
     pub(super) fn work(mut self, mut next: Option<Entry>) {
@@ -80,7 +83,7 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
 
     #[inline]
     fn step(&mut self, entry: Entry) {
-        let (Run { nodes, watch, .. }, node) = (self.run, entry.node());
+        let (nodes, node) = (self.run.nodes, entry.node());
         let work = nodes.work(node).expect("a run starts only with every node defined");
         if nodes.can_grow()
             && let Held::Other(other) = work.held()
@@ -89,37 +92,67 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             work.shorten(nodes.holder(other));
             return self.succeed(node);
         }
-        let growth = Growth::new(self.run, self.offer, entry.rank());
+        let permits = &self.run.permits;
+        let limit = (!permits.is_empty()).then(|| nodes.limit(node)).flatten();
+        if limit.is_none_or(|limit| permits[limit as usize].take(entry) && !self.run.is_stopped()) {
+            self.call(entry, work);
+            // Only now, so that no node takes the place of one whose failure is not yet known.
+            if let Some(limit) = limit {
+                self.released.extend(permits[limit as usize].give_back());
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn call(&mut self, entry: Entry, work: &dyn Work<'env, E>) {
+        let (Run { nodes, transients, watch, .. }, node) = (self.run, entry.node());
+        let lent = if transients.is_empty() { Vec::new() } else { self.borrow_inputs(work) };
+        let growth = Growth::new(self.run, self.offer, entry, &lent);
         let call = || attempt(|| work.call(&growth));
         let result = match watch {
             None => call(),
             Some(watch) => watch.around(node, nodes.name(node), call),
         };
-        let is_cancelled = is_cancelled();
-        if is_cancelled {
-            self.run.cancel();
-        }
+        drop(lent);
+        let has_heard_of_failure = self.run.is_stopped() && self.token.was_told();
+        let is_cancelled = self.run.heeds_caller();
         match result {
-            Ok(Err(error)) => self.run.fail(node, |node| Failure::Error { node, error }),
             Err(JoinError::Panicked(panic)) => {
                 self.run.fail(node, |node| Failure::Panic { node, panic });
             }
-            // It may have seen the cancellation and returned half a result.
-            _ if is_cancelled => {}
-            Ok(Ok(None)) => self.succeed(node),
-            Ok(Ok(Some(other))) => {
+            Ok(Err(error)) if is_cancelled || !has_heard_of_failure => {
+                self.run.fail(node, |node| Failure::Error { node, error });
+            }
+            // It may have returned half a result, or an error that says only that it has stopped.
+            _ if is_cancelled || has_heard_of_failure => {}
+            Ok(Ok(stands_for)) => {
+                if !transients.is_empty() {
+                    transients.release(nodes, node, stands_for);
+                }
+                let Some(other) = stands_for else { return self.succeed(node) };
                 nodes.progress(node).wait_again();
                 if self.run.depend(other, node) {
                     self.released.push(entry);
                 }
             }
-            Err(_) => self.run.cancel(),
+            _ => self.run.cancel(),
         }
+    }
+
+    #[inline(never)]
+    fn borrow_inputs(&self, work: &dyn Work<'env, E>) -> Vec<(u32, Shared)> {
+        let (Run { nodes, transients, .. }, mut lent) = (self.run, Vec::new());
+        work.inputs(&mut |it| {
+            lent.extend(transients.get(nodes.holder(it)).map(|value| (it, value)))
+        });
+        lent.sort_unstable_by_key(|lent| lent.0);
+        lent
     }
 
     #[inline(always)]
     fn succeed(&mut self, node: u32) {
         let nodes = self.run.nodes;
+        self.run.report(node, Outcome::Succeeded);
         if nodes.can_grow() {
             let first_grown = nodes.progress(node).close(Outcome::Succeeded).unwrap_or(NONE);
             nodes.grown_dependents(first_grown).for_each(|after| self.follow(node, after));

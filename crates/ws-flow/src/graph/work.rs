@@ -1,8 +1,8 @@
 //! A node's closure and value, behind one trait object.
 
 use std::any::{Any, TypeId};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use ws_sync::Mutex;
 
@@ -33,6 +33,13 @@ pub(super) trait Work<'env, E>: Send + Sync {
 
     fn held(&self) -> Held<'_>;
 
+    /// Visits the nodes whose values it takes.
+    fn inputs(&self, visit: &mut dyn FnMut(u32));
+
+    fn is_growing(&self) -> bool {
+        false
+    }
+
     /// Points a node that stands for another straight at the one with the value, so that a long
     /// line of them is not walked.
     fn shorten(&self, _holder: u32) {}
@@ -56,12 +63,14 @@ pub(super) fn growing<'env, E, I: Inputs, T>(
     inputs: I,
     mut work: impl FnMut(I::Values<'_>, &Growth<'_, 'env, E>) -> Result<Node<T>, E> + Send + 'env,
 ) -> (BoxedWork<'env, E>, Keeps) {
-    let work = move |growth: &Growth<'_, 'env, E>| {
-        let nodes = growth.nodes();
-        let other = work(inputs.values(&|index| nodes.value(index)), growth)?;
-        Ok(nodes.check(other.key()))
+    let work = move |inputs: &I, growth: &Growth<'_, 'env, E>| {
+        let other = work(inputs.values(&|index| growth.value(index)), growth)?;
+        Ok(growth.nodes().check(other.key()))
     };
-    (Box::new(Growing { work: Mutex::new(work), other: AtomicU32::new(NONE) }), Keeps::Other)
+    (
+        Box::new(Growing { inputs, work: Mutex::new(work), other: AtomicU32::new(NONE) }),
+        Keeps::Other,
+    )
 }
 
 /// Where a node's value is kept.
@@ -117,13 +126,21 @@ impl<'env, E, I, F, T, S> Work<'env, E> for Plain<I, F, S>
 where
     I: Inputs,
     F: FnMut(I::Values<'_>) -> Result<T, E> + Send,
+    T: Send + Sync + 'static,
     S: Slot<T>,
 {
     fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E> {
-        let nodes = growth.nodes();
-        let value = self.work.lock()(self.inputs.values(&|index| nodes.value(index)))?;
-        self.value.put(value);
+        let value = self.work.lock()(self.inputs.values(&|index| growth.value(index)))?;
+        if size_of::<S>() > 0 && growth.is_transient() {
+            growth.keep_transient(Arc::new(value));
+        } else {
+            self.value.put(value);
+        }
         Ok(None)
+    }
+
+    fn inputs(&self, visit: &mut dyn FnMut(u32)) {
+        self.inputs.for_each(&mut |key| visit(key.index));
     }
 
     fn held(&self) -> Held<'_> {
@@ -135,19 +152,20 @@ where
     }
 }
 
-struct Growing<F> {
+struct Growing<I, F> {
+    inputs: I,
     /// Never contended: it lets the one thread that runs the node call an `FnMut`.
     work: Mutex<F>,
     /// Relaxed: the node's `Progress` orders it.
     other: AtomicU32,
 }
 
-impl<'env, E, F> Work<'env, E> for Growing<F>
+impl<'env, E, I: Inputs, F> Work<'env, E> for Growing<I, F>
 where
-    F: FnMut(&Growth<'_, 'env, E>) -> Result<u32, E> + Send,
+    F: FnMut(&I, &Growth<'_, 'env, E>) -> Result<u32, E> + Send,
 {
     fn call(&self, growth: &Growth<'_, 'env, E>) -> Result<Option<u32>, E> {
-        let other = self.work.lock()(growth)?;
+        let other = self.work.lock()(&self.inputs, growth)?;
         self.other.store(other, Ordering::Relaxed);
         Ok(Some(other))
     }
@@ -157,6 +175,14 @@ where
             NONE => Held::Nothing,
             other => Held::Other(other),
         }
+    }
+
+    fn inputs(&self, visit: &mut dyn FnMut(u32)) {
+        self.inputs.for_each(&mut |key| visit(key.index));
+    }
+
+    fn is_growing(&self) -> bool {
+        true
     }
 
     fn shorten(&self, holder: u32) {

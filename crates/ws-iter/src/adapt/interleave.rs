@@ -115,11 +115,10 @@ impl<I: ParallelIterator<Item: Clone>> ParallelIterator for Intersperse<I> {
     fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let separator = &self.separator;
         let mut own = (mem::take(acc), false);
-        self.base.drive_sink(
-            &Separating { separator, sink, anywhere: at.with_quick(0) },
-            &mut own,
-            at,
-        );
+        // A stretch must not be used before the separator that its merge puts in front of it.
+        let run = at.nested_in(None);
+        let anywhere = if K::IN_ORDER { run.whole() } else { at.with_quick(0) };
+        self.base.drive_sink(&Separating { separator, sink, anywhere }, &mut own, at);
         *acc = own.0;
     }
 }
@@ -155,6 +154,7 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
     /// The sink's, and whether the stretch has had an item.
     type Acc = (K::Acc, bool);
     in_front_of!(K at sink);
+    const IN_ORDER: bool = K::IN_ORDER;
 
     #[inline(always)]
     fn grouping() -> Grouping {
@@ -169,6 +169,7 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
             (first, acc.1) = (Some(item), true);
         }
         let others = items.flat_map(preceded_by(self.separator.maker()));
+        let at = if K::IN_ORDER { self.anywhere } else { at };
         self.sink.feed(&mut acc.0, first.into_iter().chain(others), at);
     }
 

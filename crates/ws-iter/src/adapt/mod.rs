@@ -8,6 +8,7 @@ mod chain;
 pub(crate) mod chunks;
 mod flat_map;
 pub(crate) mod flat_map_iter;
+pub(crate) mod fuse;
 mod interleave;
 pub(crate) mod limit;
 mod partials;

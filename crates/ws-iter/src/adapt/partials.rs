@@ -22,6 +22,8 @@ impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<
     drive_unindexed!();
 
     fn drive_sink<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        let run = at.nested_in(None);
+        let at = if K::IN_ORDER { run.whole() } else { at };
         let folding = Folding { fold: &self.fold, sink, anywhere: at.with_quick(0) };
         let mut stretches = Stretches::default();
         mem::swap(acc, &mut stretches.closed);

@@ -174,7 +174,7 @@ pub(crate) fn both<T, K: Sink<T>>(
     let is_quick = !is_fixed && total.is_some_and(|total| total <= at.quick);
     // A search puts every thread on the left, if that has an item for each.
     let fills_pool = || is_fixed || lens[0].is_none_or(|len| len >= current_parallelism());
-    if is_quick || K::ORDER.is_search() && fills_pool() {
+    if K::IN_ORDER || is_quick || K::ORDER.is_search() && fills_pool() {
         left(acc);
         return right(acc);
     }

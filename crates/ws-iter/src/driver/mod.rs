@@ -59,6 +59,20 @@ where
     S: Source,
     K: Sink<S::Item>,
 {
+    if const { K::IN_ORDER } {
+        crate::pipeline::of_source(source, sink, acc, at);
+    } else {
+        drive_in_parts(source, sink, acc, at);
+    }
+}
+
+#[inline]
+fn drive_in_parts<S: Source, K: Sink<S::Item>>(
+    source: S,
+    sink: &K,
+    acc: &mut K::Acc,
+    at: Place<'_>,
+) {
     let (len, limits) = (source.len(), source.limits(Key));
     assert!(len <= at.positions().len(), "{MISCOUNTED}");
     if len == 0 {

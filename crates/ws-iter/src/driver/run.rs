@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use ws_forkjoin::is_cancelled;
 
 use super::{Plan, Start, Stop};
+use crate::pipeline::Turn;
 
 /// One pass over a source.
-#[derive(Debug)]
 pub(crate) struct Run<'a> {
     plan: Plan,
     /// Blocks that end at or before this position are skipped.
@@ -23,13 +23,19 @@ pub(crate) struct Run<'a> {
     outermost: Option<(&'a Run<'a>, usize)>,
     /// Whether this run or one inside it has been cut. Until then, no outer place need be looked at.
     was_cut: AtomicBool,
+    /// In a pipeline, if its items all go to one accumulator: says when those before that have been used.
+    turn: Option<&'a Turn<'a>>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     #[inline]
     pub(crate) fn new(plan: Plan) -> Self {
         let [floor, cutoff] = [0, usize::MAX].map(AtomicUsize::new);
-        Run { plan, floor, cutoff, outer: None, outermost: None, was_cut: false.into() }
+        Run { plan, floor, cutoff, outer: None, outermost: None, was_cut: false.into(), turn: None }
+    }
+
+    pub(crate) fn in_turn(self, turn: &'a Turn<'a>) -> Self {
+        Run { turn: Some(turn), ..self }
     }
 
     /// All of its positions.
@@ -68,7 +74,7 @@ pub(crate) struct Gate<'a> {
 }
 
 /// Adjacent positions of a run: those of a block, or those that a stream may use.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct Place<'a> {
     run: &'a Run<'a>,
     gate: Option<&'a Gate<'a>>,
@@ -79,6 +85,12 @@ pub struct Place<'a> {
     pub(crate) accumulator: Start,
     /// How many leaves the streams around a stream at this place have together, as far as it can count.
     pub(super) outer_leaves: u8,
+}
+
+impl std::fmt::Debug for Place<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.positions().fmt(f)
+    }
 }
 
 impl<'a> Place<'a> {
@@ -196,7 +208,23 @@ impl<'a> Place<'a> {
     #[inline]
     pub(crate) fn nested(self, plan: Plan) -> Run<'a> {
         let outermost = Some(self.in_outermost());
-        Run { outer: Some(self), outermost, ..Run::new(plan.and(self.run.plan)) }
+        Run {
+            outer: Some(self),
+            outermost,
+            turn: self.run.turn,
+            ..Run::new(plan.and(self.run.plan))
+        }
+    }
+
+    /// As `nested`, with another turn. Whatever gives a pipeline's sink several accumulators must hide the turn.
+    #[inline]
+    pub(crate) fn nested_in(self, turn: Option<&'a Turn<'a>>) -> Run<'a> {
+        Run { turn, ..self.nested(Plan::ADAPTIVE) }
+    }
+
+    #[inline]
+    pub(crate) fn turn(self) -> Option<Turn<'a>> {
+        self.run.turn.copied()
     }
 
     /// Runs `work`, and stops every other thread if it unwinds.
@@ -213,6 +241,11 @@ impl<'a> Place<'a> {
             Stop::All if self.run.plan.deterministic => Stop::Later,
             stop => stop,
         });
+    }
+
+    /// Ends the stream on every thread, even a deterministic one.
+    pub(crate) fn stop_all(self) {
+        self.cut(Stop::All);
     }
 
     #[cold]

@@ -22,6 +22,9 @@ pub trait Sink<T>: Sync {
     /// Whether it puts each item at its position, and so needs places of the outermost run.
     const IS_IN_PLACE: bool = false;
 
+    /// Whether it uses the items one after another, so that the stream is run as a [pipeline](crate::pipeline).
+    const IN_ORDER: bool = false;
+
     /// Whether its place has a gate that may close.
     const GATED: bool = false;
 
@@ -43,6 +46,9 @@ pub trait Sink<T>: Sync {
 
     /// Moves the stretch that follows `left` into it.
     fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc);
+
+    /// For a sink that is [`IN_ORDER`](Self::IN_ORDER): all items before those of `acc` have been used.
+    fn catch_up(&self, _acc: &mut Self::Acc) {}
 
     /// Which items `acc` has made needless, if any. Those that follow it always are.
     fn stop(&self, _acc: &Self::Acc) -> Option<Stop> {
@@ -71,6 +77,11 @@ macro_rules! in_front_of {
 macro_rules! accumulator_of {
     ($K:ident at $field:tt) => {
         type Acc = $K::Acc;
+        const IN_ORDER: bool = $K::IN_ORDER;
+
+        fn catch_up(&self, acc: &mut $K::Acc) {
+            self.$field.catch_up(acc);
+        }
 
         fn merge(&self, left: &mut $K::Acc, right: &mut $K::Acc) {
             self.$field.merge(left, right);

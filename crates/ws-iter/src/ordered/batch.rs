@@ -1,17 +1,18 @@
 //! Adjacent items that one task maps.
 
-use std::any::Any;
 use std::ops::AddAssign;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 use std::{mem, vec};
 
-use ws_forkjoin::{Cancelled, HeldPanic, JoinError, JoinHandle, ScopedJoinHandle, TaskState};
-use ws_sync::{Mutex, clock, spin_loop};
+use ws_forkjoin::{HeldPanic, JoinHandle, ScopedJoinHandle, TaskState};
+use ws_sync::{Mutex, clock};
 
 /// The clock costs as much as a cheap item, so a task reads it once for this many.
 const ITEMS_PER_READING: usize = 8;
+/// A task that has taken this long has met slow items, and leaves the rest to be shared out.
+const HOLD_UP: Duration = Duration::from_millis(1);
 
 /// Some items, and how long they took.
 #[derive(Clone, Copy, Debug, Default)]
@@ -45,8 +46,6 @@ pub(super) struct Tray<T, R>(Mutex<Contents<T, R>>);
 struct Contents<T, R> {
     items: vec::IntoIter<T>,
     results: Vec<R>,
-    /// When the task is to leave the rest of the items.
-    deadline: Option<Duration>,
 }
 
 impl<T, R> Tray<T, R> {
@@ -59,8 +58,7 @@ impl<T, R> Tray<T, R> {
             items += 1;
             let mut contents = self.0.lock();
             contents.results.push(result);
-            let is_late = items % ITEMS_PER_READING == 1
-                && contents.deadline.is_some_and(|deadline| clock::now() > deadline);
+            let is_late = items % ITEMS_PER_READING == 1 && clock::now() > start + HOLD_UP;
             next = if is_late { None } else { contents.items.next() };
         }
         Timing { items, time: clock::now().saturating_sub(start) }
@@ -81,7 +79,7 @@ impl<T, R, H: Task> Batch<T, R, H> {
     pub(super) fn start(items: Vec<T>, fork: impl Fn(Arc<Tray<T, R>>) -> H) -> Self {
         let len = items.len();
         let (items, results) = (items.into_iter(), Vec::with_capacity(len));
-        let tray = Arc::new(Tray(Mutex::new(Contents { items, results, deadline: None })));
+        let tray = Arc::new(Tray(Mutex::new(Contents { items, results })));
         Batch { task: Some(fork(Arc::clone(&tray))), tray, len, outcome: Ok(Timing::default()) }
     }
 
@@ -98,36 +96,10 @@ impl<T, R, H: Task> Batch<T, R, H> {
     }
 
     /// Waits for the task, and runs it if nobody has begun to. A panic is kept for its turn.
-    pub(super) fn join(&mut self) -> Timing {
+    pub(super) fn join(&mut self) {
         if let Some(task) = self.task.take() {
             self.outcome = catch_unwind(AssertUnwindSafe(|| task.join())).map_err(HeldPanic::new);
         }
-        self.outcome.as_ref().copied().unwrap_or_default()
-    }
-
-    /// As `join`, but the task leaves the rest of the items soon after `limit`.
-    pub(super) fn join_for(&mut self, limit: Duration) {
-        self.tray.0.lock().deadline = Some(clock::now() + limit);
-        self.join();
-    }
-
-    /// Returns whether the task ends within `limit`.
-    pub(super) fn spin_for(&self, limit: Duration) -> bool {
-        let end = clock::ticks() + limit.as_nanos() as u64;
-        while !self.is_finished() && clock::ticks() < end {
-            spin_loop();
-        }
-        self.is_finished()
-    }
-
-    /// As `spin_for`, but another thread has this one's turn meanwhile.
-    pub(super) fn sleep_for(&mut self, limit: Duration) -> bool {
-        match self.task.take().map(|task| task.join_timeout(limit)) {
-            Some(Ok(outcome)) => self.outcome = outcome.map_err(payload).map_err(HeldPanic::new),
-            Some(Err(task)) => self.task = Some(task),
-            None => {}
-        }
-        self.task.is_none()
     }
 
     pub(super) fn has_items(&self) -> bool {
@@ -163,18 +135,9 @@ impl<T, R, H: Task> Drop for Batch<T, R, H> {
     }
 }
 
-/// What `join` would have unwound with. Only a `cancellation_point` in the closure cancels the task.
-fn payload(error: JoinError) -> Box<dyn Any + Send> {
-    match error {
-        JoinError::Panicked(panic) => panic.into_payload(),
-        _ => Box::new(Cancelled),
-    }
-}
-
 /// Either kind of handle.
 pub(super) trait Task: Sized {
     fn join(self) -> Timing;
-    fn join_timeout(self, limit: Duration) -> Result<Result<Timing, JoinError>, Self>;
     fn state(&self) -> TaskState;
     fn is_finished(&self) -> bool;
     fn cancel(&self);
@@ -185,10 +148,6 @@ macro_rules! impl_task {
         impl Task for $handle {
             fn join(self) -> Timing {
                 self.join()
-            }
-
-            fn join_timeout(self, limit: Duration) -> Result<Result<Timing, JoinError>, Self> {
-                self.join_timeout(limit)
             }
 
             fn state(&self) -> TaskState {

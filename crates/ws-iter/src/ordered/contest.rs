@@ -52,8 +52,7 @@ impl Contest {
         }
     }
 
-    /// Begins the next round, and returns the end of the last.
-    pub(super) fn next_round(&mut self) -> Timing {
+    pub(super) fn next_round(&mut self) {
         let (loss, was_trial) = (self.loss(), self.lead.is_none());
         let last = mem::take(&mut self.stint);
         self.lead = was_trial.then(|| LONGEST_LEAD.min(loss * LEAD_PER_LOSS));
@@ -61,7 +60,6 @@ impl Contest {
         if !has_won_trial {
             (self.is_solo, self.rival) = (!self.is_solo, last);
         }
-        last
     }
 
     /// How much sooner the other way would have done this stint's items.

@@ -2,7 +2,6 @@
 
 mod batch;
 mod contest;
-mod pace;
 mod window;
 
 use std::iter;
@@ -11,7 +10,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ws_forkjoin::{Scope, fork};
 
 use batch::{Task, Tray};
-use pace::Pace;
 use window::Window;
 
 /// Provides `par_map_ordered` on iterators.
@@ -25,9 +23,8 @@ pub trait ParallelMapOrdered: Iterator + Sized {
     /// Cheap items are mapped in batches, for which the window should hold 1,000 or more, or by the
     /// caller of `next` if that proves quicker. So `f` must not wait for a later item.
     ///
-    /// The source may wait for input. Nothing is read ahead until `f` has worked for a few
-    /// milliseconds, nor for a while after each wait. Beyond that, the results of items that were
-    /// read ahead are yielded when the wait ends, so the source must not wait for the consumer.
+    /// No result is yielded while the source waits for input. For such a source, use `par_bridge` and
+    /// [`for_each_ordered`](crate::ParallelIterator::for_each_ordered).
     ///
     /// Tasks go to the pool that is current at each `next`, so consume it inside `invoke`.
     ///
@@ -82,12 +79,11 @@ fn in_order<T, R, F: Fn(T) -> R, H: Task>(
     fork: impl Fn(Arc<Tray<T, R>>, Arc<F>) -> H,
 ) -> impl Iterator<Item = R> {
     assert!(window > 0, "the window must hold at least 1 item");
-    let pace = Pace::new(window, source.size_hint().1.is_none());
     let here = Arc::new(f);
     let there = Arc::clone(&here);
     let (map, fork) = (move |item| here(item), move |tray| fork(tray, Arc::clone(&there)));
     // Never locked: the box and the mutex make the iterator `Unpin` and `Sync` for any items.
-    let mut window = Box::new(Mutex::new(Window::new(window, pace, map, fork)));
+    let mut window = Box::new(Mutex::new(Window::new(window, map, fork)));
     iter::from_fn(move || {
         window.get_mut().unwrap_or_else(PoisonError::into_inner).next(&mut source)
     })

@@ -11,7 +11,9 @@ use std::marker::PhantomData;
 use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer};
 use crate::driver::{self, Attendance, Place, Plan, Sink, deliver};
 use crate::sealed::Key;
-use crate::{ParallelIterator, Source};
+use crate::{
+    FromParallelIterator, IndexedParallelIterator, IntoParallelIterator, ParallelIterator, Source,
+};
 
 /// `drive_sink` for a stream that has `drive_unindexed`.
 pub(crate) fn drive<I, K>(stream: I, sink: &K, acc: &mut K::Acc, at: Place<'_>)
@@ -19,11 +21,13 @@ where
     I: ParallelIterator,
     K: Sink<I::Item>,
 {
-    let run = at.nested(Plan::ADAPTIVE);
-    let positions = stream.opt_len().map(|len| at.split_at(len)[0]);
+    let run = at.nested_in(None);
+    let positions = stream.opt_len().filter(|_| !K::IN_ORDER).map(|len| at.split_at(len)[0]);
     let consumer =
         SinkConsumer::new(Target(sink, PhantomData), positions, run.whole().with_quick(at.quick));
-    sink.merge(acc, &mut stream.drive_unindexed(consumer));
+    let whole = Cell::new(K::IN_ORDER.then_some((&mut *acc, at)));
+    let mut result = stream.drive_unindexed(SinkConsumer { whole, ..consumer });
+    sink.merge(acc, &mut result);
 }
 
 /// A sink of `T`s.
@@ -42,7 +46,9 @@ impl<T, K: Sink<T>> Reducer<K::Acc> for Target<'_, K, T> {
     }
 }
 
-struct SinkConsumer<'a, K, T> {
+struct SinkConsumer<'a, K: Sink<T>, T> {
+    /// A pipeline goes on with its accumulator and its turn, until the consumer is cut.
+    whole: Cell<Option<(&'a mut K::Acc, Place<'a>)>>,
     target: Target<'a, K, T>,
     /// A position for each item, while the stream keeps count of them.
     positions: Cell<Option<Place<'a>>>,
@@ -52,7 +58,7 @@ struct SinkConsumer<'a, K, T> {
 
 impl<'a, T, K: Sink<T>> SinkConsumer<'a, K, T> {
     fn new(target: Target<'a, K, T>, positions: Option<Place<'a>>, rank: Place<'a>) -> Self {
-        SinkConsumer { target, positions: positions.into(), rank: rank.into() }
+        SinkConsumer { whole: None.into(), target, positions: positions.into(), rank: rank.into() }
     }
 
     fn place(&self) -> Place<'a> {
@@ -61,6 +67,7 @@ impl<'a, T, K: Sink<T>> SinkConsumer<'a, K, T> {
 
     /// Keeps the later half of the rank, and returns the earlier. The last position is shared.
     fn split_rank(&self) -> Place<'a> {
+        self.whole.set(None);
         let rank = self.rank.get();
         let [earlier, later] = rank.split_at(rank.positions().len().div_ceil(2));
         self.rank.set(if later.positions().is_empty() { rank } else { later });
@@ -74,6 +81,10 @@ impl<'a, T, K: Sink<T>> SinkConsumer<'a, K, T> {
         drive: impl FnOnce(&K, &mut K::Acc, Place<'_>),
     ) -> K::Acc {
         let (rank, mut acc) = (self.rank.get(), K::Acc::default());
+        if let Some((whole, at)) = self.whole.take() {
+            drive(self.target.0, whole, at.nested(plan).whole());
+            return acc;
+        }
         let run = rank.nested(plan);
         let fits = |at: &Place<'_>| len.is_some_and(|len| len <= at.positions().len());
         let at = self.positions.get().filter(fits).unwrap_or(run.whole().with_quick(rank.quick));
@@ -125,6 +136,10 @@ impl<T: Send, K: Sink<T>> UnindexedConsumer<T> for SinkConsumer<'_, K, T> {
     }
 
     fn take_stream<S: ParallelIterator<Item = T>>(self, stream: S, _: Key) -> K::Acc {
+        if const { K::IS_IN_PLACE } && stream.opt_len().is_none() {
+            // Whoever passed this consumer on knows the length, but the stream cannot give positions.
+            return Vec::from_par_iter(stream).into_par_iter().drive(self);
+        }
         self.run((stream.opt_len(), S::PLAN), |sink, acc, at| stream.drive_sink(sink, acc, at))
     }
 }
@@ -165,7 +180,7 @@ impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
             let mut count = 0;
             deliver(sink, &mut self.acc, items.map(counting(&mut count)), at);
             self.at = at.split_at(count)[1];
-        } else if const { K::ORDER.is_search() } {
+        } else if const { K::ORDER.is_search() || K::GATED } {
             // A part may be endless, and the sink's own checks see only the outermost run.
             deliver(sink, &mut self.acc, items.take_while(|_| !at.is_skipped()), at);
         } else {

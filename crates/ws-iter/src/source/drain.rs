@@ -75,12 +75,12 @@ impl<'a, T: Send> ParallelDrainRange for &'a mut VecDeque<T> {
     }
 }
 
-impl ParallelDrainRange for &mut String {
-    type Iter = DrainedText;
+impl<'a> ParallelDrainRange for &'a mut String {
+    type Iter = crate::names::string::Drain<'a>;
     type Item = char;
 
-    fn par_drain<R: RangeBounds<usize>>(self, range: R) -> DrainedText {
-        DrainedText(self.drain(range).as_str().to_owned())
+    fn par_drain<R: RangeBounds<usize>>(self, range: R) -> Self::Iter {
+        Self::Iter::new(DrainedText(self.drain(range).as_str().to_owned()))
     }
 }
 

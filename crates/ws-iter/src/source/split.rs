@@ -5,9 +5,9 @@ use std::{fmt, iter};
 use ws_forkjoin::current_parallelism;
 
 use super::tree::{DEEPEST_OFFER, DETERMINISTIC_DEPTH};
-use crate::ParallelIterator;
 use crate::driver::{Place, Sink, deliver, in_current_pool, in_order};
 use crate::plumbing::drive_unindexed;
+use crate::{ParallelIterator, pipeline};
 
 /// How often a thread's share is halved, and each stolen part.
 const SPLITS_PER_THREAD: usize = 2;
@@ -55,6 +55,9 @@ impl<D: Send, S: Fn(D) -> (D, Option<D>) + Send + Sync> ParallelIterator for Spl
 
     fn drive_sink<K: Sink<D>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let Split { data, splitter } = self;
+        if const { K::IN_ORDER } {
+            return pipeline::of_iterator(in_sequence(data, splitter), sink, acc, at);
+        }
         in_current_pool(|| {
             let until = match current_parallelism() {
                 _ if at.plan().deterministic => DETERMINISTIC_DEPTH,
@@ -64,6 +67,21 @@ impl<D: Send, S: Fn(D) -> (D, Option<D>) + Send + Sync> ParallelIterator for Spl
             divide(data, &splitter, (sink, acc, at.with_quick(0)), 0..until);
         });
     }
+}
+
+/// The parts one after another.
+fn in_sequence<D>(data: D, splitter: impl Fn(D) -> (D, Option<D>)) -> impl Iterator<Item = D> {
+    let mut later = vec![(data, 0)];
+    iter::from_fn(move || {
+        let (mut data, depth) = later.pop()?;
+        for depth in depth + 1..=DETERMINISTIC_DEPTH {
+            let far;
+            (data, far) = splitter(data);
+            let Some(far) = far else { break };
+            later.push((far, depth));
+        }
+        Some(data)
+    })
 }
 
 /// Cuts `data` once for each of the `depths`.

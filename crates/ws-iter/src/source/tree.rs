@@ -8,7 +8,7 @@ use crate::driver::{
     Grouping, MAX_BLOCK, Pace, Place, Sink, attending, deliver, in_current_pool, in_order,
 };
 use crate::plumbing::drive_unindexed;
-use crate::{ParallelIterator, WalkTreePostfix, WalkTreePrefix};
+use crate::{ParallelIterator, WalkTreePostfix, WalkTreePrefix, pipeline};
 
 /// Offers nest no deeper than this, so that a tree of any depth needs little stack.
 pub(super) const DEEPEST_OFFER: usize = 128;
@@ -83,6 +83,9 @@ where
 
     fn drive_sink<K: Sink<S>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         let WalkTree { root, children_of, order } = self;
+        if const { K::IN_ORDER } {
+            return pipeline::of_iterator(in_sequence(root, children_of, order), sink, acc, at);
+        }
         // A tree has no length to fix its leaves by, so it is cut at fixed depths only where that is asked
         // for, or where the blocks would otherwise be all that varies.
         let is_fixed = K::grouping().is_fixed(at)
@@ -91,6 +94,29 @@ where
         let walk = Walk { children_of, order, is_fixed, sink };
         in_current_pool(|| walk.begin(vec![Step::Expand(root)], acc, at.with_quick(0), 0));
     }
+}
+
+/// The nodes one after another.
+fn in_sequence<S, I: IntoIterator<Item = S>>(
+    root: S,
+    children_of: impl Fn(&S) -> I,
+    order: Visit,
+) -> impl Iterator<Item = S> {
+    let mut steps = vec![Step::Expand(root)];
+    iter::from_fn(move || {
+        loop {
+            let (node, first) = match steps.pop()? {
+                Step::Yield(node) => return Some(node),
+                Step::Expand(node) => (node, steps.len()),
+            };
+            steps.extend(children_of(&node).into_iter().map(Step::Expand));
+            steps[first..].reverse();
+            match order {
+                Visit::ParentFirst => return Some(node),
+                Visit::ParentLast => steps.insert(first, Step::Yield(node)),
+            }
+        }
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]

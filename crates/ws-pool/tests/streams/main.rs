@@ -6,6 +6,7 @@ mod edges;
 mod keyed;
 mod ownership;
 mod pieces;
+mod pipelines;
 mod plumbing;
 mod properties;
 mod reach;

@@ -10,7 +10,7 @@ use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::driver::{Attendance, Place, Sink, accumulator_of, attending, deliver, in_current_pool};
 use crate::plumbing::drive_unindexed;
-use crate::{IntoParallelIterator, ParallelIterator};
+use crate::{IntoParallelIterator, ParallelIterator, pipeline};
 use intake::{Appetite, Intake};
 
 /// How many items a deterministic stream reads, and then processes, at a time.
@@ -27,8 +27,8 @@ pub trait ParallelBridge: Iterator<Item: Send> + Send + Sized {
     /// them waits for a later one, so the iterator may wait for input, or itself use the pool. If
     /// the stream stops early, the items that were read and not used are dropped.
     ///
-    /// To keep the order, use
-    /// [`par_map_ordered`](crate::ParallelMapOrdered::par_map_ordered), or add
+    /// To keep the order, end the stream with
+    /// [`for_each_ordered`](ParallelIterator::for_each_ordered), or add
     /// [`deterministic`](ParallelIterator::deterministic), which reads 1,024 items at a time.
     fn par_bridge(self) -> Bridge<Self> {
         Bridge(self)
@@ -74,6 +74,9 @@ impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
     drive_unindexed!();
 
     fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        if const { K::IN_ORDER } {
+            return pipeline::of_iterator(self.0, sink, acc, at);
+        }
         if at.plan().deterministic {
             return self.drive_in_batches(sink, acc, at);
         }

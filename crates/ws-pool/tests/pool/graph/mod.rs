@@ -1,6 +1,7 @@
 //! `Graph`, as a build tool uses it.
 
 mod building;
+mod builds;
 mod failures;
 mod growth;
 mod random;

@@ -25,6 +25,9 @@ fn assert_yields<I: ParallelIterator<Item = u32>>(stream: impl Fn() -> I, expect
     let mut matches = expected.iter().copied().filter(|item| item % 50 == 7);
     assert_eq!(stream().find_first(|item| item % 50 == 7), matches.clone().next());
     assert_eq!(stream().find_last(|item| item % 50 == 7), matches.next_back());
+    let mut written = Vec::new();
+    stream().for_each_ordered(|item| written.push(item));
+    assert_eq!(written, expected);
     assert_eq!(stream().take_any(5).count(), expected.len().min(5));
     assert_eq!(stream().map_init(|| 1, |one, _| *one).sum::<usize>(), expected.len());
 }
@@ -52,6 +55,9 @@ fn a_foreign_adapter_takes_streams_that_know_their_length() {
             || native().map_init(|| 0, |zero, it| it + *zero).chain(listed(items.clone()));
         assert_yields(|| Wrapped(chained()), &twice);
         assert_yields(|| Wrapped(chained()).rev().rev().with_min_len(3), &twice);
+        let spaced = || native().intersperse(0);
+        let claimed = Claiming(spaced(), Some(spaced().len()));
+        assert_eq!(claimed.collect::<Vec<_>>(), spaced().collect::<Vec<_>>());
         let either = || Either::<_, Listed<'_, _>>::Left(native().by_uniform_blocks(100));
         assert_eq!(Wrapped(either()).collect::<Vec<_>>(), items);
         assert!(Wrapped(native()).rev().eq(items.par_iter().rev().copied()));
@@ -81,6 +87,11 @@ fn a_search_or_a_quota_ends_an_endless_stream_across_the_boundary() {
         assert_eq!(foreign().try_for_each(|item| (item != 9999).then_some(())), None);
         assert_eq!(Wrapped(native()).find_first(|&item| item == 9999), Some(9999));
         assert_eq!(Wrapped(native().filter(|_| true)).find_first(|&it| it == 9999), Some(9999));
+        let rare = || Wrapped(native()).filter(|&item| item == 99_999);
+        assert_eq!(rare().take_any(1).count(), 1);
+        let check = |item: u64| _ = (item == 99_999).then(|| fail());
+        assert!(fails(|| foreign().panic_fuse().for_each(check)));
+        assert!(fails(|| Wrapped(native().panic_fuse()).for_each(check)));
         assert_eq!(Wrapped(repeat(1)).take_any(9999).count(), 9999);
     });
 }
@@ -146,11 +157,7 @@ fn a_wrong_length_fails_a_collect_and_drops_each_item_once() {
             assert!(is_refused(Claiming(Wrapped(native()), Some(len))), "{len}");
             assert!(len == 0 || is_refused(Wrapped(lying())), "{len}");
         }
-        // The right length, from streams that would give one position several items.
-        assert!(is_refused(Claiming(
-            native().with_max_len(1).fold(|| None, |_, it| Some(it)),
-            Some(1000)
-        )));
+        // The right length, from a stream that does not cut its consumer at positions.
         assert!(is_refused(Claiming(Wrapped(native().filter(|_| true)), Some(1000))));
         census.assert_each_dropped_once();
     });

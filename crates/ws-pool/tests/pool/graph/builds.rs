@@ -1,0 +1,155 @@
+//! What a build tool needs: limits, stopping at a failure, transient values, resuming and progress.
+
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
+use ws_pool::graph::{GraphError, Outcome};
+use ws_pool::{Graph, blocking, check_cancelled, is_cancelled};
+use ws_testkit::{Drops, Gate, Latch, each_pool, spin_until};
+
+#[test]
+fn a_limit_is_reached_but_never_passed_and_its_waiting_nodes_hold_no_thread() {
+    each_pool(|pool| {
+        let (running, first_three) = (AtomicUsize::new(0), Latch::new(3));
+        let step = |()| {
+            assert!(running.fetch_add(1, SeqCst) < 3);
+            blocking(|| first_three.meet());
+            running.fetch_sub(1, SeqCst);
+            Ok(())
+        };
+        let mut graph = Graph::new();
+        let limit = graph.limit(3);
+        for _ in 0..200 {
+            let node = graph.add("fixed", (), step);
+            graph.set_limit(node, limit);
+        }
+        graph.add_growing("more", (), move |(), growth| {
+            let steps =
+                Vec::from_iter((0..200).map(|_| growth.limited(limit).add("grown", (), step)));
+            Ok(growth.add("all", steps, |_| Ok(())))
+        });
+        pool.invoke(|| graph.run()).unwrap();
+        assert!(graph.outcomes().all(|(_, outcome)| outcome == Outcome::Succeeded));
+        assert!(pool.stats().workers.len() <= pool.parallelism() + 8);
+    });
+}
+
+#[test]
+fn no_node_takes_the_place_of_one_that_failed() {
+    each_pool(|pool| {
+        let started = AtomicUsize::new(0);
+        let mut graph = Graph::<()>::default();
+        let limit = graph.limit(1);
+        for _ in 0..300 {
+            let step =
+                |()| if blocking(|| started.fetch_add(1, SeqCst)) == 9 { Err(()) } else { Ok(()) };
+            let node = graph.add("step", (), step);
+            graph.set_limit(node, limit);
+        }
+        pool.invoke(|| graph.run()).unwrap_err();
+        assert_eq!(started.load(SeqCst), 10);
+    });
+}
+
+#[test]
+fn a_running_node_hears_of_a_failure_only_if_it_asks() {
+    each_pool(|pool| {
+        let (all, has_heard) = (Latch::new(4), Gate::new());
+        let hear = || blocking(|| (all.meet(), spin_until(is_cancelled), has_heard.open()));
+        let mut graph = Graph::new();
+        graph.add("fails", (), |()| Err::<(), _>((blocking(|| all.meet()), "broken".into()).1));
+        graph.add("gives half", (), |()| Ok(hear()));
+        graph.add("gives an error", (), |()| Ok((hear(), check_cancelled()?)));
+        graph.add("never asks", (), |()| Ok(blocking(|| (all.meet(), has_heard.wait()))));
+        let error = pool.invoke(|| (graph.run().unwrap_err(), assert!(!is_cancelled())).0);
+        assert_eq!(error.to_string(), r#""fails" failed: broken"#);
+        let expected =
+            [Outcome::Failed, Outcome::Unfinished, Outcome::Unfinished, Outcome::Succeeded];
+        assert_eq!(Vec::from_iter(graph.outcomes().map(|it| it.1)), expected);
+    });
+}
+
+#[test]
+fn a_chain_of_transient_values_keeps_two_at_a_time() {
+    each_pool(|pool| {
+        let drops = Drops::new();
+        let mut graph = Graph::new();
+        let mut last = graph.add("first", (), |()| Ok(drops.track()));
+        for _ in 0..100 {
+            graph.set_transient(last);
+            last = graph.add("next", last, |_| Ok((assert_eq!(drops.live(), 1), drops.track()).1));
+        }
+        for _ in 0..2 {
+            pool.invoke(|| graph.run()).unwrap();
+            assert!(drops.live() == 1 && graph.value(last).is_some());
+        }
+    });
+}
+
+#[test]
+fn a_transient_value_waits_for_the_nodes_that_may_be_grown() {
+    each_pool(|pool| {
+        let drops = Drops::new();
+        let mut graph = Graph::new();
+        let [read, returned] = [3, 4].map(|n| {
+            graph.add("value", (), {
+                let drops = &drops;
+                move |()| Ok((n, drops.track()))
+            })
+        });
+        [read, returned].into_iter().for_each(|node| graph.set_transient(node));
+        let both = graph.add("both", [read, returned], |_| Ok(()));
+        let late = graph.add_growing("late", both, move |_, growth| {
+            Ok(growth.add("reader", read, |it| Ok(it.0)))
+        });
+        let alias = graph.add_growing("alias", late, move |_, _| Ok(returned));
+        let sum = graph.add("sum", (late, alias), |(late, alias)| Ok(late + alias.0));
+        pool.invoke(|| graph.run()).unwrap();
+        assert_eq!((graph.value(sum), drops.live()), (Some(&7), 0));
+    });
+}
+
+#[test]
+fn resuming_runs_what_did_not_succeed_and_what_that_needs_again() {
+    each_pool(|pool| {
+        let (log, is_mended) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        let ended = || {
+            let mut ended: Vec<String> = std::mem::take(&mut log.lock().unwrap());
+            ended.sort();
+            ended.join(", ")
+        };
+        let flaky = || if is_mended.load(SeqCst) { Ok(10) } else { Err(()) };
+        let mut graph = Graph::<()>::default();
+        graph.keep_going(true);
+        graph.on_progress(|name, outcome| log.lock().unwrap().push(format!("{name} {outcome:?}")));
+        let [a, b, c] = ["a", "b", "c"].map(|name| graph.add(name, (), |()| Ok(1)));
+        graph.set_transient(a);
+        let d = graph.add("d", (a, b), |(a, b)| Ok(a + b + flaky()?));
+        graph.add_edge(c, d);
+        graph.add("e", b, |_| Ok(()));
+        let f = graph.add("f", d, |d| Ok(*d));
+        graph.add_growing("g", (), |(), growth| {
+            growth.add("h", (), |()| flaky());
+            Ok(growth.add("i", (), |()| Ok(())))
+        });
+        assert!(
+            matches!(pool.invoke(|| graph.resume()), Err(GraphError::Failed(it)) if it.len() == 2)
+        );
+        let first = "a Succeeded, b Succeeded, c Succeeded, d Failed, e Succeeded, f Skipped, g Succeeded, h Failed, i Succeeded";
+        assert_eq!(ended(), first);
+
+        assert_eq!((graph.take(b), graph.take(c)), (Some(1), Some(1)));
+        is_mended.store(true, SeqCst);
+        pool.invoke(|| graph.resume()).unwrap();
+        assert_eq!(
+            ended(),
+            "b Succeeded, d Succeeded, f Succeeded, g Succeeded, h Succeeded, i Succeeded"
+        );
+        assert!(
+            graph.value(f) == Some(&12) && graph.outcomes().all(|it| it.1 == Outcome::Succeeded)
+        );
+
+        pool.invoke(|| graph.resume()).unwrap();
+        assert_eq!(ended(), "");
+    });
+}
