@@ -1,7 +1,8 @@
 //! Which processors share a cache or a NUMA node, and a victim policy that steals nearby first.
 //!
 //! Use it through `ws_pool::topology`.
-#![forbid(unsafe_code)]
+#![cfg_attr(not(windows), forbid(unsafe_code))]
+#![cfg_attr(windows, deny(unsafe_code))]
 
 mod error;
 mod policy;

@@ -1,8 +1,9 @@
 use std::io;
+use std::path::Path;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use super::labels;
+use super::{labels, sysfs};
 use crate::Processor;
 
 pub(crate) fn processors() -> io::Result<Vec<Processor>> {
@@ -10,10 +11,9 @@ pub(crate) fn processors() -> io::Result<Vec<Processor>> {
         io::Error::new(errno.kind(), format!("`sched_getaffinity` failed: {errno}"))
     })?;
     let numbers = (0..CpuSet::MAX_CPU).filter(|&number| allowed.is_set(number));
-    labels::label(&labels::read_machine()?, numbers)
+    labels::label(&sysfs::read(Path::new("/sys/devices/system")), numbers)
 }
 
-/// Through the vDSO, where `themis::current_processor` makes a system call.
 pub(crate) fn current_processor() -> Option<usize> {
     Some(sched_getcpu())
 }

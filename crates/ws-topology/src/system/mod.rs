@@ -6,5 +6,9 @@ mod labels;
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(not(any(target_os = "linux", windows)), path = "unsupported.rs")]
 mod platform;
+#[cfg(any(windows, all(test, target_os = "linux")))]
+mod records;
+#[cfg(target_os = "linux")]
+mod sysfs;
 
 pub(crate) use platform::{current_processor, pin, processors, unpin};
