@@ -146,8 +146,11 @@ impl PoolBuilder {
     /// so the hook must not wait for another.
     ///
     /// Guests run tasks too, and do not call it. For state that every task needs, such as a
-    /// floating-point mode, also set [`on_guest_enter`](Self::on_guest_enter) and
+    /// thread-local setting, also set [`on_guest_enter`](Self::on_guest_enter) and
     /// [`on_guest_exit`](Self::on_guest_exit), or turn [`guests`](Self::guests) off.
+    ///
+    /// Do not change the floating-point mode here: running Rust code in any but the default is
+    /// undefined behaviour.
     pub fn on_thread_start(mut self, hook: impl Fn(usize) + Send + Sync + 'static) -> Self {
         self.config.on_thread_start = Some(Box::new(hook));
         self

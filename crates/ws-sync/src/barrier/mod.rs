@@ -25,8 +25,8 @@ pub fn light() {
 
 /// How long after its own fence a thread may call [`assume_stores_arrived`].
 ///
-/// A store reaches the other cores in well under a microsecond, and a thread that is switched out
-/// leaves none behind.
+/// It is a generous guess, and no bound: a store usually reaches the other cores far sooner. A thread
+/// that is switched out leaves none behind.
 pub const STORE_NANOS: u64 = if cfg!(loom) { 0 } else { 100_000 };
 
 /// Lets time stand in for a barrier. No processor promises a bound, so this may decide who is
