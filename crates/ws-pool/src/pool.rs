@@ -24,6 +24,9 @@ use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, St
 /// Dropping it shuts it down, waits for its tasks, and joins its threads. Dropped inside one of its
 /// own tasks, it only shuts down. It waits for what [`schedule`](Self::schedule) has accepted too, and
 /// cancels the tasks that are then still waiting for something outside it. To share a pool, put it in an [`Arc`].
+///
+/// On Windows, a drop in a thread-local's destructor or in `DllMain` also only shuts down, since no
+/// thread can start or end meanwhile.
 pub struct Pool {
     /// Use it through [`Self::scheduler`].
     built: Arc<Scheduler>,

@@ -7,6 +7,7 @@ mod back_off;
 pub mod barrier;
 mod cell;
 pub mod clock;
+mod loader;
 mod mutex;
 mod once_box;
 mod parker;
@@ -16,6 +17,7 @@ mod thread_probe;
 
 pub use back_off::back_off;
 pub use cell::UnsafeCell;
+pub use loader::Loader;
 pub use mutex::{Mutex, MutexGuard};
 pub use once_box::OnceBox;
 pub use parker::Parker;

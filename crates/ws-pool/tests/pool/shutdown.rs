@@ -166,6 +166,27 @@ fn a_drop_drains_the_pool_and_outlasts_its_threads_destructors() {
     });
 }
 
+/// Windows holds its loader lock meanwhile.
+#[test]
+fn a_pool_dropped_by_a_thread_local_drains_and_frees_itself() {
+    thread_local!(static POOL: RefCell<Option<Pool>> = const { RefCell::new(None) });
+    each_builder(&WORKERS, |builder, _| {
+        let (drops, runs) = (Drops::new(), Counter::default());
+        let in_settings = drops.track();
+        let pool = builder.on_thread_stop(move |_| _ = &in_settings).build().unwrap();
+        let owner = with!(runs => POOL.with_borrow_mut(|slot| {
+            // Used after the slot, so that any thread-local of the pool's own is destroyed first.
+            let pool = slot.insert(pool);
+            assert_eq!(pool.invoke(|| fib(10)), 55);
+            (0..10).for_each(|_| pool.execute(runs.adder()).unwrap());
+        }));
+        thread::spawn(owner).join().unwrap();
+        assert!(cfg!(windows) || runs.get() == 10);
+        spin_until(|| drops.live() == 0);
+        assert_eq!(runs.get(), 10);
+    });
+}
+
 #[test]
 fn a_pool_dropped_inside_its_own_task_drains_and_frees_itself() {
     each_builder(&WORKERS, |builder, _| {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ws_sync::Loader;
 use ws_sync::clock::Deadline;
 
 use crate::job::Frame;
@@ -42,14 +43,23 @@ impl Scheduler {
 
     /// Shuts down for a caller that cannot wait. The last thread to leave ends the pool.
     pub fn close_without_waiting(&self) {
+        if Loader::current() == Loader::Exiting {
+            // A killed thread may hold any of the locks that shutting down or freeing the pool takes.
+            return std::mem::forget(self.share());
+        }
         self.lifecycle.detach();
         self.shutdown();
     }
 
-    /// Shuts down, runs what no worker can, and joins the threads. On one of the pool's own threads it only
-    /// shuts down.
+    /// Shuts down, runs what no worker can, and joins the threads. On one of the pool's own threads, or
+    /// under Windows' loader lock, it only shuts down.
     pub fn close(&self) {
-        if Local::is_attached_to(self) || self.threads.include_current() {
+        self.close_under(Loader::current());
+    }
+
+    fn close_under(&self, loader: Loader) {
+        // Under the loader lock even the tasks cannot be awaited, since their thread may have yet to start.
+        if loader != Loader::Free || Local::is_attached_to(self) || self.threads.include_current() {
             return self.close_without_waiting();
         } else if !self.shut_down_to(PoolState::Draining) {
             return;
@@ -118,5 +128,39 @@ impl Scheduler {
         suspended(Activity::Parked, || {
             self.lifecycle.await_quiescence(holds_up.as_ref(), deadline, gives_up)
         })
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use std::sync::{Mutex, mpsc};
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn closing_under_the_loader_lock_waits_for_no_thread_and_the_pool_ends_later() {
+        // As on Windows, a thread needs it in order to start and to end.
+        static LOADER_LOCK: Mutex<()> = Mutex::new(());
+        const PATIENCE: Duration = Duration::from_secs(60);
+        let config = Config {
+            on_thread_start: Some(Box::new(|_| drop(LOADER_LOCK.lock()))),
+            on_thread_stop: Some(Box::new(|_| drop(LOADER_LOCK.lock()))),
+            parallelism: Some(2),
+            ..Config::default()
+        };
+        let scheduler = Scheduler::new(config).unwrap();
+        let (same, (sender, closed)) = (Arc::clone(&scheduler), mpsc::channel());
+        thread::spawn(move || {
+            let _held = LOADER_LOCK.lock();
+            same.threads.prestart().unwrap();
+            same.close_under(Loader::Locked);
+            sender.send(same.state()).unwrap();
+        });
+        assert_eq!(closed.recv_timeout(PATIENCE), Ok(PoolState::Draining));
+        assert!(scheduler.await_termination(Deadline::after(PATIENCE)));
+        scheduler.threads.join_all();
     }
 }
