@@ -99,6 +99,8 @@ fn write_priorities(
     })
 }
 
+/// Perfetto rounds a start and a length to nanoseconds separately. Any coarser rounding here would make
+/// neighbours overlap.
 fn micros(nanos: u64) -> f64 {
     nanos as f64 / 1e3
 }

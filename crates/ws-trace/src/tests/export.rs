@@ -1,6 +1,8 @@
+use std::collections::BTreeMap;
 use std::thread;
 
 use serde_json::{Value, json};
+use ws_flow::Graph;
 use ws_forkjoin::join;
 use ws_sched::{Activity, suspended};
 use ws_testkit::Gate;
@@ -65,6 +67,66 @@ fn a_steal_is_marked_on_the_thiefs_lane() {
     let thief = events(&recording, "M").into_iter().find(|event| event["tid"] == steal["tid"]);
     assert!(thief.unwrap()["args"]["name"].as_str().unwrap().starts_with("ws-pool-"));
     assert_eq!(picture(&recording).matches("class=\"steals\"").count(), 1);
+}
+
+/// Perfetto rounds each number to nanoseconds, and drops a slice that begins inside another of its
+/// track and ends after it. Returns the depth of the deepest slice.
+fn assert_slices_nest(recording: &Recording) -> usize {
+    let nanos = |micros: &Value| (micros.as_f64().unwrap() * 1e3).round() as u64;
+    let mut tracks = BTreeMap::<_, Vec<_>>::new();
+    for slice in events(recording, "X") {
+        let (start, length) = (nanos(&slice["ts"]), nanos(&slice["dur"]));
+        tracks.entry(slice["tid"].as_u64()).or_default().push((start, start + length));
+    }
+    let mut deepest = 0;
+    for slices in tracks.values() {
+        assert!(slices.is_sorted_by_key(|(start, _)| start));
+        let mut open_until = Vec::new();
+        for &(start, end) in slices {
+            open_until.retain(|&outer| outer > start);
+            assert!(open_until.iter().all(|&outer| end <= outer), "{start}..{end}, {open_until:?}");
+            open_until.push(end);
+            deepest = deepest.max(open_until.len());
+        }
+    }
+    deepest
+}
+
+/// Graphs within nodes, whose innermost nodes block for odd numbers of nanoseconds.
+fn nested_graphs(depth: u64) {
+    let mut graph = Graph::new();
+    for node in 0..6 {
+        graph.add("node", (), move |()| {
+            if depth > 1 {
+                nested_graphs(depth - 1)
+            } else {
+                block_for(1 + 337 * node)
+            }
+            Ok(())
+        });
+    }
+    graph.run().unwrap();
+}
+
+#[test]
+fn the_slices_of_each_track_nest_as_perfetto_requires() {
+    const WEEK: u64 = 7 * 24 * 3600 * 1000 * MILLI;
+    for (capacity, delay) in [(usize::MAX, 0), (usize::MAX, WEEK), (101, 0)] {
+        let recording = Rig::with_capacity(1, capacity).record(|| {
+            block_for(delay);
+            nested_graphs(3);
+        });
+        assert_eq!(assert_slices_nest(&recording), 3);
+    }
+    // On the real clock, with thieves, and cut into recordings while nodes are running.
+    let rig = Rig::with_recorder(4, Recorder::timeline_only(100_000));
+    thread::scope(|scope| {
+        let work = scope.spawn(|| rig.run(|| nested_graphs(4)));
+        while !work.is_finished() {
+            assert_slices_nest(&rig.recorder.take());
+        }
+    });
+    assert_slices_nest(&rig.recorder.take());
 }
 
 #[test]
