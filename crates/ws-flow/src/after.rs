@@ -56,6 +56,8 @@ pub fn all_of<T: Send + 'static>(
 /// The others are then cancelled, and not waited for. To cancel the new handle cancels them all. To
 /// spare one, pass `handle.then(|value| value)`.
 ///
+/// For the first *success* among closures, use [`invoke_any`](ws_forkjoin::invoke_any).
+///
 /// ```
 /// # mod ws_pool { pub use {ws_flow::*, ws_forkjoin::fork}; }
 /// let (_unkept, slow) = ws_pool::promise();

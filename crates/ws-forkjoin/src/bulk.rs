@@ -84,11 +84,14 @@ pub enum InvokeAnyError<E> {
 ///
 /// A panic that is not returned goes to the pool's panic handler.
 ///
+/// For the first of several handles to *end*, even by failing, use `any_of`, which does not wait.
+///
 /// ```
 /// # use ws_forkjoin as ws_pool;
 /// let attempts = ["x", "7", ""].map(|text| move || text.parse::<u8>());
 /// assert_eq!(ws_pool::invoke_any(attempts).ok(), Some(7));
 /// ```
+#[doc(alias = "invokeAny")]
 pub fn invoke_any<T, E, F>(tasks: impl IntoIterator<Item = F>) -> Result<T, InvokeAnyError<E>>
 where
     F: FnOnce() -> Result<T, E> + Send,

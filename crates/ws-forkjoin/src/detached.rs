@@ -18,6 +18,8 @@ use crate::task::{Descent, Queued, new_detached_task, new_unowned_task};
 /// a shutdown the pool waits for it, and if no thread can start, its joiner runs it. Awaiting the
 /// handle runs nothing, so async code that must cope with that uses `Pool::submit`.
 ///
+/// For rayon's `spawn`, call this and drop the handle.
+///
 /// ```
 /// # use ws_forkjoin as ws_pool;
 /// let handle = ws_pool::fork(|| 6 * 7);

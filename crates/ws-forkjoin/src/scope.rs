@@ -92,6 +92,7 @@ where
 impl<'scope, E: Send> TryScope<'scope, '_, E> {
     /// Queues a task. If it fails, the error goes to the scope, and the task counts as cancelled:
     /// joining it unwinds to [`try_scope`], which returns the error.
+    #[doc(alias = "spawn")]
     pub fn fork<T, F>(&'scope self, task: F) -> ScopedJoinHandle<'scope, T>
     where
         F: FnOnce() -> Result<T, E> + Send + 'scope,

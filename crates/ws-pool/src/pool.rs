@@ -87,6 +87,8 @@ impl Pool {
     /// left. A [`shutdown_now`](Self::shutdown_now) does not
     /// take its value away.
     ///
+    /// This is the counterpart of rayon's `install`.
+    ///
     /// # Panics
     /// If `task` panics, or unwinds at a [`cancellation_point`](crate::cancellation_point).
     #[doc(alias = "install")]
@@ -120,6 +122,8 @@ impl Pool {
 
     /// As [`submit`](Self::submit), without a handle. A panic goes to the
     /// [handler](PoolBuilder::panic_handler).
+    ///
+    /// This is the counterpart of rayon's `ThreadPool::spawn`.
     #[doc(alias = "spawn")]
     pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
         self.admit(true, task, ws_forkjoin::execute)

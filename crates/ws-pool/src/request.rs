@@ -38,6 +38,9 @@ impl Pool {
 
     /// As [`submit`](Self::submit), but the future waits for room, and no thread does.
     ///
+    /// The task is a closure. To run a future on the pool, use [`submit_future`](Self::submit_future):
+    /// one that the closure returns is not polled.
+    ///
     /// ```
     /// # async fn serve(pool: &ws_pool::Pool) -> Result<(), Box<dyn std::error::Error>> {
     /// let answer = pool.submit_async(|| 6 * 7).await?.cancel_on_drop();
@@ -46,7 +49,7 @@ impl Pool {
     /// ```
     pub fn submit_async<T, F>(&self, task: F) -> Submission<F>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: FnOnce() -> T + Send + 'static, // To run a future, use `Pool::submit_future`.
         T: Send + 'static,
     {
         Submission::new(self.scheduler(), None, task)
@@ -121,9 +124,11 @@ impl TaskBuilder<'_> {
     }
 
     /// As [`submit`](Self::submit), but the future waits for room, and no thread does.
+    ///
+    /// The task is a closure. To run a future on the pool, use [`Pool::submit_future`].
     pub fn submit_async<T, F>(self, task: F) -> Submission<F>
     where
-        F: FnOnce() -> T + Send + 'static,
+        F: FnOnce() -> T + Send + 'static, // To run a future, use `Pool::submit_future`.
         T: Send + 'static,
     {
         Submission::new(self.pool.scheduler(), Some(self.terms), task)

@@ -9,6 +9,8 @@ use crate::{JoinHandle, Pool, Rejected};
 impl Pool {
     /// As [`submit`](Self::submit), for a future. See [`fork_async`](crate::fork_async).
     ///
+    /// To submit a closure from async code, use [`submit_async`](Self::submit_async).
+    ///
     /// ```
     /// let pool = ws_pool::Pool::new();
     /// let answer = pool.submit_future(async { ws_pool::fork(|| 42).await.ok() }).unwrap();
