@@ -24,6 +24,9 @@ use crate::{ConfigError, JoinHandle, Order, PoolBuilder, PoolState, Rejected, St
 /// Dropping it shuts it down, waits for its tasks, and joins its threads. Dropped inside one of its
 /// own tasks, it only shuts down. It waits for what [`schedule`](Self::schedule) has accepted too, and
 /// cancels the tasks that are then still waiting for something outside it. To share a pool, put it in an [`Arc`].
+///
+/// On Windows, a drop in a thread-local's destructor or in `DllMain` also only shuts down, since no
+/// thread can start or end meanwhile.
 pub struct Pool {
     /// Use it through [`Self::scheduler`].
     built: Arc<Scheduler>,
@@ -84,6 +87,8 @@ impl Pool {
     /// left. A [`shutdown_now`](Self::shutdown_now) does not
     /// take its value away.
     ///
+    /// This is the counterpart of rayon's `install`.
+    ///
     /// # Panics
     /// If `task` panics, or unwinds at a [`cancellation_point`](crate::cancellation_point).
     #[doc(alias = "install")]
@@ -117,6 +122,8 @@ impl Pool {
 
     /// As [`submit`](Self::submit), without a handle. A panic goes to the
     /// [handler](PoolBuilder::panic_handler).
+    ///
+    /// This is the counterpart of rayon's `ThreadPool::spawn`.
     #[doc(alias = "spawn")]
     pub fn execute<F: FnOnce() + Send + 'static>(&self, task: F) -> Result<(), Rejected<F>> {
         self.admit(true, task, ws_forkjoin::execute)
