@@ -40,7 +40,7 @@ fn sum(values: &[u32]) -> u64 {
     values.iter().map(|&value| u64::from(value)).sum()
 }
 
-fn run(args: Args, out: &mut dyn Write) -> Result<()> {
+fn run(args: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let values = Vec::from_iter(1..=args.len);
     let (total, timings) = compare(timed(|| sum(&values)), timed(|| Sum(&values).invoke()))?;
     Ok(writeln!(out, "the sum of {} numbers is {total}\n{timings}", args.len)?)

@@ -40,7 +40,7 @@ fn fork_each(requests: u64, task: impl Fn(u64) -> io::Result<u64> + Sync) -> io:
     })
 }
 
-fn run(Args { requests, delay }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { requests, delay }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let server = start_server(move || thread::sleep(Duration::from_millis(delay)))
         .context("cannot start the server")?;
 

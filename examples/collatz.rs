@@ -30,7 +30,7 @@ fn score(start: u32) -> (u32, Reverse<u32>) {
     (steps, Reverse(start))
 }
 
-fn run(Args { limit }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { limit }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let parallel = timed(|| (1..=limit).into_par_iter().map(score).progress().max());
     let (best, timings) = compare(timed(|| (1..=limit).map(score).max()), parallel)?;
     let (steps, Reverse(start)) = best.expect("the limit is at least 1");

@@ -110,7 +110,7 @@ fn save(path: &Path, write: impl FnOnce(File) -> std::io::Result<()>) -> Result<
         .with_context(|| format!("cannot write {}", path.display()))
 }
 
-fn run(args: Args, out: &mut dyn Write) -> Result<()> {
+fn run(args: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let cores = args.cores.into();
     for version in args.versions {
         let value = version.to_possible_value().expect("no version is hidden");

@@ -18,8 +18,6 @@ use ws_pool::prelude::*;
 
 /// The bytes in a block, unless one line is longer.
 const BLOCK: usize = 16 << 10;
-/// The most blocks that are in memory at once.
-const WINDOW: usize = 256;
 
 /// Print some fields of each record in a JSON Lines file, as an array on a line.
 ///
@@ -96,8 +94,13 @@ fn select_in_line(fields: &[String], line: &[u8], out: &mut Vec<u8>) -> Result<(
     Ok(())
 }
 
-fn in_parallel(path: &Path, fields: Vec<String>) -> io::Result<impl Iterator<Item = Output>> {
-    Ok(blocks(path)?.par_map_ordered(WINDOW, move |block| select(&fields, block)))
+/// The first error stops the reading.
+fn in_parallel(
+    path: &Path,
+    fields: &[String],
+    write: impl FnMut(Output) -> Result<()> + Send,
+) -> Result<()> {
+    blocks(path)?.par_bridge().map(|block| select(fields, block)).try_for_each_ordered(write)
 }
 
 fn made_up_log(records: u64) -> Result<NamedTempFile> {
@@ -110,29 +113,33 @@ fn made_up_log(records: u64) -> Result<NamedTempFile> {
     Ok(file.into_inner()?)
 }
 
-fn digest(outputs: impl Iterator<Item = Output>) -> Result<u64> {
+/// The hash of what `produce` writes.
+fn digest(
+    produce: impl FnOnce(&mut (dyn FnMut(Output) -> Result<()> + Send)) -> Result<()>,
+) -> Result<u64> {
     let mut hasher = DefaultHasher::new();
-    for (text, outcome) in outputs {
+    produce(&mut |(text, outcome)| {
         hasher.write(&text);
-        outcome?;
-    }
+        outcome
+    })?;
     Ok(hasher.finish())
 }
 
-fn run(Args { fields, file, records }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { fields, file, records }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     if let Some(path) = file {
-        let failure = || format!("cannot read {path:?}");
-        // The first error ends the loop, which cancels the blocks after it.
-        for (text, outcome) in in_parallel(&path, fields).with_context(failure)? {
+        let write = |(text, outcome): Output| {
             out.write_all(&text)?;
-            outcome.with_context(failure)?;
-        }
-        return Ok(());
+            // Whoever follows a pipe should see each line as it comes.
+            out.flush()?;
+            outcome
+        };
+        return in_parallel(&path, &fields, write).with_context(|| format!("cannot read {path:?}"));
     }
     let log = made_up_log(records)?;
-    let (expected, sequential) =
-        timed(|| digest(blocks(log.path())?.map(|block| select(&fields, block))));
-    let (answer, parallel) = timed(|| digest(in_parallel(log.path(), fields)?));
+    let (expected, sequential) = timed(|| {
+        digest(|write| blocks(log.path())?.map(|block| select(&fields, block)).try_for_each(write))
+    });
+    let (answer, parallel) = timed(|| digest(|write| in_parallel(log.path(), &fields, write)));
     let (_, timings) = compare((expected?, sequential), (answer?, parallel))?;
     Ok(writeln!(out, "{records} records\n\n{timings}")?)
 }
@@ -158,6 +165,28 @@ mod tests {
         let output = String::from_iter((0..count).map(|n| format!("[{n},null]\n")));
         assert!(fields(input).unwrap() == output);
         assert!(capture(super::run, &["--records=50"]).unwrap().contains("the same answer"));
+    }
+
+    #[cfg(target_os = "linux")]
+    #[test]
+    fn follows_a_pipe() {
+        use std::io::{Write, pipe};
+        use std::os::fd::AsRawFd;
+
+        let (reader, writer) = pipe().unwrap();
+        let (path, mut writer, mut seen) =
+            (format!("/dev/fd/{}", reader.as_raw_fd()), Some(writer), 0);
+        writeln!(writer.as_ref().unwrap(), "{{}}      ").unwrap();
+        // Each line is sent only once the one before it has been printed.
+        let reply = |(text, outcome): super::Output| {
+            assert_eq!(text, b"[null]\n");
+            seen += 1;
+            writer.take_if(|_| seen == 50);
+            writer.iter().try_for_each(|mut pipe| writeln!(pipe, "{{}}"))?;
+            outcome
+        };
+        ws_testkit::watchdog(|| super::in_parallel(path.as_ref(), &["/n".into()], reply)).unwrap();
+        assert_eq!(seen, 50);
     }
 
     #[test]

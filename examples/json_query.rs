@@ -130,7 +130,7 @@ fn catalogue(size: u32, id: u32) -> Value {
     part
 }
 
-fn run(Args { query, file, limit }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { query, file, limit }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let (document, loading) = timed(|| match &file {
         Some(path) => read(path).with_context(|| format!("cannot read {path:?}")),
         None => Ok(catalogue(17, 0)),

@@ -83,7 +83,7 @@ fn merge<T: Ord + Copy>(left: &[T], right: &[T], out: &mut [T]) {
     out[i + j..].copy_from_slice(if i < left.len() { &left[i..] } else { &right[j..] });
 }
 
-fn run(args: Args, out: &mut dyn Write) -> Result<()> {
+fn run(args: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let hasher = BuildHasherDefault::<DefaultHasher>::default();
     let mut values = Vec::from_iter((0..args.len).map(|n| hasher.hash_one(n)));
     let mut expected = values.clone();

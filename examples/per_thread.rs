@@ -73,7 +73,7 @@ fn count_sequentially(numbers: Range<u32>) -> [u32; BINS] {
     histogram.0
 }
 
-fn run(Args { limit }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { limit }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let parallel = timed(|| {
         let histograms = Histograms::new();
         for_each_leaf(0..limit, &|numbers| count_here(&histograms, numbers));

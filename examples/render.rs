@@ -99,7 +99,7 @@ impl Picture {
     }
 }
 
-fn run(Args { output, picture }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { output, picture }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let cannot_write = || format!("cannot write {output:?}");
     let mut file = File::create(&output).with_context(cannot_write)?;
 

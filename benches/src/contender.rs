@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 /// The peers, in the table's order. `patched` is rayon's program on our patch.
-pub(crate) const PEERS: [&str; 16] = [
+pub(crate) const PEERS: [&str; 17] = [
     "sequential",
     "rayon",
     "patched",
@@ -18,6 +18,7 @@ pub(crate) const PEERS: [&str; 16] = [
     "threadpool",
     "java",
     "tbb",
+    "taskflow",
     "openmp",
     "forkunion",
     "spindle",

@@ -61,18 +61,20 @@ pub(crate) fn tbb(sh: &Shell, scratch: &Path) -> Found {
     Ok(Ok(Contender { version, ..Contender::new("tbb", program) }))
 }
 
-/// A contender that runs on the C++ compiler's OpenMP: `openmp` itself, or `ips4o`.
-pub(crate) fn on_openmp(sh: &Shell, scratch: &Path, name: &str) -> Found {
+/// A contender that needs only its headers and the C++ compiler's OpenMP: `openmp`, `ips4o` or `taskflow`.
+pub(crate) fn from_headers(sh: &Shell, scratch: &Path, name: &str) -> Found {
     let (cxx, source) = (compiler(), format!("benches/contenders/{name}/contender.cpp"));
-    if cmd!(sh, "{cxx} -fopenmp -E {source}").ignore_stderr().read().is_err() {
+    let standard = if name == "taskflow" { "-std=c++20" } else { "-std=c++17" };
+    if cmd!(sh, "{cxx} {standard} -fopenmp -E {source}").ignore_stderr().read().is_err() {
         return Ok(Err("no C++ compiler that finds its headers and OpenMP; CXX can name one"));
     }
     let version = cmd!(sh, "{cxx} -dumpversion").read()?;
-    let sources = [&source, "benches/contenders/tbb/work.h"].map(PathBuf::from);
+    let sources = [&source, "benches/contenders/tbb/work.h", "benches/contenders/tbb/plan.h"]
+        .map(PathBuf::from);
     let program = output(sh, scratch, &sources, (&cxx, &version))?;
     let libraries = (name == "ips4o").then_some("-latomic");
     if !program.exists() {
-        cmd!(sh, "{cxx} -std=c++17 -O3 -DNDEBUG -fopenmp {source} {libraries...} -o {program}")
+        cmd!(sh, "{cxx} {standard} -O3 -DNDEBUG -fopenmp {source} {libraries...} -o {program}")
             .quiet()
             .run()?;
     }

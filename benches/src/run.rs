@@ -109,7 +109,7 @@ fn add_peers(
     let peers = options.peers();
     let mut in_rust = vec!["sequential"];
     in_rust.extend(peers.iter().filter(|&&peer| match peer {
-        "sequential" | "patched" | "java" | "tbb" | "openmp" | "ips4o" => false,
+        "sequential" | "patched" | "java" | "tbb" | "openmp" | "ips4o" | "taskflow" => false,
         "forkunion" => foreign::has_compiler(sh),
         "forte" => options.builds_forte(),
         _ => true,
@@ -120,7 +120,7 @@ fn add_peers(
             "patched" => Ok(cargo.build_patched()?),
             "java" => foreign::java(sh, &cargo.scratch())?,
             "tbb" => foreign::tbb(sh, &cargo.scratch())?,
-            "openmp" | "ips4o" => foreign::on_openmp(sh, &cargo.scratch(), peer)?,
+            "openmp" | "ips4o" | "taskflow" => foreign::from_headers(sh, &cargo.scratch(), peer)?,
             _ => built.iter().find(|c| c.name == peer).cloned().ok_or(match peer {
                 "forte" => "built only with --forte",
                 _ => "no C++ compiler; CXX can name one",

@@ -14,7 +14,7 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// An example's logic: it takes its arguments and writes its report.
-pub type Example<Args> = fn(Args, &mut dyn Write) -> Result<()>;
+pub type Example<Args> = fn(Args, &mut (dyn Write + Send)) -> Result<()>;
 
 /// Runs an example on the command line's arguments, and prints any error with its causes.
 pub fn main<Args: Parser>(example: Example<Args>) -> ExitCode {

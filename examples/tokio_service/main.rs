@@ -53,7 +53,7 @@ async fn ask_all(service: SocketAddr, limits: &[u32]) -> Result<Vec<usize>> {
     Ok(counts)
 }
 
-fn run(Args { limits, deadline, listen, queue }: Args, out: &mut dyn Write) -> Result<()> {
+fn run(Args { limits, deadline, listen, queue }: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let queue = if listen.is_some() { queue.get() } else { limits.len() };
     let threads = ws_pool::current_parallelism();
     let service = Arc::new(Service::new(threads, queue, Duration::from_millis(deadline))?);

@@ -113,7 +113,7 @@ fn halves(text: &str) -> Option<(&str, &str)> {
     Some(text.split_at(gap))
 }
 
-fn run(args: Args, out: &mut dyn Write) -> Result<()> {
+fn run(args: Args, out: &mut (dyn Write + Send)) -> Result<()> {
     let root = [Entry::root(&args.dir).with_context(|| format!("cannot read {:?}", args.dir))?];
 
     // An untimed run fills the page cache, so that neither timed run pays for the disk.

@@ -13,7 +13,7 @@ use crate::work::{mix, spin};
 const WINDOW: usize = 16_384;
 const LINES_PER_BLOCK: usize = 256;
 
-/// The two ways to read an iterator in parallel.
+/// The ways to read an iterator in parallel.
 pub trait Readers: Runtime {
     /// Yields `map` of each item in order, with at most `window` items in memory.
     fn map_in_order(
@@ -21,6 +21,15 @@ pub trait Readers: Runtime {
         window: usize,
         map: fn(String) -> String,
     ) -> impl Iterator<Item = String>;
+
+    /// Gives `write` the `map` of each item in order.
+    fn pipeline(
+        items: impl Iterator<Item = String> + Send,
+        map: fn(String) -> String,
+        write: impl FnMut(String) + Send,
+    ) {
+        Self::map_in_order(items, WINDOW, map).for_each(write);
+    }
 
     /// The sum of `map` of each item.
     fn sum<T: Send>(
@@ -45,6 +54,15 @@ fn means(lines: String) -> String {
     })
 }
 
+/// A line's hash in decimal, which takes so many steps.
+fn hashed<const STEPS: u64>(line: String) -> String {
+    format!("{}\n", spin(line.bytes().map(u64::from).sum(), STEPS))
+}
+
+fn digest(text: &str) -> u64 {
+    text.bytes().fold(0, |sum: u64, byte| sum.rotate_left(5) ^ u64::from(byte))
+}
+
 /// Reads `text` as one would a file, so many lines at a time.
 fn blocks(text: &str, lines: usize) -> impl Iterator<Item = String> + Send {
     let mut file = text.as_bytes();
@@ -62,13 +80,22 @@ pub fn sampler<'a, R: Readers>(request: &Request, runtime: &'a R) -> Option<Samp
         back_to_back(runtime, table(size), move |_, text| {
             let results = R::map_in_order(blocks(text, lines), WINDOW / lines, means);
             let write = |out: String, result: String| out + &result;
-            let out = results.fold(String::new(), write);
-            out.bytes().fold(0, |sum: u64, byte| sum.rotate_left(5) ^ u64::from(byte))
+            digest(&results.fold(String::new(), write))
+        })
+    };
+    let pipeline = |map| {
+        back_to_back(runtime, table(size), move |_, text| {
+            let mut out = String::new();
+            R::pipeline(blocks(text, 1), map, |result| out += &result);
+            digest(&out)
         })
     };
     Some(match request.workload.as_str() {
         "ordered-lines" => ordered(1),
         "ordered-blocks" => ordered(LINES_PER_BLOCK),
+        "pipeline-0" => pipeline(hashed::<0>),
+        "pipeline-100" => pipeline(hashed::<100>),
+        "pipeline-700" => pipeline(hashed::<700>),
         "bridge-lines" => back_to_back(runtime, table(size), |_, text| {
             R::sum(blocks(text, 1), |line| total(line.trim_end()) as u64)
         }),

@@ -2,6 +2,7 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/parallel_invoke.h>
+#include <oneapi/tbb/parallel_pipeline.h>
 #include <oneapi/tbb/task_arena.h>
 #include <oneapi/tbb/task_group.h>
 
@@ -12,6 +13,7 @@
 #include <numeric>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "flows.h"
@@ -147,6 +149,35 @@ void fork_each(std::vector<u64>& slots) {
     group.wait();
 }
 
+std::string table(u64 lines) {
+    std::string text;
+    for (u64 n = 0; n < lines; n++)
+        text += std::to_string(n) + ',' + std::to_string(mix(n) >> 44) + ',' + std::to_string(mix(~n) >> 50) + '\n';
+    return text;
+}
+
+u64 pipeline(const std::string& text, u64 steps, int threads) {
+    std::string out;
+    size_t at = 0;
+    auto read = [&](tbb::flow_control& control) {
+        if (at == text.size()) return control.stop(), std::string();
+        size_t start = std::exchange(at, text.find('\n', at) + 1);
+        return text.substr(start, at - start);
+    };
+    auto hash = [=](std::string line) {
+        return std::to_string(spin(std::accumulate(line.begin(), line.end(), u64{0}), steps)) + '\n';
+    };
+    using tbb::filter_mode, tbb::make_filter;
+    tbb::parallel_pipeline(
+        4 * threads,
+        make_filter<void, std::string>(filter_mode::serial_in_order, read) &
+            make_filter<std::string, std::string>(filter_mode::parallel, hash) &
+            make_filter<std::string, void>(filter_mode::serial_in_order, [&](std::string it) { out += it; }));
+    u64 sum = 0;
+    for (char byte : out) sum = (sum << 5 | sum >> 59) ^ byte;
+    return sum;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
@@ -209,6 +240,10 @@ int main(int argc, char** argv) {
         reset = [&] { std::iota(values.begin(), values.end(), 0); };
         work = [&] { fork_each(values); };
         answer = [&] { return checksum(values); };
+    } else if (way == "pipeline") {
+        work = [&, text = table(size), steps = std::stoull(name.substr(way.size() + 1))] {
+            result = pipeline(text, steps, threads);
+        };
     } else if (plan) {
         workers.emplace(arena);
         const auto empty = resident_bytes();

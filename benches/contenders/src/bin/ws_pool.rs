@@ -59,6 +59,14 @@ impl Readers for WsPool {
         items.par_map_ordered(window, map)
     }
 
+    fn pipeline(
+        items: impl Iterator<Item = String> + Send,
+        map: fn(String) -> String,
+        write: impl FnMut(String) + Send,
+    ) {
+        items.par_bridge().map(map).for_each_ordered(write);
+    }
+
     fn sum<T: Send>(
         items: impl Iterator<Item = T> + Send,
         map: impl Fn(T) -> u64 + Send + Sync,

@@ -145,6 +145,8 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
             // The reader may have gone while this thread held no lock.
             let stays = source.is_none() && state.members == 1;
             state.members -= usize::from(!stays);
+            // Before the state is unlocked, so that only members ever hold the source.
+            drop(source);
             return stays;
         }
         if state.tray.is_empty() {
