@@ -55,7 +55,7 @@ fn means(lines: String) -> String {
 }
 
 /// A line's hash in decimal, which takes so many steps.
-fn hashed<const STEPS: u64>(line: String) -> String {
+fn hashed<const STEPS: usize>(line: String) -> String {
     format!("{}\n", spin(line.bytes().map(u64::from).sum(), STEPS))
 }
 

@@ -12,7 +12,7 @@ use ws_sync::{Mutex, clock};
 /// The clock costs as much as a cheap item, so a task reads it once for this many.
 const ITEMS_PER_READING: usize = 8;
 /// A task that has taken this long has met slow items, and leaves the rest to be shared out.
-const HOLD_UP: Duration = Duration::from_millis(1);
+pub(super) const HOLD_UP: Duration = Duration::from_millis(1);
 
 /// Some items, and how long they took.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,7 +10,7 @@ use std::{mem, vec};
 use ws_forkjoin::current_parallelism;
 use ws_sync::clock;
 
-use super::batch::{Batch, Task, Timing, Tray};
+use super::batch::{Batch, HOLD_UP, Task, Timing, Tray};
 use super::contest::Contest;
 
 /// What a batch should take, to make up for its task and for moving it to another core.
@@ -38,6 +38,8 @@ pub(super) struct Window<T, R, H: Task, F, K> {
     batch: usize,
     longest_batch: usize,
     is_cheap: bool,
+    /// Whether the last batch held nobody up.
+    was_quick: bool,
     /// During a lap of solo items, how many are left. The window is empty meanwhile.
     lap: Option<usize>,
     contest: Contest,
@@ -49,7 +51,7 @@ pub(super) struct Window<T, R, H: Task, F, K> {
 
 impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F, K> {
     pub(super) fn new(room: usize, map: F, fork: K) -> Self {
-        let (ready, batches, reading, has_ended, is_cheap, lap, mark) = Default::default();
+        let (ready, batches, reading, has_ended, is_cheap, was_quick, lap, mark) = Default::default();
         // A small window is refilled item by item.
         let longest_batch = if room < LAP { 1 } else { (room / FEWEST_BATCHES).min(LONGEST_BATCH) };
         let (batch, contest) = (1, Contest::new());
@@ -62,6 +64,7 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
             batch,
             longest_batch,
             is_cheap,
+            was_quick,
             lap,
             contest,
             mark,
@@ -153,10 +156,9 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
         if self.batches[0].is_finished() {
             return self.retire_front();
         }
-        // A later item that is alone in its batch is slow, and would keep the first result waiting.
-        let queued = self.batches.iter().position(Batch::is_queued);
-        let index = queued.filter(|&index| self.batches[index].len() > 1).unwrap_or(0);
-        self.batches[index].join();
+        // A later batch is worth running meanwhile, unless it would keep the first result waiting for long.
+        let queued = self.batches.iter().position(Batch::is_queued).filter(|_| self.was_quick);
+        self.batches[queued.unwrap_or(0)].join();
     }
 
     /// Takes the results of the first batch, which has ended, or else resumes its panic.
@@ -174,6 +176,7 @@ impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, 
         match self.batches.pop_front().map(Batch::into_outcome) {
             Some(Ok(mapping)) if mapping.items > 0 => {
                 self.note_done(mapping.items);
+                self.was_quick = mapping.time < HOLD_UP;
                 let longest = self.longest_batch.min(4 * mapping.items.max(self.batch));
                 self.batch = mapping.fitting(BATCH_TIME).clamp(1, longest);
                 self.is_cheap = self.longest_batch > 1 && mapping.fitting(CHEAP) > 0;
