@@ -1,5 +1,5 @@
 //! The benchmark harness: it builds the contenders, runs each as a child process, interleaves
-//! their samples, checks their answers and reports ratios. See `docs/benchmark-method.md`.
+//! their samples, checks their answers and reports ratios. See `benches/README.md`.
 //!
 //! It links no runtime under test, so a change to ws-pool rebuilds one small program.
 

@@ -118,8 +118,8 @@ mod guides {
     mod pool {}
     #[doc = include_str!("../../docs/cancellation.md")]
     mod cancellation {}
-    #[doc = include_str!("../../docs/hosting.md")]
-    mod hosting {}
+    #[doc = include_str!("../../docs/platforms.md")]
+    mod platforms {}
     #[doc = include_str!("../../docs/services.md")]
     mod services {}
     #[doc = include_str!("../../docs/streams.md")]

@@ -442,7 +442,8 @@ pub trait ParallelIterator: Sized + Send {
     ///
     /// That holds after `par_bridge` too, where a result is delivered as soon as those before it are, even while the
     /// source waits for input. Threads take turns to call `f`. Only a few batches are under way for each, so a slow
-    /// `f` holds the source back, and the stream may be endless.
+    /// `f` holds the source back, and the stream may be endless. To end it at a certain item, use
+    /// [`try_for_each_ordered`](Self::try_for_each_ordered): `while_some` and `take_any` go by time, not by position.
     ///
     /// ```
     /// # use ws_iter as ws_pool;

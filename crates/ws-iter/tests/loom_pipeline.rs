@@ -18,7 +18,8 @@ use ws_sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ws_sync::loom::sync::Condvar;
 use ws_sync::{loom, thread};
 
-const ITEMS: usize = 3;
+/// The first thread may take one batch of two before the other has come.
+const ITEMS: usize = 4;
 
 /// The items that have been written, in order.
 #[derive(Default)]
@@ -83,7 +84,7 @@ impl Steps<usize> for Output {
 
 #[test]
 fn every_item_is_written_in_order_and_none_waits_for_a_later_one() {
-    for batch in [1, ITEMS] {
+    for batch in [1, 2] {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(move || {
@@ -110,14 +111,20 @@ fn a_batch_that_waits_is_woken_by_its_turn_or_by_a_panic() {
         loom::model(move || {
             let shared = Arc::new((Line::new(), AtomicBool::new(false)));
             let same = Arc::clone(&shared);
-            let earlier = thread::spawn(move || {
-                same.1.store(true, Relaxed);
-                if is_abandoned { same.0.abandon() } else { same.0.advance() }
+            let later = thread::spawn(move || {
+                let turn = Turn::new(&same.0, 1);
+                if !turn.has_come() {
+                    turn.wait();
+                }
+                assert!(turn.has_come() != is_abandoned && same.1.load(Relaxed));
             });
-            let turn = Turn::new(&shared.0, 1);
-            turn.wait();
-            assert!(turn.has_come() != is_abandoned && shared.1.load(Relaxed));
-            earlier.join().unwrap();
+            shared.1.store(true, Relaxed);
+            if is_abandoned {
+                shared.0.abandon()
+            } else {
+                shared.0.advance()
+            }
+            later.join().unwrap();
         });
     }
 }

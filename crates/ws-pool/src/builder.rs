@@ -291,7 +291,7 @@ impl PoolBuilder {
     /// Builds the pool. It has no threads until it has work.
     ///
     /// On Linux its threads get the affinity, priorities, signal mask and floating-point mode that
-    /// the caller has now, whichever thread starts them. `docs/hosting.md` has the limits.
+    /// the caller has now, whichever thread starts them. `docs/platforms.md` has the limits.
     ///
     /// # Errors
     /// If a setting is out of range.

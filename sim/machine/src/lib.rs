@@ -1,4 +1,4 @@
-//! Runs the program that links it on the computer of `ws-sim-model`. See `docs/scaling.md`.
+//! Runs the program that links it on the computer of `ws-sim-model`. See `sim/README.md`.
 //!
 //! The program's threads become fibers on its one real thread. The compiler calls this library at
 //! each basic block and atomic operation, and the dynamic linker finds its threads, futexes and

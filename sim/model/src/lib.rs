@@ -1,4 +1,4 @@
-//! A computer with a core for every thread, in virtual time. See `docs/scaling.md`.
+//! A computer with a core for every thread, in virtual time. See `sim/README.md`.
 //!
 //! This is only the bookkeeping: who runs next, and what each step costs. `ws-sim-machine` makes
 //! a real program follow it. Times are nanoseconds throughout.

@@ -1,5 +1,5 @@
 //! `cargo xtask scale`: builds the simulator in `sim/`, runs each row in a process of its own,
-//! checks its leaves and reports. See `docs/scaling.md`.
+//! checks its leaves and reports. See `sim/README.md`.
 
 mod cargo;
 mod chart;

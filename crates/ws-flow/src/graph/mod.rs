@@ -209,8 +209,8 @@ impl<'env, E: Send> Graph<'env, E> {
         limits[index] = Some(limit);
     }
 
-    /// Has a node's value dropped once nothing can need it: when the nodes that depend on it have succeeded, and no
-    /// growing or grown node is left to call. [`value`](Self::value) and [`take`](Self::take) then never give it.
+    /// Has a node's value dropped once nothing can need it: when the nodes that depend on it have succeeded, and so
+    /// have all growing and grown nodes. [`value`](Self::value) and [`take`](Self::take) then never give it.
     ///
     /// A growing node has no value of its own, so this does nothing to one.
     #[track_caller]
@@ -249,8 +249,9 @@ impl<'env, E: Send> Graph<'env, E> {
 
     /// As [`run`](Self::run), but only for the nodes that have not succeeded. The others keep their values.
     ///
-    /// A node that has succeeded runs again if one of those takes its value and that is gone, or if a node that
-    /// it grew did not succeed.
+    /// A node that has succeeded runs again if its value is gone and one of those takes it, or is growing. A growing
+    /// node runs again, and grows all its nodes anew, if one of them did not succeed. Adding a node or an edge to a
+    /// graph that has grown ends all its results.
     pub fn resume(&mut self) -> Result<(), GraphError<E>> {
         let roots = self.nodes.resume(|node| self.transients.get(node).is_some());
         self.run_from(roots, false)

@@ -131,7 +131,7 @@ impl<'env, E> Nodes<'env, E> {
         self.unless_undefined(roots)
     }
 
-    /// As `restart`, for the nodes that have not succeeded. A node runs again, too, if one of those needs its value
+    /// As `restart`, for the nodes that have not succeeded. A node runs again, too, if one of those may need its value
     /// and that is gone, or if a node that it grew did not succeed.
     pub(super) fn resume(&mut self, is_kept: impl Fn(u32) -> bool) -> Result<Vec<u32>, String> {
         let count = self.work.len();
@@ -139,15 +139,17 @@ impl<'env, E> Nodes<'env, E> {
         let has_succeeded = |node| self.progress(node).outcome() == Outcome::Succeeded;
         let unfinished = Vec::from_iter(self.indices().filter(|&node| !has_succeeded(node)));
         let mut due = Vec::from_iter(unfinished.iter().map(|&node| self.origin(node)));
-        let mut runs = vec![false; count];
+        let is_gone = |&node: &u32| self.value(node).is_none() && !is_kept(self.holder(node));
+        let (mut runs, mut will_grow) = (vec![false; count], false);
         while let Some(node) = due.pop() {
             if !mem::replace(&mut runs[node as usize], true)
                 && let Some(work) = self.work(node)
             {
-                work.inputs(&mut |input| {
-                    let is_there = self.value(input).is_some() || is_kept(self.holder(input));
-                    due.extend((!is_there).then_some(input));
-                });
+                work.inputs(&mut |input| due.extend(Some(input).filter(is_gone)));
+                // What it grows may take any value.
+                if work.is_growing() && !mem::replace(&mut will_grow, true) {
+                    due.extend((0..self.fixed_count()).filter(is_gone));
+                }
             }
         }
         for &node in unfinished.iter().filter(|&&node| node as usize >= count) {

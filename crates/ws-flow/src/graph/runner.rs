@@ -90,6 +90,9 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
         {
             // It has been called, and what it stands for has now succeeded.
             work.shorten(nodes.holder(other));
+            if !self.run.transients.is_empty() {
+                self.run.transients.release(nodes, node, Some(nodes.holder(other)));
+            }
             return self.succeed(node);
         }
         let permits = &self.run.permits;
@@ -125,11 +128,13 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             }
             // It may have returned half a result, or an error that says only that it has stopped.
             _ if is_cancelled || has_heard_of_failure => {}
-            Ok(Ok(stands_for)) => {
+            Ok(Ok(None)) => {
                 if !transients.is_empty() {
-                    transients.release(nodes, node, stands_for);
+                    transients.release(nodes, node, None);
                 }
-                let Some(other) = stands_for else { return self.succeed(node) };
+                self.succeed(node);
+            }
+            Ok(Ok(Some(other))) => {
                 nodes.progress(node).wait_again();
                 if self.run.depend(other, node) {
                     self.released.push(entry);

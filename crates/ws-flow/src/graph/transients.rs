@@ -20,7 +20,7 @@ pub(super) struct Transients {
     values: Vec<Option<Mutex<Weak<dyn Any + Send + Sync>>>>,
     /// By fixed node, the values that it needs.
     held: Vec<Mutex<Vec<Shared>>>,
-    /// How many growing and grown nodes have yet to be called, and the values that are held for those.
+    /// How many growing and grown nodes have yet to succeed, and the values that are held for those.
     reserve: Mutex<(usize, Vec<Shared>)>,
 }
 
@@ -53,7 +53,8 @@ impl Transients {
         let has_succeeded = |&node: &u32| nodes.progress(node).outcome() == Outcome::Succeeded;
         let live = fixed.clone().filter(has_succeeded).filter_map(|it| Some((it, self.get(it)?)));
         let live = Vec::from_iter(live);
-        let growing = fixed.clone().filter(|node| !has_succeeded(node) && nodes.is_growing(*node));
+        let may_need_any = |node: &u32| !has_succeeded(node) || self.has(nodes.holder(*node));
+        let growing = fixed.clone().filter(|&node| nodes.is_growing(node)).filter(may_need_any);
         self.reserve = Mutex::new((growing.count(), Vec::new()));
         self.held = fixed.map(|_| Mutex::default()).collect();
         live.into_iter().for_each(|(node, value)| self.put(nodes, node, value));
@@ -80,7 +81,7 @@ impl Transients {
         self.reserve.lock().0 += 1;
     }
 
-    /// Notes that a node's call has succeeded. It may now `stand_for` another, whose value must then stay.
+    /// Notes that a node has succeeded. If it `stands_for` another, that one's value must stay.
     pub(super) fn release<E>(&self, nodes: &Nodes<'_, E>, node: u32, stands_for: Option<u32>) {
         // Both are dropped outside their locks.
         let _held = self.held.get(node as usize).map(|held| mem::take(&mut *held.lock()));

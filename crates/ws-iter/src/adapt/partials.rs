@@ -22,9 +22,12 @@ impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<
     drive_unindexed!();
 
     fn drive_sink<K: Sink<A::Acc>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
+        // A later stretch must not be used while an earlier one is open.
         let run = at.nested_in(None);
-        let at = if K::IN_ORDER { run.whole() } else { at };
-        let folding = Folding { fold: &self.fold, sink, anywhere: at.with_quick(0) };
+        let anywhere = if K::IN_ORDER { run.whole() } else { at.with_quick(0) };
+        let folding = Folding { fold: &self.fold, sink, anywhere };
+        // Without a turn, a pipeline runs on one thread, and so has one stretch.
+        let at = if K::IN_ORDER && at.plan().deterministic { anywhere } else { at };
         let mut stretches = Stretches::default();
         mem::swap(acc, &mut stretches.closed);
         self.base.drive_sink(&folding, &mut stretches, at);
@@ -69,6 +72,7 @@ struct Folding<'a, A, K> {
 impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
     type Acc = Stretches<K::Acc, A::Acc>;
     in_front_of!(K at sink);
+    const IN_ORDER: bool = K::IN_ORDER;
 
     #[inline(always)]
     fn grouping() -> Grouping {
@@ -82,7 +86,7 @@ impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
         // Whether a failure ends the whole stream is for the sink to say, and at once.
         if acc.open.as_ref().is_some_and(|open| self.fold.has_failed(open)) {
             // How quickly the items were folded says nothing of what is done with the result.
-            acc.close(self.sink, at.with_quick(0));
+            acc.close(self.sink, if K::IN_ORDER { self.anywhere } else { at.with_quick(0) });
         }
     }
 

@@ -59,7 +59,8 @@ where
     S: Source,
     K: Sink<S::Item>,
 {
-    if const { K::IN_ORDER } {
+    // A fold keeps little in any case, and wants long stretches.
+    if const { K::IN_ORDER } && K::grouping() == Grouping::Any {
         crate::pipeline::of_source(source, sink, acc, at);
     } else {
         drive_in_parts(source, sink, acc, at);

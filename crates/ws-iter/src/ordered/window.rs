@@ -51,7 +51,8 @@ pub(super) struct Window<T, R, H: Task, F, K> {
 
 impl<T, R, H: Task, F: Fn(T) -> R, K: Fn(Arc<Tray<T, R>>) -> H> Window<T, R, H, F, K> {
     pub(super) fn new(room: usize, map: F, fork: K) -> Self {
-        let (ready, batches, reading, has_ended, is_cheap, was_quick, lap, mark) = Default::default();
+        let (ready, batches, reading, has_ended, is_cheap, was_quick, lap, mark) =
+            Default::default();
         // A small window is refilled item by item.
         let longest_batch = if room < LAP { 1 } else { (room / FEWEST_BATCHES).min(LONGEST_BATCH) };
         let (batch, contest) = (1, Contest::new());

@@ -7,7 +7,7 @@ mod relay;
 mod turn;
 mod writer;
 
-use ws_forkjoin::{Scope, current_parallelism, scope};
+use ws_forkjoin::{Scope, current_parallelism, scope, waiting_aside};
 use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::Source;
@@ -30,13 +30,32 @@ where
     run(blocks, &Feeding { sink, at, items_of: S::into_items, attend }, acc);
 }
 
-/// Adds `items` to `acc`. The iterator may wait for input.
+/// Adds `items` to `acc`.
 pub(crate) fn of_iterator<I, K>(items: I, sink: &K, acc: &mut K::Acc, at: Place<'_>)
 where
     I: Iterator<Item: Send> + Send,
     K: Sink<I::Item>,
 {
     run(OneByOne(items), &Feeding { sink, at, items_of: std::iter::once, attend: drop }, acc);
+}
+
+/// As [`of_iterator`], for one that may wait for input. An inner stream must then keep no results meanwhile, so it
+/// starts only once its batch has the turn.
+pub(crate) fn of_live<I, K>(items: I, sink: &K, acc: &mut K::Acc, at: Place<'_>)
+where
+    I: Iterator<Item: Send> + Send,
+    K: Sink<I::Item>,
+{
+    if let Some(turn) = at.turn() {
+        if !turn.has_come() {
+            waiting_aside(|| turn.wait());
+        }
+        if !turn.has_come() {
+            return;
+        }
+        sink.catch_up(acc);
+    }
+    of_iterator(items, sink, acc, at);
 }
 
 struct OneByOne<I>(I);

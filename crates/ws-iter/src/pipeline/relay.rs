@@ -267,7 +267,7 @@ impl<I: Intake> Source<I> {
 /// The length for the next batch, if one of `len` items took so long.
 pub(super) fn next_batch(len: usize, nanos: u64) -> Option<usize> {
     let fitting =
-        (len as u64 * BATCH_NANOS / nanos.max(1)).min(4 * len as u64).min(4 * LONGEST_BATCH as u64);
+        (len as u64 * BATCH_NANOS / nanos.max(1)).min(4 * len as u64).min(LONGEST_BATCH as u64);
     // A model's search must not depend on the clock.
     (len > 0 && !cfg!(loom)).then_some(fitting.max(1) as usize)
 }

@@ -30,6 +30,9 @@ fn any_stream_is_written_in_the_order_that_collect_gives() {
     check(16, numbers, |items| {
         let all = || items.par_iter().copied();
         assert_eq!(written(items.iter().copied().par_bridge()), items);
+        let push = |mut rows: Vec<u32>, row| (rows.push(row), rows).1;
+        let bridged = items.iter().copied().par_bridge().inspect(|&item| dawdle(item));
+        assert_eq!(written(bridged.fold(Vec::new, push)).concat(), items);
         assert!(agrees(|| all().filter(|item| item % 3 > 0).chain(all().rev().step_by(2))));
         assert!(agrees(|| all().flat_map(|item| 0..item % 7).intersperse(9)));
         assert!(agrees(|| all().take(20).intersperse(1).flat_map(|item| 0..item)));
@@ -71,6 +74,22 @@ fn a_result_is_delivered_while_the_source_waits_for_it() {
 }
 
 #[test]
+fn a_result_is_delivered_while_an_inner_source_waits_for_it() {
+    in_each_pool(|_| {
+        let (sender, receiver) = mpsc::channel();
+        sender.send(1).unwrap();
+        let mut sender = Some(sender);
+        let first: Box<dyn Iterator<Item = u32> + Send> =
+            Box::new([250; 40].into_iter().inspect(|&it| dawdle(it)));
+        let inner = [first, Box::new(receiver.into_iter())].into_par_iter();
+        inner
+            .flat_map(|it| it.par_bridge())
+            .for_each_ordered(|item| drop(sender.take_if(|_| item == 1)));
+        assert!(sender.is_none());
+    });
+}
+
+#[test]
 fn a_slow_step_holds_the_source_back() {
     in_each_pool(|workers| {
         let (made, mut used) = (AtomicUsize::new(0), 0);
@@ -83,7 +102,7 @@ fn a_slow_step_holds_the_source_back() {
             assert!(made.load(SeqCst) - used <= bound);
             (used < end).then_some(())
         };
-        let flat = 6 * 1024 * workers;
+        let flat = 6 * 256 * workers;
         assert_eq!(
             (0..).par_bridge().map(make).try_for_each_ordered(|_| write(flat, 60_000)),
             None

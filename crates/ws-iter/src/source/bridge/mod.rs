@@ -75,7 +75,7 @@ impl<I: Iterator<Item: Send> + Send> ParallelIterator for Bridge<I> {
 
     fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
         if const { K::IN_ORDER } {
-            return pipeline::of_iterator(self.0, sink, acc, at);
+            return pipeline::of_live(self.0, sink, acc, at);
         }
         if at.plan().deterministic {
             return self.drive_in_batches(sink, acc, at);

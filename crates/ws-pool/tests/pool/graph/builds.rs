@@ -138,12 +138,13 @@ fn resuming_runs_what_did_not_succeed_and_what_that_needs_again() {
         let first = "a Succeeded, b Succeeded, c Succeeded, d Failed, e Succeeded, f Skipped, g Succeeded, h Failed, i Succeeded";
         assert_eq!(ended(), first);
 
+        // `d` takes one of these values, and what `g` grows might take the other.
         assert_eq!((graph.take(b), graph.take(c)), (Some(1), Some(1)));
         is_mended.store(true, SeqCst);
         pool.invoke(|| graph.resume()).unwrap();
         assert_eq!(
             ended(),
-            "b Succeeded, d Succeeded, f Succeeded, g Succeeded, h Succeeded, i Succeeded"
+            "b Succeeded, c Succeeded, d Succeeded, f Succeeded, g Succeeded, h Succeeded, i Succeeded"
         );
         assert!(
             graph.value(f) == Some(&12) && graph.outcomes().all(|it| it.1 == Outcome::Succeeded)
@@ -151,5 +152,28 @@ fn resuming_runs_what_did_not_succeed_and_what_that_needs_again() {
 
         pool.invoke(|| graph.resume()).unwrap();
         assert_eq!(ended(), "");
+    });
+}
+
+#[test]
+fn resuming_has_the_values_that_growing_nodes_need() {
+    each_pool(|pool| {
+        let calls = AtomicUsize::new(0);
+        let mut graph = Graph::<()>::default();
+        let [kept, taken] = [1, 2].map(|n| graph.add("value", (), move |()| Ok(n)));
+        graph.set_transient(kept);
+        let alias = graph.add_growing("alias", (), move |(), _| Ok(kept));
+        let flaky = |it: &i32| (calls.fetch_add(1, SeqCst) > 0).then_some(*it).ok_or(());
+        let reader = graph.add("reader", alias, flaky);
+        graph.add_edge(taken, reader);
+        pool.invoke(|| graph.run()).unwrap_err();
+        pool.invoke(|| graph.resume()).unwrap();
+        assert_eq!((graph.take(reader), graph.take(taken)), (Some(1), Some(2)));
+
+        let sum = graph.add_growing("late", (), move |(), growth| {
+            Ok(growth.add("sum", [kept, taken], |[a, b]| Ok(a + b)))
+        });
+        pool.invoke(|| graph.resume()).unwrap();
+        assert_eq!(graph.value(sum), Some(&3));
     });
 }
