@@ -2,7 +2,9 @@
 
 use std::{iter, mem};
 
-use crate::driver::{Attendance, Grouping, Limits, Place, Plan, Sink, Stop, deliver, in_front_of};
+use crate::driver::{
+    Attendance, Grouping, Limits, Place, Plan, Sink, Stop, deliver, in_front_of, in_order_as,
+};
 use crate::indexed::driven_as_source;
 use crate::init::{Init, Seed};
 use crate::plumbing::{drive_unindexed, indexed_plumbing};
@@ -154,7 +156,7 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
     /// The sink's, and whether the stretch has had an item.
     type Acc = (K::Acc, bool);
     in_front_of!(K at sink);
-    const IN_ORDER: bool = K::IN_ORDER;
+    in_order_as!(K);
 
     #[inline(always)]
     fn grouping() -> Grouping {

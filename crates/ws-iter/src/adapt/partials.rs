@@ -4,7 +4,7 @@ use std::{iter, mem};
 
 use crate::ParallelIterator;
 use crate::accumulate::Accumulate;
-use crate::driver::{Grouping, Place, Plan, Sink, Stop, deliver, in_front_of};
+use crate::driver::{Grouping, Place, Plan, Sink, Stop, deliver, in_front_of, in_order_as};
 use crate::plumbing::drive_unindexed;
 
 /// The stream of `fold`, `try_fold` and their `_with` forms.
@@ -72,7 +72,7 @@ struct Folding<'a, A, K> {
 impl<T, A: Accumulate<T>, K: Sink<A::Acc>> Sink<T> for Folding<'_, A, K> {
     type Acc = Stretches<K::Acc, A::Acc>;
     in_front_of!(K at sink);
-    const IN_ORDER: bool = K::IN_ORDER;
+    in_order_as!(K);
 
     #[inline(always)]
     fn grouping() -> Grouping {

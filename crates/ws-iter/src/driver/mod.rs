@@ -41,7 +41,7 @@ pub(crate) use plan::{Limits, Plan};
 pub(crate) use run::{Place, Run};
 pub(crate) use sink::{
     Attendance, Attending, Order, Sink, Stop, accumulator_of, attending, checked_as, deliver,
-    in_front_of,
+    in_front_of, in_order_as,
 };
 use stretch::{Stretch, Tree};
 pub(crate) use watch::Watch;
@@ -61,7 +61,7 @@ where
 {
     // A fold keeps little in any case, and wants long stretches.
     if const { K::IN_ORDER } && K::grouping() == Grouping::Any {
-        crate::pipeline::of_source(source, sink, acc, at);
+        K::run_pipeline(source, sink, acc, at);
     } else {
         drive_in_parts(source, sink, acc, at);
     }

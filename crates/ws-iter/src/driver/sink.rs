@@ -1,6 +1,7 @@
 //! Where a stream's items go.
 
 use super::{Grouping, Place};
+use crate::Source;
 
 /// Takes a stream's items, a block at a time. Public only within a private module, so that no other crate
 /// can implement the methods that take one.
@@ -47,6 +48,14 @@ pub trait Sink<T>: Sync {
     /// Moves the stretch that follows `left` into it.
     fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc);
 
+    /// For a sink that is [`IN_ORDER`](Self::IN_ORDER): runs a source into `front`, which leads to this sink.
+    ///
+    /// The compiler walks through even the calls that a constant rules out. Made from the driver, this one would add
+    /// half to the time that any stream takes to compile.
+    fn run_pipeline<S: Source, K: Sink<S::Item>>(_: S, _front: &K, _: &mut K::Acc, _: Place<'_>) {
+        unreachable!("the sink is not in order");
+    }
+
     /// For a sink that is [`IN_ORDER`](Self::IN_ORDER): all items before those of `acc` have been used.
     fn catch_up(&self, _acc: &mut Self::Acc) {}
 
@@ -77,7 +86,7 @@ macro_rules! in_front_of {
 macro_rules! accumulator_of {
     ($K:ident at $field:tt) => {
         type Acc = $K::Acc;
-        const IN_ORDER: bool = $K::IN_ORDER;
+        $crate::driver::in_order_as!($K);
 
         fn catch_up(&self, acc: &mut $K::Acc) {
             self.$field.catch_up(acc);
@@ -93,6 +102,21 @@ macro_rules! accumulator_of {
     };
 }
 
+/// [`Sink::IN_ORDER`] for a sink that stands in front of the sink `$K`.
+macro_rules! in_order_as {
+    ($K:ident) => {
+        const IN_ORDER: bool = $K::IN_ORDER;
+
+        fn run_pipeline<Src, Front>(source: Src, front: &Front, acc: &mut Front::Acc, at: Place<'_>)
+        where
+            Src: $crate::Source,
+            Front: Sink<Src::Item>,
+        {
+            $K::run_pipeline(source, front, acc, at);
+        }
+    };
+}
+
 /// [`Sink::checked`] for a sink that stands in front of the sink `$K`.
 macro_rules! checked_as {
     ($K:ident) => {
@@ -103,7 +127,7 @@ macro_rules! checked_as {
     };
 }
 
-pub(crate) use {accumulator_of, checked_as, in_front_of};
+pub(crate) use {accumulator_of, checked_as, in_front_of, in_order_as};
 
 /// Feeds `sink`, and tells the other threads if that has settled the result.
 #[inline]

@@ -19,7 +19,7 @@ pub(crate) use turn::Turn;
 pub(crate) use writer::try_for_each;
 
 /// Adds the items of `source` to `acc`.
-pub(crate) fn of_source<S, K>(mut source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>)
+fn of_source<S, K>(mut source: S, sink: &K, acc: &mut K::Acc, at: Place<'_>)
 where
     S: Source,
     K: Sink<S::Item>,

@@ -7,9 +7,9 @@ use ws_forkjoin::waiting_aside;
 use ws_sync::Mutex;
 
 use super::Turn;
-use crate::ParallelIterator;
 use crate::driver::{Place, Run, Sink, Stop};
 use crate::fallible::Try;
+use crate::{ParallelIterator, Source};
 
 /// One item of the source may lead to any number here. A batch keeps so many, and then waits for its turn.
 const MOST_KEPT: usize = 16_384;
@@ -62,6 +62,15 @@ impl<F, R: Try<Output = ()>> Writer<F, R> {
 impl<T: Send, F: FnMut(T) -> R + Send, R: Try<Output = ()> + Send> Sink<T> for Writer<F, R> {
     type Acc = Stretch<T>;
     const IN_ORDER: bool = true;
+
+    fn run_pipeline<S: Source, K: Sink<S::Item>>(
+        source: S,
+        front: &K,
+        acc: &mut K::Acc,
+        at: Place<'_>,
+    ) {
+        super::of_source(source, front, acc, at);
+    }
 
     #[inline]
     fn feed(&self, stretch: &mut Stretch<T>, mut items: impl Iterator<Item = T>, at: Place<'_>) {
