@@ -17,9 +17,10 @@ pub(super) fn graph(node: Node, round: &Arc<Round>, random: &mut Rng) -> u64 {
     if !node.may_ask() {
         return node.join(round, random);
     }
-    let parts = node.parts(random);
-    let calls = &Vec::from_iter(parts.iter().map(|_| AtomicU8::new(0)));
     let (keeps_going, has_costs, can_grow) = (random.bool(), random.bool(), random.bool());
+    // A failure cancels the other parts, unless the graph keeps going.
+    let parts = if keeps_going { node } else { node.cancellable() }.parts(random);
+    let calls = &Vec::from_iter(parts.iter().map(|_| AtomicU8::new(0)));
     let failing = random.usize(..parts.len() * 8);
     let (mut graph, mut nodes) = (Graph::<usize>::default(), Vec::new());
     graph.keep_going(keeps_going);
