@@ -96,11 +96,11 @@ pub fn uncancellable<R>(code: impl FnOnce() -> R) -> R {
     Context::with_current(|outer| Context::within(outer, true, None).enter(code))
 }
 
-/// Runs `code` with a token of its own, through which it can be cancelled apart from its caller.
-pub fn with_own_token<R>(code: impl FnOnce(&std::sync::Arc<Token>) -> R) -> R {
+/// Runs `code` in a context of its own, through whose token it can be cancelled apart from its caller.
+pub fn with_own_context<R>(code: impl FnOnce(&Context<'_>) -> R) -> R {
     Context::with_current(|outer| {
         let context = Context::within(outer, false, None);
-        context.enter(|| code(context.token()))
+        context.enter(|| code(&context))
     })
 }
 

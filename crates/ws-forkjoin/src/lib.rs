@@ -50,7 +50,7 @@ pub use task::{Scope, TaskState, TryScope};
 
 // The interface to the crates above, which the facade does not export.
 pub use budget::{budgeted, with_budget};
-pub use cancel::{CancellationWatch, with_own_token};
+pub use cancel::{CancellationWatch, with_own_context};
 pub use context::{Context, Token, publish_cancellation, shutdown_now};
 pub use current::{must_work_alone, with_current_scheduler};
 pub use deferred::{

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use ws_forkjoin::{
-    Context, JoinError, Scope, Token, attempt, in_current_pool, is_cancelled, scope,
-    with_current_scheduler, with_own_token,
+    Context, JoinError, Scope, Token, attempt, in_current_pool, scope, with_current_scheduler,
+    with_own_context,
 };
 use ws_sync::Mutex;
 
@@ -53,7 +53,7 @@ pub(super) fn run<'env, E: Send>(
 ) -> Result<(), GraphError<E>> {
     in_current_pool(|| {
         let callers_token = Context::with_current(|context| Some(Arc::clone(context?.token())));
-        with_own_token(|token| {
+        with_own_context(|context| {
             let run = Run {
                 nodes,
                 transients,
@@ -61,7 +61,7 @@ pub(super) fn run<'env, E: Send>(
                 permits: settings.limits.iter().copied().map(Permits::new).collect(),
                 watch: Watch::begin(),
                 settings,
-                token,
+                token: context.token(),
                 callers_token,
                 is_stopped: AtomicBool::new(false),
                 is_cancelled: AtomicBool::new(false),
@@ -89,8 +89,8 @@ impl<E: Send> Run<'_, '_, E> {
         }
         let offer = &|lane| self.offer(scope, lane);
         let _between_nodes = self.watch.as_ref().map(Watch::between_nodes);
-        with_own_token(|token| {
-            let mut runner = Runner::new(self, offer, token);
+        with_own_context(|context| {
+            let mut runner = Runner::new(self, offer, context);
             let first = first(&mut runner.taker);
             runner.work(first);
         });
@@ -110,8 +110,7 @@ impl<E> Run<'_, '_, E> {
     /// Ends the run if its caller has been cancelled, and says so.
     #[inline]
     pub(super) fn heeds_caller(&self) -> bool {
-        let is_cancelled =
-            is_cancelled() && self.callers_token.as_ref().is_some_and(Token::is_cancelled);
+        let is_cancelled = self.callers_token.as_ref().is_some_and(Token::is_cancelled);
         if is_cancelled {
             self.cancel();
         }

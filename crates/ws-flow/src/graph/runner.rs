@@ -1,6 +1,6 @@
 //! One task of a run. It runs node after node, until it finds none ready or its time is up.
 
-use ws_forkjoin::{JoinError, Token, attempt};
+use ws_forkjoin::{Context, JoinError, attempt};
 use ws_sync::clock;
 
 use super::progress::NONE;
@@ -24,7 +24,7 @@ pub(super) struct Runner<'a, 'env, E> {
     run: &'a Run<'a, 'env, E>,
     offer: Offer<'a>,
     /// It tells whether the last node has heard of a failure, since no other is run after one.
-    token: &'a Token,
+    context: &'a Context<'a>,
     pub(super) taker: Taker<'a>,
     /// The nodes that the last one has made ready.
     released: Vec<Entry>,
@@ -33,8 +33,12 @@ pub(super) struct Runner<'a, 'env, E> {
 }
 
 impl<'a, 'env, E> Runner<'a, 'env, E> {
-    pub(super) fn new(run: &'a Run<'a, 'env, E>, offer: Offer<'a>, token: &'a Token) -> Self {
-        Self { run, offer, token, taker: run.ready.here(offer), released: Vec::new(), owed: None }
+    pub(super) fn new(
+        run: &'a Run<'a, 'env, E>,
+        offer: Offer<'a>,
+        context: &'a Context<'a>,
+    ) -> Self {
+        Self { run, offer, context, taker: run.ready.here(offer), released: Vec::new(), owed: None }
     }
 
     pub(super) fn work(mut self, mut next: Option<Entry>) {
@@ -117,7 +121,8 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             Some(watch) => watch.around(node, nodes.name(node), call),
         };
         drop(lent);
-        let has_heard_of_failure = self.run.is_stopped() && self.token.was_told();
+        let token = self.context.token_if_made().inspect(|token| token.catch_up_with_clock());
+        let has_heard_of_failure = token.is_some_and(|token| token.was_told());
         let is_cancelled = self.run.heeds_caller();
         match result {
             Err(JoinError::Panicked(panic)) => {

@@ -196,6 +196,12 @@ impl<'a> Context<'a> {
         self.token.get().unwrap_or_else(|| self.keep_token())
     }
 
+    /// Its token, if anything has needed that yet. Making one writes to the token of the context around it.
+    #[inline]
+    pub fn token_if_made(&self) -> Option<&Arc<Token>> {
+        self.token.get()
+    }
+
     #[cold]
     fn keep_token(&self) -> &Arc<Token> {
         self.token.get_or_init(|| self.known_token().unwrap_or_else(|| self.make_tokens()))
