@@ -3,6 +3,8 @@
 //! A large graph of small nodes runs at the speed of memory. So each part of the fixed nodes has a
 //! vector of its own, and a run touches only the parts that it needs.
 
+mod resume;
+
 use std::any::Any;
 use std::sync::OnceLock;
 use std::{iter, mem};
@@ -131,44 +133,6 @@ impl<'env, E> Nodes<'env, E> {
         self.unless_undefined(roots)
     }
 
-    /// As `restart`, for the nodes that have not succeeded. A node runs again, too, if one of those may need its value
-    /// and that is gone, or if a node that it grew did not succeed.
-    pub(super) fn resume(&mut self, is_kept: impl Fn(u32) -> bool) -> Result<Vec<u32>, String> {
-        let count = self.work.len();
-        self.wiring.tabulate(count);
-        let has_succeeded = |node| self.progress(node).outcome() == Outcome::Succeeded;
-        let unfinished = Vec::from_iter(self.indices().filter(|&node| !has_succeeded(node)));
-        let mut due = Vec::from_iter(unfinished.iter().map(|&node| self.origin(node)));
-        let is_gone = |&node: &u32| self.value(node).is_none() && !is_kept(self.holder(node));
-        let (mut runs, mut will_grow) = (vec![false; count], false);
-        while let Some(node) = due.pop() {
-            if !mem::replace(&mut runs[node as usize], true)
-                && let Some(work) = self.work(node)
-            {
-                work.inputs(&mut |input| due.extend(Some(input).filter(is_gone)));
-                // What it grows may take any value.
-                if work.is_growing() && !mem::replace(&mut will_grow, true) {
-                    due.extend((0..self.fixed_count()).filter(is_gone));
-                }
-            }
-        }
-        for &node in unfinished.iter().filter(|&&node| node as usize >= count) {
-            let grown = self.grown.get_mut().and_then(|grown| grown.nodes.get_mut(node));
-            grown.expect("it was listed").is_stale = true;
-        }
-        let mut pending = vec![0; count];
-        for &(before, after) in self.wiring.edges() {
-            pending[after as usize] += u32::from(runs[before as usize]);
-        }
-        for (node, progress) in self.progress.iter_mut().enumerate() {
-            *progress = if runs[node] { Progress::new(pending[node]) } else { Progress::kept() };
-        }
-        let again = iter::zip(&mut self.work, &runs).filter(|&(_, &runs)| runs);
-        again.filter_map(|(work, _)| work.as_mut()).for_each(|work| work.take(None));
-        let is_root = |&node: &u32| runs[node as usize] && pending[node as usize] == 0;
-        self.unless_undefined((0..self.fixed_count()).filter(is_root).collect())
-    }
-
     fn unless_undefined(&self, roots: Vec<u32>) -> Result<Vec<u32>, String> {
         match (self.undefined > 0).then(|| self.work.iter().position(Option::is_none)) {
             Some(Some(node)) => Err(self.name(node as u32).to_owned()),
@@ -193,7 +157,7 @@ impl<'env, E> Nodes<'env, E> {
     }
 
     pub(super) fn take_value(&mut self, node: u32, into: &mut dyn Any) {
-        if self.progress(node).outcome() == Outcome::Succeeded {
+        if self.has_succeeded(node) {
             let holder = self.holder(node);
             let work = match self.work.get_mut(holder as usize) {
                 Some(fixed) => fixed.as_mut(),
@@ -331,6 +295,11 @@ impl<'env, E> Nodes<'env, E> {
     }
 
     #[inline]
+    pub(super) fn has_succeeded(&self, node: u32) -> bool {
+        self.progress(node).outcome() == Outcome::Succeeded
+    }
+
+    #[inline]
     pub(super) fn rank(&self, node: u32) -> u32 {
         if self.ranks.is_empty() {
             return 0;
@@ -345,7 +314,7 @@ impl<'env, E> Nodes<'env, E> {
 
     #[inline]
     pub(super) fn value(&self, node: u32) -> Option<&dyn Any> {
-        if self.progress(node).outcome() != Outcome::Succeeded {
+        if !self.has_succeeded(node) {
             return None;
         }
         let held = match self.work(node)?.held() {
