@@ -67,7 +67,7 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
         Self { limit: Some(limit.index_in(self.nodes().graph_id())), ..*self }
     }
 
-    /// As [`Graph::add`](super::Graph::add), for this run only.
+    /// As [`Graph::add`](super::Graph::add), until the growing node runs again.
     #[track_caller]
     pub fn add<I: Inputs, T: Send + Sync + 'static>(
         &self,
@@ -80,7 +80,7 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
         Node::new(self.start(name.as_ref(), &before, work.0))
     }
 
-    /// As [`Graph::add_growing`](super::Graph::add_growing), for this run only.
+    /// As [`Graph::add_growing`](super::Graph::add_growing), until the growing node runs again.
     #[track_caller]
     pub fn add_growing<I: Inputs, T: Send + Sync + 'static>(
         &self,

@@ -50,8 +50,8 @@ use transients::Transients;
 ///
 /// # Panics
 /// Each method that takes a [`Node`] panics if that is another graph's. A [grown](Self::add_growing)
-/// node can only be asked for its result, and only until the next run. A graph holds at most about
-/// four billion nodes, and as many edges.
+/// node can only be asked for its result, and only until the node that grew it runs again. A graph holds
+/// at most about four billion nodes, and as many edges.
 pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
     nodes: Nodes<'env, E>,
     /// By node, as far as the last that was given one.
@@ -250,8 +250,8 @@ impl<'env, E: Send> Graph<'env, E> {
     /// As [`run`](Self::run), but only for the nodes that have not succeeded. The others keep their values.
     ///
     /// A node that has succeeded runs again if its value is gone and one of those takes it, or is growing. A growing
-    /// node runs again, and grows all its nodes anew, if one of them did not succeed. Adding a node or an edge to a
-    /// graph that has grown ends all its results.
+    /// node runs again, and grows all its nodes anew, if one of them did not succeed. Whenever it runs again, all the
+    /// nodes that it grew before leave the graph. Adding a node or an edge to a graph that has grown ends all its results.
     pub fn resume(&mut self) -> Result<(), GraphError<E>> {
         let roots = self.nodes.resume(|node| self.transients.get(node).is_some());
         self.run_from(roots, false)
@@ -291,7 +291,7 @@ impl<'env, E: Send> Graph<'env, E> {
         value
     }
 
-    /// How a node ended in the last run.
+    /// How a node ended in the last run that included it.
     #[track_caller]
     pub fn outcome<T>(&self, node: Node<T>) -> Outcome {
         self.nodes.progress(self.nodes.check(node.key())).outcome()
@@ -303,7 +303,7 @@ impl<'env, E: Send> Graph<'env, E> {
         nodes.indices().map(|node| (nodes.name(node), nodes.progress(node).outcome()))
     }
 
-    /// The graph in Graphviz's DOT language, with the grown nodes and the outcomes of the last run.
+    /// The graph in Graphviz's DOT language, with the grown nodes and the [`outcomes`](Self::outcomes).
     pub fn dot(&self) -> impl fmt::Display {
         dot::Dot(&self.nodes)
     }

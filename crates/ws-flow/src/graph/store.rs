@@ -60,14 +60,23 @@ impl<T> Store<T> {
         self.base + self.blocks.load(Ordering::Relaxed) * BLOCK
     }
 
-    fn get(&self, index: u32) -> Option<&T> {
+    pub(super) fn get(&self, index: u32) -> Option<&T> {
         let (shelf, block, slot) = locate(index - self.base);
         self.shelves[shelf].get()?[block].get()?[slot].get()
     }
 
     pub(super) fn get_mut(&mut self, index: u32) -> Option<&mut T> {
+        self.cell_mut(index)?.get_mut()
+    }
+
+    /// Drops an item. Its number is not used again.
+    pub(super) fn remove(&mut self, index: u32) {
+        drop(self.cell_mut(index).and_then(OnceLock::take));
+    }
+
+    fn cell_mut(&mut self, index: u32) -> Option<&mut OnceLock<T>> {
         let (shelf, block, slot) = locate(index - self.base);
-        self.shelves[shelf].get_mut()?[block].get_mut()?[slot].get_mut()
+        Some(&mut self.shelves[shelf].get_mut()?[block].get_mut()?[slot])
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (u32, &T)> {

@@ -52,7 +52,7 @@ pub(super) struct GrownNode<'env, E> {
     pub(super) limit: Option<u32>,
     /// The fixed node that it comes from, directly or not.
     pub(super) origin: u32,
-    /// Whether it was left unfinished by an earlier run, and so is no part of the graph any more.
+    /// Whether its origin has run again. It is then no part of the graph, and stays only while another stands for it.
     pub(super) is_stale: bool,
 }
 
@@ -256,7 +256,7 @@ impl<'env, E> Nodes<'env, E> {
     }
 
     fn is_stale(&self, node: u32) -> bool {
-        node >= self.fixed_count() && self.grown_node(node).is_stale
+        node >= self.fixed_count() && self.grown().nodes.get(node).is_none_or(|it| it.is_stale)
     }
 
     pub(super) fn origin(&self, node: u32) -> u32 {
@@ -342,8 +342,6 @@ impl<'env, E> Nodes<'env, E> {
     pub(super) fn edges(&self) -> impl Iterator<Item = (u32, u32)> {
         let grown = self.grown.get().into_iter().flat_map(|grown| grown.edges.iter());
         let grown = grown.map(|(_, edge)| (edge.before, edge.after));
-        let is_current =
-            |&(before, after): &(u32, u32)| !self.is_stale(before) && !self.is_stale(after);
-        self.wiring.edges().iter().copied().chain(grown.filter(is_current))
+        self.wiring.edges().iter().copied().chain(grown)
     }
 }

@@ -177,3 +177,49 @@ fn resuming_has_the_values_that_growing_nodes_need() {
         assert_eq!(graph.value(sum), Some(&3));
     });
 }
+
+#[test]
+fn resuming_replaces_the_nodes_edges_and_values_that_a_node_grew() {
+    each_pool(|pool| {
+        let (drops, calls) = (&Drops::new(), &AtomicUsize::new(0));
+        let mut graph = Graph::<()>::default();
+        graph.keep_going(true);
+        let source = graph.add("source", (), |()| Ok(()));
+        graph.add_growing("again", (), move |(), growth| {
+            let good = growth.add("good", source, |()| Ok(drops.track()));
+            growth.add("flaky", good, |_| (calls.fetch_add(1, SeqCst) > 1).then_some(()).ok_or(()));
+            Ok(source)
+        });
+        graph.add_growing("once", (), |(), growth| Ok(growth.add("kept", (), |()| Ok(()))));
+        for flaky in [Outcome::Failed, Outcome::Failed, Outcome::Succeeded] {
+            assert_eq!(pool.invoke(|| graph.resume()).is_ok(), flaky == Outcome::Succeeded);
+            let mut outcomes = Vec::from_iter(graph.outcomes());
+            outcomes.sort_by_key(|it| it.0);
+            let expected = ["again", "flaky", "good", "kept", "once", "source"]
+                .map(|name| (name, if name == "flaky" { flaky } else { Outcome::Succeeded }));
+            assert_eq!(outcomes, expected);
+            assert_eq!(format!("{graph:?}"), "Graph { nodes: 6, .. }");
+            let dot = graph.dot().to_string();
+            assert_eq!((dot.matches("label").count(), dot.matches("->").count()), (6, 4));
+            assert_eq!(drops.live(), 1);
+        }
+    });
+}
+
+#[test]
+fn a_node_keeps_the_value_that_it_stands_for_when_that_is_grown_anew() {
+    let (shared, calls) = (&Mutex::new(None), &AtomicUsize::new(0));
+    let mut graph = Graph::<()>::default();
+    graph.keep_going(true);
+    let again = graph.add_growing("again", (), move |(), growth| {
+        let call = calls.fetch_add(1, SeqCst);
+        growth.add("flaky", (), move |()| if call < 2 { Err(()) } else { Ok(()) });
+        Ok(*shared.lock().unwrap().insert(growth.add("shared", (), move |()| Ok(call))))
+    });
+    let alias = graph.add_growing("alias", again, |_, _| Ok(shared.lock().unwrap().unwrap()));
+    for call in 0..3 {
+        assert_eq!(graph.resume().is_ok(), call == 2);
+        assert_eq!((graph.value(again), graph.value(alias)), (Some(&call), Some(&0)));
+        assert_eq!(graph.outcomes().count(), 4);
+    }
+}
