@@ -266,7 +266,7 @@ impl<'env, E: Send> Graph<'env, E> {
         let roots = roots.map_err(GraphError::Undefined)?;
         if self.has_changed && (self.nodes.wiring.may_have_cycle() || !self.costs.is_empty()) {
             let order = order::dependents_first(&self.nodes).map_err(GraphError::Cycle)?;
-            self.nodes.ranks = order::ranks(&self.nodes.wiring, &order, &self.costs);
+            self.nodes.ranks = order::ranks(&self.nodes, &order, &self.costs);
         }
         // That check leaves out the nodes that have succeeded.
         (self.has_changed, self.has_run) = (self.has_changed && !is_whole, true);

@@ -2,7 +2,6 @@
 
 use super::Outcome;
 use super::nodes::Nodes;
-use super::wiring::Wiring;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -52,13 +51,13 @@ pub(super) fn dependents_first<E>(nodes: &Nodes<'_, E>) -> Result<Vec<u32>, Vec<
 }
 
 /// Ranks each node by the costliest path that starts with it.
-pub(super) fn ranks(wiring: &Wiring, dependents_first: &[u32], costs: &[u64]) -> Vec<u32> {
+pub(super) fn ranks<E>(nodes: &Nodes<'_, E>, dependents_first: &[u32], costs: &[u64]) -> Vec<u32> {
     if costs.is_empty() {
         return Vec::new();
     }
-    let mut paths = vec![0_u64; dependents_first.len()];
+    let mut paths = vec![0_u64; nodes.fixed_count() as usize];
     for &node in dependents_first {
-        let rest = wiring.dependents(node).iter().map(|&after| paths[after as usize]).max();
+        let rest = nodes.wiring.dependents(node).iter().map(|&after| paths[after as usize]).max();
         let cost = costs.get(node as usize).copied().unwrap_or(0);
         paths[node as usize] = cost.saturating_add(rest.unwrap_or(0));
     }

@@ -223,3 +223,16 @@ fn a_node_keeps_the_value_that_it_stands_for_when_that_is_grown_anew() {
         assert_eq!(graph.outcomes().count(), 4);
     }
 }
+
+#[test]
+fn a_cost_may_be_set_before_resuming() {
+    let calls = AtomicUsize::new(0);
+    let mut graph = Graph::<()>::default();
+    let first = graph.add("first", (), |()| Ok(7));
+    let flaky =
+        graph.add("flaky", first, |&it| (calls.fetch_add(1, SeqCst) > 0).then_some(it).ok_or(()));
+    graph.run().unwrap_err();
+    graph.set_cost(flaky, 1);
+    graph.resume().unwrap();
+    assert_eq!(graph.value(flaky), Some(&7));
+}
