@@ -9,7 +9,7 @@ use super::progress::Progress;
 use super::queue::Entry;
 use super::ready::Offer;
 use super::run::Run;
-use super::transients::Shared;
+use super::transients::{Credit, Shared};
 use super::work::{self, BoxedWork};
 use super::{Inputs, Limit, Node};
 
@@ -26,6 +26,7 @@ pub struct Growth<'run, 'env, E> {
     entry: Entry,
     /// The transient values among its inputs, sorted.
     lent: &'run [(u32, Shared)],
+    credit: &'run Credit,
     limit: Option<u32>,
 }
 
@@ -36,8 +37,9 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
         offer: Offer<'run>,
         entry: Entry,
         lent: &'run [(u32, Shared)],
+        credit: &'run Credit,
     ) -> Self {
-        Self { run, offer, entry, lent, limit: None }
+        Self { run, offer, entry, lent, credit, limit: None }
     }
 
     pub(super) fn nodes(&self) -> &'run Nodes<'env, E> {
@@ -58,7 +60,8 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
     }
 
     pub(super) fn keep_transient(&self, value: Shared) {
-        self.run.transients.put(self.nodes(), self.entry.node(), value);
+        let node = self.entry.node();
+        self.run.transients.put(node, value, self.nodes().readers(node));
     }
 
     /// Adds nodes that count towards `limit`, as [`Graph::set_limit`](super::Graph::set_limit) does.
@@ -108,7 +111,7 @@ impl<'run, 'env, E> Growth<'run, 'env, E> {
         let Self { run, offer, entry, limit, .. } = *self;
         let (rank, origin) = (entry.rank(), run.nodes.origin(entry.node()));
         if !run.transients.is_empty() {
-            run.transients.expect_one_more();
+            run.transients.count_growth(self.credit);
         }
         // One more, so that the node cannot start while its edges are being made.
         let pending = u32::try_from(before.len() + 1).expect("a node has too many inputs");

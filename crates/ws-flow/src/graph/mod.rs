@@ -59,6 +59,8 @@ pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
     transients: Transients,
     settings: Settings<'env>,
     has_run: bool,
+    /// Whether every node has succeeded, so that `resume` can need no value.
+    is_complete: bool,
     /// Whether nodes, edges or costs have changed since the order was checked.
     has_changed: bool,
 }
@@ -79,6 +81,7 @@ impl<E> Default for Graph<'_, E> {
             transients: Transients::default(),
             settings: Settings::default(),
             has_run: false,
+            is_complete: false,
             has_changed: false,
         }
     }
@@ -133,7 +136,7 @@ impl<'env, E: Send> Graph<'env, E> {
 
     /// Adds a node to [`define`](Self::define) later, so that nodes can be given in any order.
     pub fn declare<T>(&mut self, name: impl AsRef<str>) -> Node<T> {
-        self.has_changed = true;
+        (self.has_changed, self.is_complete) = (true, false);
         Node::new(self.nodes.declare(name.as_ref()))
     }
 
@@ -210,14 +213,16 @@ impl<'env, E: Send> Graph<'env, E> {
     }
 
     /// Has a node's value dropped once nothing can need it: when the nodes that depend on it have succeeded, and so
-    /// have all growing and grown nodes. [`value`](Self::value) and [`take`](Self::take) then never give it.
+    /// have all growing and grown nodes. [`value`](Self::value) and [`take`](Self::take) never give it.
     ///
-    /// A growing node has no value of its own, so this does nothing to one.
+    /// A value that the node has already is dropped now if every node has succeeded. Otherwise it is kept for
+    /// [`resume`](Self::resume). This does nothing to a `()`, nor to a growing node, which has no value of its own.
     #[track_caller]
     pub fn set_transient<T>(&mut self, node: Node<T>) {
         let index = self.nodes.check_fixed(node.key());
         if !self.nodes.is_growing(index) {
-            self.transients.add(index);
+            let value = self.nodes.take_shared(index).filter(|_| !self.is_complete);
+            self.transients.add(index, value);
         }
     }
 
@@ -243,6 +248,7 @@ impl<'env, E: Send> Graph<'env, E> {
     /// If the caller is cancelled, no more nodes start, and the error is [`GraphError::Cancelled`].
     /// Nodes' panics then go to the pool's panic handler.
     pub fn run(&mut self) -> Result<(), GraphError<E>> {
+        self.is_complete = false;
         let roots = self.nodes.restart(self.has_run);
         self.run_from(roots, true)
     }
@@ -262,7 +268,9 @@ impl<'env, E: Send> Graph<'env, E> {
         roots: Result<Vec<u32>, String>,
         is_whole: bool,
     ) -> Result<(), GraphError<E>> {
-        self.transients.restart(&self.nodes);
+        if !self.transients.is_empty() {
+            self.restart_transients();
+        }
         let roots = roots.map_err(GraphError::Undefined)?;
         if self.has_changed && (self.nodes.wiring.may_have_cycle() || !self.costs.is_empty()) {
             let order = order::dependents_first(&self.nodes).map_err(GraphError::Cycle)?;
@@ -271,13 +279,29 @@ impl<'env, E: Send> Graph<'env, E> {
         // That check leaves out the nodes that have succeeded.
         (self.has_changed, self.has_run) = (self.has_changed && !is_whole, true);
         run::run(&self.nodes, &self.transients, &self.settings, roots)?;
-        self.transients.clear();
+        self.is_complete = true;
         Ok(())
     }
 
-    /// What a node returned in the last run, if it succeeded and that has not been taken.
+    /// Keeps only the transient values that the nodes which are about to run can need.
+    fn restart_transients(&mut self) {
+        let Self { nodes, transients, .. } = self;
+        let (kept, due): (Vec<_>, Vec<_>) =
+            (0..nodes.fixed_count()).partition(|&node| nodes.has_succeeded(node));
+        let with_value = |node| Some((node, transients.get(nodes.holder(node))?));
+        let values = Vec::from_iter(kept.into_iter().filter_map(with_value));
+        let growing = due.into_iter().filter(|&node| nodes.is_growing(node)).count();
+        transients.restart(nodes.fixed_count(), growing as u64);
+        for (node, value) in values {
+            transients.put(nodes.holder(node), value, nodes.readers(node));
+        }
+    }
+
+    /// What a node returned, if it has succeeded and that has not been taken. [`run`](Self::run) replaces every value,
+    /// and [`resume`](Self::resume) only those of the nodes that it runs.
     ///
-    /// If the graph grew in that run, adding a node or an edge ends its values and outcomes.
+    /// It is `None` for a [transient](Self::set_transient) value, even through a growing node that stands for it.
+    /// If the graph has grown, adding a node or an edge ends its values and outcomes.
     #[track_caller]
     pub fn value<T: 'static>(&self, node: Node<T>) -> Option<&T> {
         self.nodes.value(self.nodes.check(node.key()))?.downcast_ref()

@@ -7,7 +7,7 @@ use super::progress::NONE;
 use super::queue::Entry;
 use super::ready::{Offer, Taker};
 use super::run::Run;
-use super::transients::Shared;
+use super::transients::{Credit, Shared};
 use super::work::{Held, Work};
 use super::{Failure, Growth, Outcome};
 
@@ -30,6 +30,7 @@ pub(super) struct Runner<'a, 'env, E> {
     released: Vec<Entry>,
     /// A node with a crowd of prerequisites, and how many of them have yet to be counted off.
     owed: Option<(u32, u32)>,
+    credit: Credit,
 }
 
 impl<'a, 'env, E> Runner<'a, 'env, E> {
@@ -38,7 +39,15 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
         offer: Offer<'a>,
         context: &'a Context<'a>,
     ) -> Self {
-        Self { run, offer, context, taker: run.ready.here(offer), released: Vec::new(), owed: None }
+        Self {
+            run,
+            offer,
+            context,
+            taker: run.ready.here(offer),
+            released: Vec::new(),
+            owed: None,
+            credit: Credit::default(),
+        }
     }
 
     pub(super) fn work(mut self, mut next: Option<Entry>) {
@@ -52,10 +61,12 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
                 && clock::nanos() >= ends_at
             {
                 self.settle();
-                return self.taker.share(&mut self.released);
+                self.taker.share(&mut self.released);
+                break;
             }
             next = self.next();
         }
+        self.run.transients.repay(&self.credit);
     }
 
     /// A count stays owed only while the next node is another prerequisite of the same dependent,
@@ -95,7 +106,7 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             // It has been called, and what it stands for has now succeeded.
             work.shorten(nodes.holder(other));
             if !self.run.transients.is_empty() {
-                self.run.transients.release(nodes, node, Some(nodes.holder(other)));
+                self.release_transients(node);
             }
             return self.succeed(node);
         }
@@ -113,8 +124,8 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
     #[inline(always)]
     fn call(&mut self, entry: Entry, work: &dyn Work<'env, E>) {
         let (Run { nodes, transients, watch, .. }, node) = (self.run, entry.node());
-        let lent = if transients.is_empty() { Vec::new() } else { self.borrow_inputs(work) };
-        let growth = Growth::new(self.run, self.offer, entry, &lent);
+        let lent = if transients.is_empty() { Vec::new() } else { self.borrow_inputs(node, work) };
+        let growth = Growth::new(self.run, self.offer, entry, &lent, &self.credit);
         let call = || attempt(|| work.call(&growth));
         let result = match watch {
             None => call(),
@@ -135,7 +146,7 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             _ if is_cancelled || has_heard_of_failure => {}
             Ok(Ok(None)) => {
                 if !transients.is_empty() {
-                    transients.release(nodes, node, None);
+                    self.release_transients(node);
                 }
                 self.succeed(node);
             }
@@ -150,13 +161,38 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
     }
 
     #[inline(never)]
-    fn borrow_inputs(&self, work: &dyn Work<'env, E>) -> Vec<(u32, Shared)> {
+    fn borrow_inputs(&self, node: u32, work: &dyn Work<'env, E>) -> Vec<(u32, Shared)> {
         let (Run { nodes, transients, .. }, mut lent) = (self.run, Vec::new());
+        // The task's credit may be all that keeps the values reserved, and this node may take long.
+        if !self.is_counted(node) {
+            transients.repay(&self.credit);
+        }
         work.inputs(&mut |it| {
             lent.extend(transients.get(nodes.holder(it)).map(|value| (it, value)))
         });
         lent.sort_unstable_by_key(|lent| lent.0);
         lent
+    }
+
+    /// For a node that has succeeded. If it stands for a transient value, its own dependents hold that from now on.
+    #[inline(never)]
+    fn release_transients(&self, node: u32) {
+        let Run { nodes, transients, .. } = self.run;
+        let holder = nodes.holder(node);
+        if holder != node
+            && let Some(value) = transients.get(holder)
+        {
+            transients.put(holder, value, nodes.readers(node));
+        }
+        transients.release(node);
+        if self.is_counted(node) {
+            self.credit.count_success();
+        }
+    }
+
+    /// Whether every transient value is reserved until this node has succeeded.
+    fn is_counted(&self, node: u32) -> bool {
+        node >= self.run.nodes.fixed_count() || self.run.nodes.is_growing(node)
     }
 
     #[inline(always)]

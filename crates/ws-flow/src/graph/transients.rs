@@ -1,102 +1,132 @@
 //! Values that are dropped once nothing can need them.
 //!
-//! Each dependent holds such a value until it has succeeded, so a failed one still has it for a later `resume`.
-//! A node that is yet to be grown may take any value, so all are held while the graph can grow.
+//! Each fixed dependent holds such a value until it has succeeded, so a failed one still has it for a later `resume`.
+//! A node that is yet to be grown may take any value, so all are also *reserved* until every growing and grown
+//! node has succeeded. Tasks count those nodes against their own [`Credit`], so they seldom touch the run's count.
 
 use std::any::Any;
 use std::mem;
 use std::sync::{Arc, Weak};
 
 use ws_sync::Mutex;
-
-use super::Outcome;
-use super::nodes::Nodes;
+use ws_sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 pub(super) type Shared = Arc<dyn Any + Send + Sync>;
+
+/// How much credit a task draws at a time.
+const BATCH: u64 = 1 << 20;
+
+#[derive(Default)]
+struct Slot {
+    value: Option<Weak<dyn Any + Send + Sync>>,
+    reserved: Option<Shared>,
+}
 
 #[derive(Default)]
 pub(super) struct Transients {
     /// By node, as far as the last that is transient.
-    values: Vec<Option<Mutex<Weak<dyn Any + Send + Sync>>>>,
+    slots: Vec<Option<Mutex<Slot>>>,
     /// By fixed node, the values that it needs.
     held: Vec<Mutex<Vec<Shared>>>,
-    /// How many growing and grown nodes have yet to succeed, and the values that are held for those.
-    reserve: Mutex<(usize, Vec<Shared>)>,
+    /// The growing and grown nodes that have yet to succeed, plus all tasks' credit.
+    count: AtomicU64,
+    /// Relaxed: it is cleared before `end_reserve` locks any slot, and `put` reads it under a slot's lock.
+    is_reserving: AtomicBool,
+}
+
+/// The part of the run's count that belongs to one task, and stands for no node.
+///
+/// Relaxed: other threads use it only within the call of a growing node, whose end orders them.
+#[derive(Default)]
+pub(super) struct Credit(AtomicU64);
+
+impl Credit {
+    /// Notes that a growing or grown node has succeeded.
+    pub(super) fn count_success(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
 }
 
 impl Transients {
-    pub(super) fn add(&mut self, node: u32) {
-        self.values.resize_with(self.values.len().max(node as usize + 1), || None);
-        self.values[node as usize].get_or_insert_with(|| Mutex::new(Weak::<()>::new()));
+    /// Makes a node transient. A `value` that it has already is reserved until the next run starts.
+    pub(super) fn add(&mut self, node: u32, value: Option<Shared>) {
+        self.slots.resize_with(self.slots.len().max(node as usize + 1), || None);
+        let slot = || Slot { value: value.as_ref().map(Arc::downgrade), reserved: value };
+        self.slots[node as usize].get_or_insert_with(|| Mutex::new(slot()));
     }
 
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.values.is_empty()
+        self.slots.is_empty()
     }
 
     #[inline]
     pub(super) fn has(&self, node: u32) -> bool {
-        self.values.get(node as usize).is_some_and(Option::is_some)
+        self.slot(node).is_some()
+    }
+
+    #[inline]
+    fn slot(&self, node: u32) -> Option<&Mutex<Slot>> {
+        self.slots.get(node as usize)?.as_ref()
     }
 
     pub(super) fn get(&self, node: u32) -> Option<Shared> {
-        self.values.get(node as usize)?.as_ref()?.lock().upgrade()
+        self.slot(node)?.lock().value.as_ref()?.upgrade()
     }
 
-    /// Holds only what the nodes that are about to run can need.
-    pub(super) fn restart<E>(&mut self, nodes: &Nodes<'_, E>) {
-        if self.is_empty() {
-            return;
-        }
-        let fixed = 0..nodes.fixed_count();
-        let has_succeeded = |&node: &u32| nodes.progress(node).outcome() == Outcome::Succeeded;
-        let live = fixed.clone().filter(has_succeeded).filter_map(|it| Some((it, self.get(it)?)));
-        let live = Vec::from_iter(live);
-        let may_need_any = |node: &u32| !has_succeeded(node) || self.has(nodes.holder(*node));
-        let growing = fixed.clone().filter(|&node| nodes.is_growing(node)).filter(may_need_any);
-        self.reserve = Mutex::new((growing.count(), Vec::new()));
-        self.held = fixed.map(|_| Mutex::default()).collect();
-        live.into_iter().for_each(|(node, value)| self.put(nodes, node, value));
+    /// Lets go of every value, before a run in which so many of the `fixed` nodes are `growing`.
+    pub(super) fn restart(&mut self, fixed: u32, growing: u64) {
+        self.end_reserve();
+        self.held = (0..fixed).map(|_| Mutex::default()).collect();
+        self.count = AtomicU64::new(growing);
+        self.is_reserving = AtomicBool::new(growing > 0);
     }
 
-    pub(super) fn put<E>(&self, nodes: &Nodes<'_, E>, node: u32, value: Shared) {
-        if let Some(slot) = &self.values[node as usize] {
-            *slot.lock() = Arc::downgrade(&value);
+    /// Keeps a value for the fixed nodes that are its `readers`, and for any that may be grown.
+    /// Its `holder` is the transient node that made it.
+    pub(super) fn put(&self, holder: u32, value: Shared, readers: impl Iterator<Item = u32>) {
+        readers.for_each(|reader| self.held[reader as usize].lock().push(Arc::clone(&value)));
+        let mut slot = self.slot(holder).expect("the node is transient").lock();
+        slot.value = Some(Arc::downgrade(&value));
+        if self.is_reserving.load(Ordering::Relaxed) {
+            slot.reserved = Some(Arc::clone(&value));
         }
-        for &after in nodes.wiring.dependents(node) {
-            if nodes.progress(after).outcome() != Outcome::Succeeded {
-                self.held[after as usize].lock().push(Arc::clone(&value));
+    }
+
+    /// Lets go of what a node holds, since it has succeeded.
+    pub(super) fn release(&self, node: u32) {
+        // Users' destructors run outside the lock.
+        let _values = self.held.get(node as usize).map(|held| mem::take(&mut *held.lock()));
+    }
+
+    /// Notes that a node is being grown.
+    pub(super) fn count_growth(&self, credit: &Credit) {
+        let spend = |left: u64| left.checked_sub(1);
+        if credit.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).is_err() {
+            // Relaxed: the growing node is still counted, so no `repay` can reach zero before this.
+            self.count.fetch_add(BATCH, Ordering::Relaxed);
+            credit.0.fetch_add(BATCH - 1, Ordering::Relaxed);
+        }
+    }
+
+    /// Takes a task's credit off the count. That can wait while the task goes on to nodes that are counted themselves.
+    pub(super) fn repay(&self, credit: &Credit) {
+        let amount = credit.0.load(Ordering::Relaxed);
+        if amount > 0 {
+            credit.0.store(0, Ordering::Relaxed);
+            // AcqRel: pairs with the other tasks' subtractions, so that the last comes after all their reading.
+            if self.count.fetch_sub(amount, Ordering::AcqRel) == amount {
+                self.end_reserve();
             }
         }
-        if nodes.can_grow()
-            && let (1.., reserve) = &mut *self.reserve.lock()
-        {
-            reserve.push(value);
+    }
+
+    #[cold]
+    fn end_reserve(&self) {
+        self.is_reserving.store(false, Ordering::Relaxed);
+        for slot in self.slots.iter().flatten() {
+            // Users' destructors run outside the lock.
+            let _value = slot.lock().reserved.take();
         }
-    }
-
-    /// Notes that a node has been grown.
-    pub(super) fn expect_one_more(&self) {
-        self.reserve.lock().0 += 1;
-    }
-
-    /// Notes that a node has succeeded. If it `stands_for` another, that one's value must stay.
-    pub(super) fn release<E>(&self, nodes: &Nodes<'_, E>, node: u32, stands_for: Option<u32>) {
-        // Both are dropped outside their locks.
-        let _held = self.held.get(node as usize).map(|held| mem::take(&mut *held.lock()));
-        let is_counted = stands_for.is_some() || node >= nodes.fixed_count();
-        if is_counted && !stands_for.is_some_and(|other| self.has(other)) {
-            let _reserve = {
-                let (count, reserve) = &mut *self.reserve.lock();
-                *count -= 1;
-                (*count == 0).then(|| mem::take(reserve))
-            };
-        }
-    }
-
-    /// After a run in which every node succeeded.
-    pub(super) fn clear(&mut self) {
-        self.reserve = Mutex::default();
     }
 }

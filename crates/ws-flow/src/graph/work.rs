@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use ws_sync::Mutex;
 
 use super::progress::NONE;
+use super::transients::Shared;
 use super::{Growth, Inputs, Node};
 
 /// What a node has to show for having been called.
@@ -46,6 +47,11 @@ pub(super) trait Work<'env, E>: Send + Sync {
 
     /// Forgets what it holds. A value goes `into` an `Option` of its type, or else is dropped.
     fn take(&mut self, into: Option<&mut dyn Any>);
+
+    /// Moves out a value of its own that takes room, as a transient one.
+    fn take_shared(&mut self) -> Option<Shared> {
+        None
+    }
 }
 
 pub(super) fn plain<'env, E, I: Inputs, T: Send + Sync + 'static>(
@@ -149,6 +155,12 @@ where
 
     fn take(&mut self, into: Option<&mut dyn Any>) {
         self.value.take(into);
+    }
+
+    fn take_shared(&mut self) -> Option<Shared> {
+        let mut value = None::<T>;
+        self.value.take(Some(&mut value));
+        Some(Arc::new(value.filter(|_| size_of::<S>() > 0)?))
     }
 }
 

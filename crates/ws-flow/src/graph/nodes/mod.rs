@@ -15,6 +15,7 @@ use super::Outcome;
 use super::inputs::Key;
 use super::progress::{FULL, LIMIT, NONE, Progress};
 use super::store::Store;
+use super::transients::Shared;
 use super::wiring::Wiring;
 use super::work::{BoxedWork, Held, Keeps, Work};
 
@@ -154,6 +155,11 @@ impl<'env, E> Nodes<'env, E> {
         self.progress.fill_with(|| Progress::new(0));
         // Last, since users' destructors may panic.
         drop(mem::take(&mut self.grown));
+    }
+
+    /// Moves out the value that a fixed node has of its own.
+    pub(super) fn take_shared(&mut self, node: u32) -> Option<Shared> {
+        self.work[node as usize].as_mut()?.take_shared()
     }
 
     pub(super) fn take_value(&mut self, node: u32, into: &mut dyn Any) {
@@ -327,6 +333,11 @@ impl<'env, E> Nodes<'env, E> {
     /// A node's fixed dependents, and those on its list of grown edges.
     pub(super) fn dependents(&self, node: u32, first_grown: u32) -> impl Iterator<Item = u32> {
         self.wiring.dependents(node).iter().copied().chain(self.grown_dependents(first_grown))
+    }
+
+    /// A node's fixed dependents that have yet to succeed.
+    pub(super) fn readers(&self, node: u32) -> impl Iterator<Item = u32> {
+        self.wiring.dependents(node).iter().copied().filter(|&after| !self.has_succeeded(after))
     }
 
     pub(super) fn grown_dependents(&self, mut edge: u32) -> impl Iterator<Item = u32> {

@@ -7,6 +7,8 @@ use ws_pool::graph::{GraphError, Outcome};
 use ws_pool::{Graph, blocking, check_cancelled, is_cancelled};
 use ws_testkit::{Drops, Gate, Latch, each_pool, spin_until};
 
+use crate::support::{on_worker, sized};
+
 #[test]
 fn a_limit_is_reached_but_never_passed_and_its_waiting_nodes_hold_no_thread() {
     each_pool(|pool| {
@@ -235,4 +237,47 @@ fn a_cost_may_be_set_before_resuming() {
     graph.set_cost(flaky, 1);
     graph.resume().unwrap();
     assert_eq!(graph.value(flaky), Some(&7));
+}
+
+#[test]
+fn a_value_that_becomes_transient_after_a_run_is_kept_only_for_resuming() {
+    for fails in [false, true] {
+        let (drops, made, is_broken) = (Drops::new(), AtomicUsize::new(0), AtomicBool::new(fails));
+        let mut graph = Graph::<()>::default();
+        let large = graph.add("large", (), |()| Ok((made.fetch_add(1, SeqCst), drops.track())));
+        let alias = graph.add_growing("alias", (), move |(), _| Ok(large));
+        let reader = graph.add("reader", alias, |it| {
+            if is_broken.swap(false, SeqCst) { Err(()) } else { Ok(it.0) }
+        });
+        assert_eq!(graph.run().is_err(), fails);
+        graph.set_transient(large);
+        assert!(
+            graph.value(large).is_none()
+                && graph.value(alias).is_none()
+                && graph.take(large).is_none()
+        );
+        assert_eq!(drops.live(), usize::from(fails));
+        graph.resume().unwrap();
+        assert_eq!((graph.value(reader), made.load(SeqCst), drops.live()), (Some(&0), 1, 0));
+    }
+}
+
+#[test]
+fn a_transient_value_goes_before_the_node_that_follows_all_growth() {
+    // On one thread, since another might count off its last node a moment later.
+    on_worker(&sized(1).build().unwrap(), || {
+        let drops = Drops::new();
+        let mut graph = Graph::<()>::default();
+        let large = graph.add("large", (), |()| Ok(drops.track()));
+        graph.set_transient(large);
+        let all = graph.add_growing("all", (), move |(), growth| {
+            let readers = Vec::from_iter((0..300).map(|_| growth.add("reader", large, |_| Ok(()))));
+            Ok(growth.add("end", readers, |_| Ok(())))
+        });
+        let alias = graph.add_growing("alias", all, move |(), _| Ok(large));
+        let reader = graph.add("reader", alias, |_| Ok(drops.live()));
+        let last = graph.add("last", reader, |&before| Ok((before, drops.live())));
+        graph.run().unwrap();
+        assert_eq!(graph.value(last), Some(&(1, 0)));
+    });
 }
