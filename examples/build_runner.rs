@@ -127,18 +127,28 @@ fn run(Args { file, jobs, keep_going, retries }: Args, out: &mut (dyn Write + Se
 }
 
 fn main() -> ExitCode {
+    run_until_ctrl_c(run)
+}
+
+fn run_until_ctrl_c(run: ws_examples::Example<Args>) -> ExitCode {
     ctrlc::set_handler(|| IS_INTERRUPTED.store(true, Relaxed)).expect("no handler is set yet");
     ws_examples::main(run)
 }
 
 #[cfg(all(test, unix))]
 mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::{self, Command, ExitCode, Stdio};
+    use std::{env, fs};
+
     use serde_json::{Value, json};
+
+    use super::Args;
 
     fn build(file: Value, flags: &[&str]) -> Result<String, String> {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("build.json");
-        std::fs::write(&path, format!("\u{feff}{file}")).unwrap();
+        fs::write(&path, format!("\u{feff}{file}")).unwrap();
         ws_examples::capture(super::run, &[&[path.to_str().unwrap()], flags].concat())
     }
 
@@ -169,6 +179,60 @@ mod tests {
         }});
         let error = ws_testkit::watchdog(|| build(file, &["-j2"])).unwrap_err();
         assert_eq!(error, r#""fails" failed: exit status: 1"#);
+    }
+
+    /// The test starts itself again as the program. That reads the same command line as the test harness, so the
+    /// build file has the test's name.
+    #[test]
+    fn ctrl_c_ends_the_running_step_and_starts_no_other() {
+        const NAME: &str = "tests::ctrl_c_ends_the_running_step_and_starts_no_other";
+        const IS_CHILD: &str = "BUILD_RUNNER_IS_CHILD";
+        if env::var_os(IS_CHILD).is_some() {
+            // With these flags a mere failure would not stop the build.
+            let code = super::run_until_ctrl_c(|args, out| {
+                super::run(Args { keep_going: true, retries: 1, ..args }, out)
+            });
+            process::exit(i32::from(code != ExitCode::SUCCESS));
+        }
+        let folder = tempfile::tempdir().unwrap();
+        let shell = |line: &str| {
+            let status = Command::new("sh").args(["-c", line]).current_dir(&folder).status();
+            assert!(status.unwrap().success());
+        };
+        shell("mkfifo began");
+        let file = json!({"limits": {"one": 1}, "steps": {
+            "running": {"run": "echo > began; exec cat", "limit": "one"},
+            "witness": {"run": "read line < began"},
+            // No command can hold a NUL, so any attempt to start this one gives another error.
+            "waiting": {"run": "\0", "after": ["witness"], "limit": "one"},
+            "dependent": {"run": "true", "after": ["running"]},
+        }});
+        fs::write(folder.path().join(NAME), file.to_string()).unwrap();
+
+        let mut child = Command::new(env::current_exe().unwrap())
+            .arg(NAME)
+            .env(IS_CHILD, "1")
+            .current_dir(&folder)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        // The running step reads this, so it lasts until it is killed or the test ends.
+        let _input = child.stdin.take();
+        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let (report, output) = ws_testkit::watchdog(|| {
+            assert!(lines.any(|line| line.ends_with(r#"done "witness""#)));
+            shell(&format!("kill -INT {}", child.id()));
+            (Vec::from_iter(lines), child.wait_with_output().unwrap())
+        });
+        assert_eq!(
+            report,
+            [r#"failed "running""#, r#"skipped "dependent""#, r#"failed "waiting""#]
+        );
+        let error = r#"error: "running" failed: interrupted; "waiting" failed: interrupted"#;
+        assert_eq!(String::from_utf8(output.stderr).unwrap().trim_end(), error);
+        assert_eq!(output.status.code(), Some(1));
     }
 
     #[test]
