@@ -12,8 +12,17 @@ impl Permits {
         Self(Mutex::new((count, Queue::default())))
     }
 
-    /// Takes a permit, or else keeps the node until one is given back.
-    pub(super) fn take(&self, entry: Entry) -> bool {
+    /// Calls `work` with a permit, or else keeps the node until one is given back. Returns a waiting node that is to
+    /// try again. If another takes the permit first, that one will wake it in turn.
+    pub(super) fn with_permit(&self, entry: Entry, work: impl FnOnce()) -> Option<Entry> {
+        if !self.take(entry) {
+            return None;
+        }
+        work();
+        self.give_back()
+    }
+
+    fn take(&self, entry: Entry) -> bool {
         let (free, waiting) = &mut *self.0.lock();
         let has_one = *free > 0;
         if has_one {
@@ -24,8 +33,7 @@ impl Permits {
         has_one
     }
 
-    /// Returns a node that is to try again. If another is quicker, that one will wake it in turn.
-    pub(super) fn give_back(&self) -> Option<Entry> {
+    fn give_back(&self) -> Option<Entry> {
         let (free, waiting) = &mut *self.0.lock();
         *free += 1;
         waiting.pop()

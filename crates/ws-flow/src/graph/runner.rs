@@ -3,6 +3,7 @@
 use ws_forkjoin::{Context, JoinError, attempt};
 use ws_sync::clock;
 
+use super::limits::Permits;
 use super::progress::NONE;
 use super::queue::Entry;
 use super::ready::{Offer, Taker};
@@ -111,14 +112,21 @@ impl<'a, 'env, E> Runner<'a, 'env, E> {
             return self.succeed(node);
         }
         let permits = &self.run.permits;
-        let limit = (!permits.is_empty()).then(|| nodes.limit(node)).flatten();
-        if limit.is_none_or(|limit| permits[limit as usize].take(entry) && !self.run.is_stopped()) {
-            self.call(entry, work);
-            // Only now, so that no node takes the place of one whose failure is not yet known.
-            if let Some(limit) = limit {
-                self.released.extend(permits[limit as usize].give_back());
-            }
+        match (!permits.is_empty()).then(|| nodes.limit(node)).flatten() {
+            None => self.call(entry, work),
+            Some(limit) => self.call_limited(entry, work, &permits[limit as usize]),
         }
+    }
+
+    /// The call notes a failure before the permit goes back, so no node takes the place of one that has stopped the run.
+    #[inline(never)]
+    fn call_limited(&mut self, entry: Entry, work: &dyn Work<'env, E>, permits: &Permits) {
+        let woken = permits.with_permit(entry, || {
+            if !self.run.is_stopped() {
+                self.call(entry, work);
+            }
+        });
+        self.released.extend(woken);
     }
 
     #[inline(always)]
