@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use ws_pool::graph::Node;
-use ws_testkit::{WORKERS, raise, watchdog};
+use ws_testkit::{Drops, WORKERS, raise, watchdog};
 
 use super::*;
 use crate::support::*;
@@ -134,4 +134,51 @@ fn random_graphs_end_as_a_sequential_run_does() {
         Ok(())
     };
     watchdog(|| runner.run(&(steps(), any::<bool>(), any::<bool>()), check)).unwrap();
+}
+
+/// Each step that can fail does so once, and about half of the values are transient.
+#[test]
+fn random_graphs_resume_to_the_values_of_a_run_without_failures() {
+    let pools = WORKERS.map(|workers| sized(workers).build().unwrap());
+    let config = Config { cases: 100, failure_persistence: None, ..Config::default() };
+    let mut runner =
+        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
+    let check = |(steps, keeps_going, pool): (Vec<Step>, bool, Index)| {
+        let (drops, calls) =
+            (&Drops::new(), Vec::from_iter(steps.iter().map(|_| Counter::default())));
+        let (mut graph, mut nodes, mut expected) =
+            (Build::default(), Vec::new(), Vec::<(u64, bool)>::new());
+        graph.keep_going(keeps_going);
+        for (number, step) in steps.iter().enumerate() {
+            let calls = &calls[number];
+            let work = move |inputs: Vec<&(u64, _)>| {
+                calls.add();
+                let has_failed = step.cost == 0 && calls.get() == 1;
+                let value = digest(number, inputs.iter().map(|input| input.0));
+                if has_failed { Err("once") } else { Ok((value, drops.track())) }
+            };
+            let inputs = Vec::from_iter(step.inputs.iter().map(|&input| nodes[input]));
+            let node = match step.kind {
+                Kind::Growing => graph.add_growing("adder", (), move |(), it| {
+                    Ok(it.add("grown", inputs.clone(), work))
+                }),
+                _ => graph.add("plain", inputs, work),
+            };
+            let is_transient = step.kind != Kind::Growing && step.place % 2 == 0;
+            if is_transient {
+                graph.set_transient(node);
+            }
+            nodes.push(node);
+            let inputs = step.inputs.iter().map(|&input| expected[input]);
+            expected.push((digest(number, inputs.map(|(value, _)| value)), is_transient));
+        }
+        prop_assert!((0..=steps.len()).any(|_| pool.get(&pools).invoke(|| graph.resume()).is_ok()));
+        let expected = Vec::from_iter(expected.iter().map(|it| (!it.1).then_some(it.0)));
+        prop_assert_eq!(drops.live(), expected.iter().flatten().count());
+        prop_assert_eq!(Vec::from_iter(nodes.iter().map(|&it| Some(graph.value(it)?.0))), expected);
+        let grown = steps.iter().filter(|step| step.kind == Kind::Growing).count();
+        prop_assert_eq!(outcomes(&graph), vec![Outcome::Succeeded; steps.len() + grown]);
+        Ok(())
+    };
+    watchdog(|| runner.run(&(steps(), any::<bool>(), any::<Index>()), check)).unwrap();
 }
