@@ -50,7 +50,7 @@ use transients::Transients;
 ///
 /// # Panics
 /// Each method that takes a [`Node`] panics if that is another graph's. A [grown](Self::add_growing)
-/// node can only be asked for its result, and only until the node that grew it runs again. A graph holds
+/// node can only be asked for its result, and only until the next `run`, or a `resume` that grows it anew. A graph holds
 /// at most about four billion nodes, and as many edges.
 pub struct Graph<'env, E = Box<dyn Error + Send + Sync>> {
     nodes: Nodes<'env, E>,
