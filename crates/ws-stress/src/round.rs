@@ -7,11 +7,12 @@ use std::thread;
 use std::time::Duration;
 
 use fastrand::Rng;
+use ws_pool::policy::{Probe, RandomStride, VictimPolicy};
 use ws_pool::{JoinHandle, Pool, RejectReason};
 
 use crate::graph::{Node, requests};
 use crate::ledger::{self, Sum};
-use crate::settings::{AMPLE_SPARES, Ending, Settings, pick};
+use crate::settings::{AMPLE_SPARES, Ending, MOST_CALLERS, Settings, pick};
 use crate::teams::Teams;
 use crate::watchdog::{self, fail};
 
@@ -44,29 +45,56 @@ impl Round {
 /// never has a request.
 pub(crate) struct Veterans([Arc<Pool>; 2]);
 
-/// Each veteran's guests now, and the most that it has had.
-static GUESTS: [[AtomicU64; 2]; 2] = [const { [const { AtomicU64::new(0) }; 2] }; 2];
+/// The seats that the veterans have made.
+static SEATS: AtomicU64 = AtomicU64::new(0);
+
+/// The most workers that a round's own pool has had.
+static MOST_WORKERS: AtomicU64 = AtomicU64::new(0);
+
+/// The default policy. A pool clones it once for each seat, which is the only way to count them all: a caller has a
+/// seat while it waits in line, before any hook hears of it.
+struct CountingSeats(RandomStride);
+
+impl Clone for CountingSeats {
+    fn clone(&self) -> Self {
+        SEATS.fetch_add(1, Relaxed);
+        Self(self.0.clone())
+    }
+}
+
+impl VictimPolicy for CountingSeats {
+    fn choose(&mut self, probe: Probe) -> usize {
+        self.0.choose(probe)
+    }
+
+    fn shortlist(&self) -> usize {
+        self.0.shortlist()
+    }
+}
 
 impl Veterans {
     pub(crate) fn new() -> Self {
-        let pool = |[now, most]: &'static [AtomicU64; 2]| {
+        let pool = |()| {
             Pool::builder()
                 .parallelism(2)
                 .max_spares(AMPLE_SPARES)
                 .keep_alive(Duration::from_millis(20))
-                .on_guest_enter(|| _ = most.fetch_max(now.fetch_add(1, Relaxed) + 1, Relaxed))
-                .on_guest_exit(|| _ = now.fetch_sub(1, Relaxed))
+                .victim_policy(CountingSeats(RandomStride::default()))
                 .panic_handler(ledger::handler_got)
         };
-        Self(
-            GUESTS.each_ref().map(|guests| Arc::new(pool(guests).build().expect("valid settings"))),
-        )
+        Self([(); 2].map(pool).map(|pool| Arc::new(pool.build().expect("valid settings"))))
     }
 
-    /// A pool keeps as many as it has ever had workers, and guests, at once.
+    /// A pool keeps as many as it has ever had workers, and callers, at once.
     pub(crate) fn seats(&self) -> u64 {
-        let workers = self.0.iter().map(|pool| pool.stats().workers.len() as u64);
-        workers.chain(GUESTS.iter().map(|[_, most]| most.load(Relaxed))).sum()
+        let seats = SEATS.load(Relaxed);
+        let workers: u64 = self.0.iter().map(|pool| pool.stats().workers.len() as u64).sum();
+        // Each call comes from an outside thread, or from a worker of the round's own pool or of a veteran.
+        let callers = MOST_CALLERS + MOST_WORKERS.load(Relaxed) + workers;
+        if seats > workers + self.0.len() as u64 * callers {
+            fail(format!("{seats} seats serve {workers} workers and at most {callers} callers"));
+        }
+        seats
     }
 
     pub(crate) fn totals(&self) -> Totals {
@@ -161,6 +189,7 @@ fn end(mut pool: Arc<Pool>, ending: Ending) -> Totals {
         pool.help_quiesce();
     }
     let totals = Totals::of(&pool);
+    MOST_WORKERS.fetch_max(pool.stats().workers.len() as u64, Relaxed);
     // A task may be borrowing it for a moment. Its drop would not wait there.
     while let Err(shared) = Arc::try_unwrap(pool) {
         pool = shared;

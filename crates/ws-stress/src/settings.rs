@@ -15,6 +15,7 @@ use crate::graph::Shape;
 use crate::ledger;
 
 pub(crate) const AMPLE_SPARES: usize = 256;
+pub(crate) const MOST_CALLERS: u64 = 12;
 
 /// A deque or a policy, and how to fit it.
 #[derive(Clone, Copy)]
@@ -132,7 +133,7 @@ impl Settings {
             number,
             seed: random.u64(..),
             ending,
-            callers: pick(random, &[1, 1, 1, 2, 2, 4, 12]),
+            callers: pick(random, &[1, 1, 1, 2, 2, 4, MOST_CALLERS]),
             calls: pick(random, &[1, 4, 16, 64]),
             leaves: pick(random, &[8, 64, 256, 1 << 10, 1 << 12]),
             shapes: Shape::ALL.into_iter().filter(|_| random.bool()).collect(),
