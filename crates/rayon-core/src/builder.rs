@@ -185,7 +185,7 @@ impl Settings {
         if !has_own_threads {
             return Ok(ThreadPool(new_pool(config)));
         }
-        (config.guests, config.max_spares) = (false, 0);
+        (config.guests, config.max_spares) = (false, Some(0));
         // rayon's spawn handler may borrow and need not be `Send`, so the scheduler cannot keep it.
         let (sender, workers) = mpsc::channel();
         config.spawn_handler = Some(Box::new(move |worker| {

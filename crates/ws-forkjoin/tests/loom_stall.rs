@@ -165,7 +165,7 @@ fn a_stall_ends_with_a_thread_beyond_the_limit() {
 fn a_waiter_of_an_exact_pool_lends_its_turn_and_is_repaid() {
     let config = || {
         let mut config = config::<2, 0>();
-        (config.exact, config.max_spares) = (true, 1);
+        (config.exact, config.max_spares) = (true, Some(1));
         config
     };
     check(1, config, |pool| {

@@ -57,10 +57,12 @@ impl PoolBuilder {
     ///
     /// If every thread has been asleep in a join for a second while tasks are queued, one of those may be what
     /// they wait for. The pool then logs a warning, and adds threads beyond this until it moves again.
+    /// The default also gives way to threads that are blocked. A number that is set here does not, and so
+    /// bounds the workers that are inside `blocking`.
     ///
     /// Only blocked workers count towards [saturation](Self::on_saturation).
     pub fn max_spares(mut self, spares: usize) -> Self {
-        self.config.max_spares = spares;
+        self.config.max_spares = Some(spares);
         self
     }
 

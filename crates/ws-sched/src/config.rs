@@ -20,6 +20,8 @@ use crate::worker_thread::WorkerThread;
 /// The most threads that a pool runs, spares included, and so the highest parallelism.
 pub const MAX_THREADS: usize = 32_767;
 
+const DEFAULT_SPARES: usize = 256;
+
 pub(crate) const STACK_SIZES: RangeInclusive<usize> =
     32 << 10..=if usize::BITS > 32 { 1 << 20 } else { 1 << 10 } << 20;
 
@@ -108,7 +110,8 @@ type GuestHook = Box<dyn Fn() + Send + Sync>;
 #[allow(missing_docs)]
 pub struct Config {
     pub parallelism: Option<usize>,
-    pub max_spares: usize,
+    /// `None` is the default, which also gives way to tasks that block on each other.
+    pub max_spares: Option<usize>,
     pub min_runnable: Option<usize>,
     pub keep_alive: Duration,
     pub order: Order,
@@ -143,7 +146,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             parallelism: None,
-            max_spares: 256,
+            max_spares: None,
             min_runnable: None,
             keep_alive: Duration::from_secs(60),
             order: Order::Lifo,
@@ -190,6 +193,10 @@ pub(crate) fn warn_of_variable(name: &str, value: &std::ffi::OsStr, expected: &s
 }
 
 impl Config {
+    pub(crate) fn spares(&self) -> usize {
+        self.max_spares.unwrap_or(DEFAULT_SPARES)
+    }
+
     /// Chooses the deque that carries every stealable job.
     pub fn set_deque(&mut self, deque: impl Deque) {
         self.deque = Box::new(deque);
@@ -206,7 +213,7 @@ impl Config {
             std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
         });
         ConfigError::check_range("parallelism", parallelism, 1..=MAX_THREADS)?;
-        ConfigError::check_range("max_spares", self.max_spares, 0..=MAX_THREADS)?;
+        ConfigError::check_range("max_spares", self.spares(), 0..=MAX_THREADS)?;
         ConfigError::check_range("min_runnable", self.min_runnable.unwrap_or(0), 0..=MAX_THREADS)?;
         ConfigError::check_range("stack_size", self.stack_size, STACK_SIZES)?;
         check_duration("keep_alive", self.keep_alive)?;
@@ -222,7 +229,7 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config")
             .field("parallelism", &self.parallelism)
-            .field("max_spares", &self.max_spares)
+            .field("max_spares", &self.spares())
             .field("keep_alive", &self.keep_alive)
             .field("order", &self.order)
             .field("stack_size", &self.stack_size)

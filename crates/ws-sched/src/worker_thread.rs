@@ -12,6 +12,9 @@ pub(crate) trait Host: std::any::Any + Send + Sync {
     /// Frees the index of a worker that never got a thread.
     fn abandon_worker(&self, index: usize);
 
+    /// Looks for a stall for as long as the pool is at its limit of threads.
+    fn monitor_stall(&self);
+
     /// A thread that is no worker has ended, which may let the pool terminate.
     fn on_helper_ended(&self);
 }

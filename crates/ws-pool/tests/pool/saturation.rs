@@ -47,12 +47,42 @@ fn spares_retire_while_the_pool_stays_busy() {
 #[test]
 fn the_default_cap_is_256_spares() {
     watchdog(|| {
-        let (pool, gate) = (sized(1).stack_size(256 << 10).build().unwrap(), Gate::new());
-        (0..300).for_each(|_| pool.execute(with!(gate => blocking(|| gate.wait()))).unwrap());
-        spin_until(|| pool.stats().blocked == 257);
+        let pool = sized(1).stack_size(256 << 10).build().unwrap();
+        let gate = block_workers(&pool, 257);
         let stats = pool.stats();
         gate.open();
-        assert_eq!((stats.threads, stats.spares, stats.queued_submissions), (257, 256, 43));
+        assert_eq!((stats.threads, stats.spares, stats.saturations), (257, 256, 1));
+    });
+}
+
+#[test]
+fn the_default_cap_gives_way_to_tasks_that_block_on_a_queued_one() {
+    watchdog(|| {
+        let pool = sized(2).stack_size(256 << 10).build().unwrap();
+        // The second time, the first monitor has gone, and some threads wait in joins.
+        for (tasks, joiners) in [(300, 0), (230, 100)] {
+            let gate = Gate::new();
+            let waits = (0..tasks).map(|_| pool.submit(with!(gate => blocking(|| gate.wait()))));
+            let waits = Vec::from_iter(waits.map(|wait| wait.unwrap().shared()));
+            for wait in waits.iter().take(joiners).cloned() {
+                pool.execute(move || assert!(wait.try_join().is_ok())).unwrap();
+            }
+            pool.execute(move || gate.open()).unwrap();
+            assert!(pool.await_quiescence(Duration::MAX));
+            assert!(waits.iter().all(|wait| wait.try_join().is_ok()));
+            assert!(pool.stats().threads > tasks + joiners);
+        }
+    });
+}
+
+#[test]
+fn a_cap_that_was_set_holds_however_long_the_blocks_last() {
+    watchdog(|| {
+        let pool = sized(1).max_spares(1).build().unwrap();
+        let gate = block_workers(&pool, 2);
+        let queued = pool.submit(|| ()).unwrap().join_timeout(Duration::from_millis(1200));
+        gate.open();
+        assert!(queued.is_err());
     });
 }
 

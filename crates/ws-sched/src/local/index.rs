@@ -35,7 +35,7 @@ impl Local<'_> {
         let index = match (self.index.get(), own) {
             (Index::Lent(index), _) => (indices.take(index, true), index).1,
             // The hooks of such a pool have told each thread its number.
-            (_, Some(own)) if config.exact && config.max_spares == 0 => {
+            (_, Some(own)) if config.exact && config.spares() == 0 => {
                 (indices.take(own, false), own).1
             }
             // The last worker is the last to be woken.

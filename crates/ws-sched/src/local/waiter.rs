@@ -89,7 +89,7 @@ impl Local<'_> {
 
     /// The borrower needs a thread. It might also take the waiter's index, and then block on the waiter's lock.
     fn may_lend_turn(&self) -> bool {
-        self.scheduler.config.max_spares > 0 && self.index.get() == Index::None
+        self.scheduler.config.spares() > 0 && self.index.get() == Index::None
     }
 
     fn lends_in_deadlock(&self) -> bool {

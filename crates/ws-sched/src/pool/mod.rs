@@ -68,6 +68,10 @@ impl Host for Scheduler {
         self.end_if_drained();
     }
 
+    fn monitor_stall(&self) {
+        self.sleep.monitor_stall();
+    }
+
     fn on_helper_ended(&self) {
         self.threads.remove_helper();
         self.on_job_removed();

@@ -2,6 +2,7 @@
 
 mod arbiter;
 mod idle;
+mod monitor;
 mod notify;
 mod stall;
 mod standby;
@@ -18,6 +19,7 @@ pub(crate) use stall::{STALL_TIMEOUT, StallCheck};
 pub(crate) use standby::Slot;
 use waiters::Waiters;
 pub(crate) use worker::Woken;
+use ws_sync::Mutex;
 use ws_sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use crate::config::Config;
@@ -47,6 +49,8 @@ pub struct Sleep {
     lenders: AtomicUsize,
     /// Counts the waiters that have parked in a pool that may be stalled.
     stall_epoch: CachePadded<std::sync::atomic::AtomicU64>,
+    /// Whether a thread is in `monitor_stall`.
+    has_stall_monitor: Mutex<bool>,
     /// The threads that wait for quiescence or termination.
     pub(crate) on_quiescence: CachePadded<WaitList>,
     /// The callers that have left their task to the workers.
@@ -83,6 +87,7 @@ impl Sleep {
             shortage: AtomicUsize::new(0),
             lenders: AtomicUsize::new(0),
             stall_epoch: CachePadded::default(),
+            has_stall_monitor: Mutex::new(false),
             on_quiescence: CachePadded::default(),
             on_stall: CachePadded::default(),
             is_parking_requested: AtomicBool::new(false),

@@ -103,6 +103,7 @@ impl Sleep {
                 Hire::Impossible if woken + starts > 0 => break,
                 Hire::Impossible => {
                     self.run_out_of_threads();
+                    self.ensure_stall_monitor();
                     break;
                 }
             }

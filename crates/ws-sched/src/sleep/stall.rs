@@ -175,23 +175,29 @@ impl Sleep {
             return None;
         }
         // A worker that blocks comes back by itself.
-        let is_stalled = self.is_out_of_threads()
+        if self.is_out_of_threads()
             && counts.awake() + self.turns.blocked_workers() == 0
-            && self.queues.has_jobs();
+            && self.queues.has_jobs()
+        {
+            self.start_worker_beyond_limit();
+        }
+        Some(StallCheck { due: Deadline::after(STALL_TIMEOUT), ..check })
+    }
+
+    /// Returns whether a worker is on its way that was not before.
+    pub(super) fn start_worker_beyond_limit(&self) -> bool {
         let add = |crew: &mut Crew| {
             (!crew.is_starting_any() && crew.threads() < MAX_THREADS).then(|| crew.add())
         };
-        if is_stalled && let Some(index) = self.threads.unless_terminated(add).flatten() {
-            if index == self.threads.limit() {
-                silently(|| {
-                    tracing::warn!(
-                        target: "ws_pool",
-                        "every thread waits in a join, so the pool goes beyond `max_spares`",
-                    );
-                });
-            }
-            self.start_worker(index);
+        let Some(index) = self.threads.unless_terminated(add).flatten() else { return false };
+        if index == self.threads.limit() {
+            silently(|| {
+                tracing::warn!(
+                    target: "ws_pool",
+                    "every thread waits while a task is queued, so the pool goes beyond `max_spares`",
+                );
+            });
         }
-        Some(StallCheck { due: Deadline::after(STALL_TIMEOUT), ..check })
+        self.start_worker(index)
     }
 }

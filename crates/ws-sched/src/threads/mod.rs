@@ -63,7 +63,8 @@ struct Handles {
     /// By worker index.
     running: Vec<Option<JoinHandle<()>>>,
     last_ended: Option<JoinHandle<()>>,
-    last_helper: Option<JoinHandle<()>>,
+    /// The latest of each role.
+    helpers: Vec<(&'static str, JoinHandle<()>)>,
 }
 
 opaque_debug!(Threads);
@@ -95,7 +96,7 @@ impl Threads {
 
     /// The most workers that the pool may have at its present parallelism.
     pub fn limit(&self) -> usize {
-        (self.turns.parallelism() + self.config.max_spares).min(MAX_THREADS)
+        (self.turns.parallelism() + self.config.spares()).min(MAX_THREADS)
     }
 
     /// The workers that exist, or are about to.
@@ -227,8 +228,12 @@ impl Threads {
     }
 
     /// Starts a thread that is no worker. The pool does not terminate until `body` has returned, and its
-    /// drop joins the latest such thread.
-    pub fn start_helper(&self, role: &str, body: Box<dyn FnOnce() + Send>) -> io::Result<()> {
+    /// drop joins the latest thread of each role.
+    pub fn start_helper(
+        &self,
+        role: &'static str,
+        body: Box<dyn FnOnce() + Send>,
+    ) -> io::Result<()> {
         self.check_process()?;
         let host = self.host.upgrade().expect("the caller borrows this from the pool");
         let body = move |_| {
@@ -238,9 +243,17 @@ impl Threads {
         self.crew.lock().helpers += 1;
         let mut handles = self.handles.lock();
         let handle = self.spawn(format!("ws-pool-{}-{role}", self.number), Box::new(body));
-        let outcome = handle.map(|handle| handles.last_helper = Some(handle));
+        let outcome = handle.map(|handle| {
+            handles.helpers.retain(|(other, _)| *other != role);
+            handles.helpers.push((role, handle));
+        });
         drop(handles);
         outcome.inspect_err(|_| self.remove_helper())
+    }
+
+    pub(crate) fn start_stall_monitor(&self) -> io::Result<()> {
+        let host = self.host.upgrade().expect("the caller borrows this from the pool");
+        self.start_helper("stall", Box::new(move || host.monitor_stall()))
     }
 
     pub(crate) fn remove_helper(&self) {
@@ -329,10 +342,12 @@ impl Threads {
     /// Call once the pool has terminated.
     pub(crate) fn join_all(&self) {
         let mut handles = self.handles.lock();
-        let last = [handles.last_ended.take(), handles.last_helper.take()];
+        let (worker, helpers) = (handles.last_ended.take(), std::mem::take(&mut handles.helpers));
         drop(handles);
         // They cannot have panicked: users' code runs contained.
-        last.into_iter().flatten().for_each(|thread| drop(thread.join()));
+        for thread in worker.into_iter().chain(helpers.into_iter().map(|(_, thread)| thread)) {
+            drop(thread.join());
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl Backoff for Yield {
 pub(crate) fn config<const PARALLELISM: usize, const SPARES: usize>() -> Config {
     let mut config = Config::default();
     config.parallelism = Some(PARALLELISM);
-    config.max_spares = SPARES;
+    config.max_spares = Some(SPARES);
     config.stack_size = STACK_SIZE;
     config.parking = Box::new(ParkAtOnce);
     config.backoff = Box::new(Yield);
