@@ -44,6 +44,7 @@ mod not_indexed;
 mod ordered;
 mod pipeline;
 pub mod plumbing;
+mod reading;
 mod scan;
 mod search;
 mod slices;

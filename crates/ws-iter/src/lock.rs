@@ -1,14 +1,12 @@
 //! Taking a lock under which users' code runs.
 
 use ws_forkjoin::waiting_aside;
-use ws_sync::{Mutex, MutexGuard, back_off};
+use ws_sync::{Mutex, MutexGuard};
 
-/// How often a thread tries before it gives up its turn: for about 50 µs.
-const PATIENCE: u32 = 28;
+use crate::reading::spin_for;
 
 /// Locks `mutex`, whose holder may be waiting for a task that needs this thread's turn.
 pub(crate) fn lock_patiently<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    let patient =
-        (0..PATIENCE).find_map(|attempt| mutex.try_lock().or_else(|| (back_off(attempt), None).1));
+    let patient = mutex.try_lock().or_else(|| spin_for(|| mutex.try_lock()));
     patient.unwrap_or_else(|| waiting_aside(|| mutex.lock()))
 }

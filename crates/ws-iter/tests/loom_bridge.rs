@@ -4,6 +4,9 @@
 #[path = "../src/source/bridge/intake.rs"]
 mod intake;
 mod lock;
+#[path = "../src/reading.rs"]
+#[allow(dead_code, reason = "the model does not fit its batches")]
+mod reading;
 
 use std::sync::Arc;
 

@@ -2,18 +2,20 @@
 #![cfg(loom)]
 
 mod lock;
+#[path = "../src/reading.rs"]
+mod reading;
 #[path = "../src/pipeline/relay.rs"]
-#[allow(dead_code, reason = "the model's batches have a fixed length")]
 mod relay;
-#[path = "../src/pipeline/turn.rs"]
+#[path = "../src/pipeline/ticket.rs"]
 #[allow(dead_code, reason = "the model has no inner streams")]
-mod turn;
+mod ticket;
 
 use std::sync::Arc;
 
 use lock::{Mutex, MutexGuard};
-use relay::{Intake, Relay, Steps};
-use turn::{Line, Turn};
+use reading::Fused;
+use relay::{Input, Relay, Steps};
+use ticket::{Sequencer, Ticket};
 use ws_sync::atomic::{AtomicBool, Ordering::Relaxed};
 use ws_sync::loom::sync::Condvar;
 use ws_sync::{loom, thread};
@@ -37,7 +39,7 @@ impl Output {
 /// It gives its last item only once the others have been written.
 struct Live(std::ops::Range<usize>, Arc<Output>);
 
-impl Intake for Live {
+impl Input for Live {
     type Piece = usize;
     const MAY_WAIT: bool = true;
 
@@ -69,7 +71,7 @@ impl Steps<usize> for Output {
         true
     }
 
-    fn run(&self, items: impl Iterator<Item = usize>, acc: &mut Kept, _: Turn<'_>) {
+    fn run(&self, items: impl Iterator<Item = usize>, acc: &mut Kept, _: Ticket<'_>) {
         match &mut acc.0 {
             Some(kept) => kept.extend(items),
             None => items.for_each(|item| self.write(item)),
@@ -89,7 +91,12 @@ fn every_item_is_written_in_order_and_none_waits_for_a_later_one() {
         model.preemption_bound = Some(3);
         model.check(move || {
             let (output, acc) = (Arc::new(Output::default()), Box::leak(Box::new(Kept(None))));
-            let relay = Arc::new(Relay::new(Live(0..ITEMS, Arc::clone(&output)), acc, 2, batch));
+            let relay = Arc::new(Relay::new(
+                Fused::new(Live(0..ITEMS, Arc::clone(&output))),
+                acc,
+                2,
+                batch,
+            ));
             let helpers = std::sync::Mutex::new(Vec::new());
             relay.serve(&*output, &|| {
                 let (relay, output) = (Arc::clone(&relay), Arc::clone(&output));
@@ -106,17 +113,17 @@ fn every_item_is_written_in_order_and_none_waits_for_a_later_one() {
 }
 
 #[test]
-fn a_batch_that_waits_is_woken_by_its_turn_or_by_a_panic() {
+fn a_batch_that_waits_is_woken_when_due_or_by_a_panic() {
     for is_abandoned in [false, true] {
         loom::model(move || {
-            let shared = Arc::new((Line::new(), AtomicBool::new(false)));
+            let shared = Arc::new((Sequencer::new(), AtomicBool::new(false)));
             let same = Arc::clone(&shared);
             let later = thread::spawn(move || {
-                let turn = Turn::new(&same.0, 1);
-                if !turn.has_come() {
-                    turn.wait();
+                let ticket = Ticket::new(&same.0, 1);
+                if !ticket.is_due() {
+                    ticket.sleep();
                 }
-                assert!(turn.has_come() != is_abandoned && same.1.load(Relaxed));
+                assert!(ticket.is_due() != is_abandoned && same.1.load(Relaxed));
             });
             shared.1.store(true, Relaxed);
             if is_abandoned {

@@ -26,7 +26,7 @@ impl<I: ParallelIterator, A: Accumulate<I::Item>> ParallelIterator for Partials<
         let run = at.nested_in(None);
         let anywhere = if K::IN_ORDER { run.whole() } else { at.with_quick(0) };
         let folding = Folding { fold: &self.fold, sink, anywhere };
-        // Without a turn, a pipeline runs on one thread, and so has one stretch.
+        // Without a ticket, a pipeline runs on one thread, and so has one stretch.
         let at = if K::IN_ORDER && at.plan().deterministic { anywhere } else { at };
         let mut stretches = Stretches::default();
         mem::swap(acc, &mut stretches.closed);

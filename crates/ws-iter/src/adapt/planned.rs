@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::driver::{Place, Plan, Sink};
+use crate::driver::{Attendance, Grouping, Order, Place, Plan, Sink, accumulator_of, checked_as};
 use crate::plumbing::{UnindexedConsumer, drive_unindexed, indexed_plumbing};
 use crate::sealed::Key;
 use crate::source::SourceCallback;
@@ -54,7 +54,11 @@ impl<I: ParallelIterator, const D: bool, const U: bool, N> ParallelIterator
 
     #[inline]
     fn drive_sink<K: Sink<I::Item>>(self, sink: &K, acc: &mut K::Acc, at: Place<'_>) {
-        self.0.drive_sink(sink, acc, at);
+        if const { U } {
+            self.0.drive_sink(&EndingEarly(sink), acc, at);
+        } else {
+            self.0.drive_sink(sink, acc, at);
+        }
     }
 
     fn drive_by_position<C: UnindexedConsumer<I::Item>>(self, consumer: C, _: Key) -> C::Result {
@@ -62,7 +66,8 @@ impl<I: ParallelIterator, const D: bool, const U: bool, N> ParallelIterator
     }
 
     fn opt_len(&self) -> Option<usize> {
-        self.0.opt_len()
+        // Another crate's adapter would promise its consumer so many items.
+        self.0.opt_len().filter(|_| !U)
     }
 }
 
@@ -79,5 +84,31 @@ impl<I: IndexedParallelIterator, const D: bool, const U: bool, N> IndexedParalle
     #[inline]
     fn with_source<CB: SourceCallback<I::Item>>(self, at: &Place<'_>, then: CB) -> CB::Output {
         self.0.with_source(at, then)
+    }
+}
+
+/// Has a part that another crate runs look at its place for each item, since that part has no blocks.
+struct EndingEarly<'a, K>(&'a K);
+
+impl<T, K: Sink<T>> Sink<T> for EndingEarly<'_, K> {
+    accumulator_of!(K at 0);
+    checked_as!(K);
+    const ORDER: Order = K::ORDER;
+    const SCRATCH: bool = K::SCRATCH;
+    const GATHERS: bool = K::GATHERS;
+    const GATED: bool = true;
+
+    #[inline(always)]
+    fn grouping() -> Grouping {
+        K::grouping()
+    }
+
+    #[inline]
+    fn feed(&self, acc: &mut K::Acc, items: impl Iterator<Item = T>, at: Place<'_>) {
+        self.0.feed(acc, items, at);
+    }
+
+    fn attend(&self, attendance: Attendance) {
+        self.0.attend(attendance);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use ws_forkjoin::is_cancelled;
 
 use super::{Plan, Start, Stop};
-use crate::pipeline::Turn;
+use crate::pipeline::Ticket;
 
 /// One pass over a source.
 pub(crate) struct Run<'a> {
@@ -24,18 +24,26 @@ pub(crate) struct Run<'a> {
     /// Whether this run or one inside it has been cut. Until then, no outer place need be looked at.
     was_cut: AtomicBool,
     /// In a pipeline, if its items all go to one accumulator: says when those before that have been used.
-    turn: Option<&'a Turn<'a>>,
+    ticket: Option<&'a Ticket<'a>>,
 }
 
 impl<'a> Run<'a> {
     #[inline]
     pub(crate) fn new(plan: Plan) -> Self {
         let [floor, cutoff] = [0, usize::MAX].map(AtomicUsize::new);
-        Run { plan, floor, cutoff, outer: None, outermost: None, was_cut: false.into(), turn: None }
+        Run {
+            plan,
+            floor,
+            cutoff,
+            outer: None,
+            outermost: None,
+            was_cut: false.into(),
+            ticket: None,
+        }
     }
 
-    pub(crate) fn in_turn(self, turn: &'a Turn<'a>) -> Self {
-        Run { turn: Some(turn), ..self }
+    pub(crate) fn with_ticket(self, ticket: &'a Ticket<'a>) -> Self {
+        Run { ticket: Some(ticket), ..self }
     }
 
     /// All of its positions.
@@ -211,20 +219,20 @@ impl<'a> Place<'a> {
         Run {
             outer: Some(self),
             outermost,
-            turn: self.run.turn,
+            ticket: self.run.ticket,
             ..Run::new(plan.and(self.run.plan))
         }
     }
 
-    /// As `nested`, with another turn. Whatever gives a pipeline's sink several accumulators must hide the turn.
+    /// As `nested`, with another ticket. Whatever gives a pipeline's sink several accumulators must hide the ticket.
     #[inline]
-    pub(crate) fn nested_in(self, turn: Option<&'a Turn<'a>>) -> Run<'a> {
-        Run { turn, ..self.nested(Plan::ADAPTIVE) }
+    pub(crate) fn nested_in(self, ticket: Option<&'a Ticket<'a>>) -> Run<'a> {
+        Run { ticket, ..self.nested(Plan::ADAPTIVE) }
     }
 
     #[inline]
-    pub(crate) fn turn(self) -> Option<Turn<'a>> {
-        self.run.turn.copied()
+    pub(crate) fn ticket(self) -> Option<Ticket<'a>> {
+        self.run.ticket.copied()
     }
 
     /// Runs `work`, and stops every other thread if it unwinds.

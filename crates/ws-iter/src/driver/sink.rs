@@ -26,7 +26,7 @@ pub trait Sink<T>: Sync {
     /// Whether it uses the items one after another, so that the stream is run as a [pipeline](crate::pipeline).
     const IN_ORDER: bool = false;
 
-    /// Whether its place has a gate that may close.
+    /// Whether its place has a gate that may close, or is skipped once the task is cancelled.
     const GATED: bool = false;
 
     /// How the result depends on which items share an accumulator.

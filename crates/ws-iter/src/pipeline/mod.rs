@@ -1,10 +1,10 @@
 //! Running a stream from its front, for a sink that wants the items [in order](Sink::IN_ORDER).
 //!
-//! The driver gives each thread a distant part of the source, whose results would all have to be kept until their
-//! turn. Here threads take short batches one after another, so only a few results wait.
+//! The driver gives each thread a distant part of the source, whose results would all have to be kept until they are
+//! due. Here threads take short batches one after another, so only a few results wait.
 
 mod relay;
-mod turn;
+mod ticket;
 mod writer;
 
 use ws_forkjoin::{Scope, current_parallelism, scope, waiting_aside};
@@ -12,10 +12,11 @@ use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::Source;
 use crate::driver::{Attendance, Limits, Place, Sink, attending, deliver, in_current_pool};
+use crate::reading::{BATCH_NANOS, Fused, next_batch};
 use crate::sealed::Key;
 use crate::source::take_front;
-use relay::{BATCH_NANOS, Intake, Relay, Steps, next_batch};
-pub(crate) use turn::Turn;
+use relay::{Input, Relay, Steps, read_batch};
+pub(crate) use ticket::Ticket;
 pub(crate) use writer::try_for_each;
 
 /// Adds the items of `source` to `acc`.
@@ -40,17 +41,14 @@ where
 }
 
 /// As [`of_iterator`], for one that may wait for input. An inner stream must then keep no results meanwhile, so it
-/// starts only once its batch has the turn.
+/// starts only once its batch is due.
 pub(crate) fn of_live<I, K>(items: I, sink: &K, acc: &mut K::Acc, at: Place<'_>)
 where
     I: Iterator<Item: Send> + Send,
     K: Sink<I::Item>,
 {
-    if let Some(turn) = at.turn() {
-        if !turn.has_come() {
-            waiting_aside(|| turn.wait());
-        }
-        if !turn.has_come() {
+    if let Some(ticket) = at.ticket() {
+        if !wait_until_due(ticket) {
             return;
         }
         sink.catch_up(acc);
@@ -58,9 +56,17 @@ where
     of_iterator(items, sink, acc, at);
 }
 
+/// Returns false if a panic has ended the stream instead.
+pub(crate) fn wait_until_due(ticket: Ticket<'_>) -> bool {
+    if !ticket.is_due() {
+        waiting_aside(|| ticket.sleep());
+    }
+    ticket.is_due()
+}
+
 struct OneByOne<I>(I);
 
-impl<I: Iterator<Item: Send> + Send> Intake for OneByOne<I> {
+impl<I: Iterator<Item: Send> + Send> Input for OneByOne<I> {
     type Piece = I::Item;
     const MAY_WAIT: bool = true;
 
@@ -77,7 +83,7 @@ struct Blocks<S> {
     limits: Limits,
 }
 
-impl<S: Source> Intake for Blocks<S> {
+impl<S: Source> Input for Blocks<S> {
     type Piece = S;
     const MAY_WAIT: bool = false;
 
@@ -134,8 +140,8 @@ where
     }
 
     #[inline]
-    fn run(&self, pieces: impl Iterator<Item = P>, acc: &mut K::Acc, turn: Turn<'_>) {
-        let run = self.at.nested_in(Some(&turn));
+    fn run(&self, pieces: impl Iterator<Item = P>, acc: &mut K::Acc, ticket: Ticket<'_>) {
+        let run = self.at.nested_in(Some(&ticket));
         deliver(self.sink, acc, pieces.flat_map(&self.items_of), run.whole());
         self.stop_if_settled(acc);
     }
@@ -146,33 +152,29 @@ where
     }
 }
 
-fn run<S: Intake, I, K, F, A>(mut source: S, steps: &Feeding<'_, K, F, A>, acc: &mut K::Acc)
+fn run<S: Input, I, K, F, A>(source: S, steps: &Feeding<'_, K, F, A>, acc: &mut K::Acc)
 where
     I: Iterator,
     K: Sink<I::Item>,
     F: Fn(S::Piece) -> I + Sync,
     A: Fn(Attendance) + Sync,
 {
-    let (Feeding { sink, at, .. }, mut batch) = (steps, 1);
-    if at.turn().is_none_or(|turn| turn.is_of_batch()) {
-        // An inner stream is mostly short, and its results would have to wait anyway until its batch has the turn.
+    let (Feeding { sink, at, .. }, mut source, mut batch) = (steps, Fused::new(source), 1);
+    if at.ticket().is_none_or(Ticket::is_of_batch) {
+        // An inner stream is mostly short, and its results would have to wait anyway until its batch is due.
         let (began, mut has_ended) = (clock::nanos(), false);
         let mut lap_began = began;
         steps.attending(|| {
-            while lap_began < began + BATCH_NANOS || !at.turn().is_some_and(Turn::has_come) {
+            while lap_began < began + BATCH_NANOS || !at.ticket().is_some_and(Ticket::is_due) {
                 let mut len = 0;
-                let pieces = std::iter::from_fn(|| {
-                    let next = (len < batch && !has_ended).then(|| source.read(batch - len))?;
-                    has_ended = next.is_none();
-                    next.map(|(piece, count)| (len += count, piece).1)
-                });
+                let pieces = read_batch(&mut source, batch, &mut len);
                 deliver(*sink, acc, pieces.flat_map(&steps.items_of), *at);
-                has_ended |= at.is_skipped() || sink.stop(acc).is_some();
+                has_ended = source.has_ended() || at.is_skipped() || sink.stop(acc).is_some();
                 if has_ended {
                     return;
                 }
                 let last = std::mem::replace(&mut lap_began, clock::nanos());
-                batch = next_batch(len, lap_began.saturating_sub(last)).unwrap_or(batch);
+                batch = next_batch(batch, len, lap_began.saturating_sub(last));
             }
         });
         if has_ended {
@@ -183,7 +185,7 @@ where
     in_current_pool(|| {
         let relay = Relay::new(source, acc, current_parallelism(), batch);
         let serve = |invite: &dyn Fn()| {
-            let abandon = Abandon(&relay.line, *at);
+            let abandon = Abandon(&relay.sequencer, *at);
             steps.attending(|| relay.serve(steps, invite));
             std::mem::forget(abandon);
         };
@@ -192,7 +194,7 @@ where
 }
 
 /// Ends the stream if a member unwinds.
-struct Abandon<'a>(&'a turn::Line, Place<'a>);
+struct Abandon<'a>(&'a ticket::Sequencer, Place<'a>);
 
 impl Drop for Abandon<'_> {
     fn drop(&mut self) {

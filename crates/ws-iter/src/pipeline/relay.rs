@@ -1,8 +1,8 @@
 //! Threads that take batches from the front of one source, and merge their results in that order.
 //!
-//! Each batch has a *ticket*. The batch whose turn it is runs on the stream's own accumulator. Any other gets a fresh
-//! one and leaves it behind, for whoever finishes the batch before it. So no thread waits for its turn, and one that
-//! finds nothing to do leaves.
+//! Each batch has a *ticket*. The batch that is due runs on the stream's own accumulator. Any other gets a fresh
+//! one and leaves it behind, for whoever finishes the batch before it. So no thread waits until it is due, and one that
+//! finds nothing to do leaves. The threads that have come and not left are the *members*.
 //!
 //! The source may wait for input at any call. So a reader puts each piece on a *tray* at once, and reads another
 //! only while some other thread is a member. That one is at work on earlier items, or else comes for the tray before
@@ -11,23 +11,18 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use ws_sync::{back_off, clock};
+use ws_sync::clock;
 
-use super::turn::{Line, Turn};
+use super::ticket::{Sequencer, Ticket};
 // The model has a lock of its own.
 use super::{Mutex, MutexGuard};
+use crate::reading::{Fused, LONGEST_BATCH, next_batch, spin_for};
 
-/// How often a thread tries for the source before it leaves: for about 50 µs.
-const PATIENCE: u32 = if cfg!(loom) { 1 } else { 28 };
-/// What reading a batch and using it should take.
-pub(super) const BATCH_NANOS: u64 = 32_000;
-/// Items of which so many fit in that time cost less than sharing them would.
-const LONGEST_BATCH: usize = 256;
 /// This bounds the memory, and so lets a slow step hold the readers back.
 const BATCHES_PER_THREAD: usize = 4;
 
 /// Where the items come from.
-pub(crate) trait Intake: Send {
+pub(crate) trait Input: Send {
     /// One item or more.
     type Piece: Send;
 
@@ -38,23 +33,37 @@ pub(crate) trait Intake: Send {
     fn read(&mut self, wanted: usize) -> Option<(Self::Piece, usize)>;
 }
 
-/// What becomes of them.
+/// Reads pieces as they are asked for, until `len` has reached `wanted`.
+#[inline]
+pub(super) fn read_batch<I: Input>(
+    input: &mut Fused<I>,
+    wanted: usize,
+    len: &mut usize,
+) -> impl Iterator<Item = I::Piece> {
+    std::iter::from_fn(move || {
+        let (piece, count) = (*len < wanted).then(|| input.read(|it| it.read(wanted - *len)))??;
+        *len += count;
+        Some(piece)
+    })
+}
+
+/// What becomes of the pieces.
 pub(super) trait Steps<P>: Sync {
     type Acc: Default + Send;
 
     /// Whether any more items are wanted.
     fn goes_on(&self) -> bool;
 
-    fn run(&self, pieces: impl Iterator<Item = P>, acc: &mut Self::Acc, turn: Turn<'_>);
+    fn run(&self, pieces: impl Iterator<Item = P>, acc: &mut Self::Acc, ticket: Ticket<'_>);
 
     fn merge(&self, left: &mut Self::Acc, right: &mut Self::Acc);
 }
 
-pub(super) struct Relay<'a, I: Intake, A> {
+pub(super) struct Relay<'a, I: Input, A> {
     /// Locked before `state`.
-    source: Mutex<Source<I>>,
+    source: Mutex<Fused<I>>,
     state: Mutex<State<'a, I::Piece, A>>,
-    pub(super) line: Line,
+    pub(super) sequencer: Sequencer,
     threads: usize,
 }
 
@@ -62,11 +71,11 @@ struct State<'a, P, A> {
     /// Pieces that have been read, and have no ticket yet.
     tray: Vec<P>,
     tray_len: usize,
-    /// The ticket whose turn it is, or would be but for a panic.
+    /// The ticket that is due, or would be but for a panic.
     current: u64,
-    /// For each ticket from that one on, its result if that is waiting for its turn.
+    /// For each ticket from that one on, its result if that is finished and not yet due.
     results: VecDeque<Option<Box<A>>>,
-    /// `None` while the thread whose turn it is has it.
+    /// `None` while the batch that is due has it.
     acc: Option<&'a mut A>,
     members: usize,
     /// Threads that have been asked for, and have yet to come.
@@ -74,12 +83,12 @@ struct State<'a, P, A> {
     batch: usize,
 }
 
-/// The right to run a batch, with the stream's accumulator if it is that batch's turn.
-struct Ticket<'a, A>(u64, Option<&'a mut A>);
+/// The right to run a batch, with the stream's accumulator if that batch is due.
+struct Claim<'a, A>(u64, Option<&'a mut A>);
 
-impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
+impl<'a, I: Input, A: Default + Send> Relay<'a, I, A> {
     /// The caller counts as invited.
-    pub(super) fn new(source: I, acc: &'a mut A, threads: usize, batch: usize) -> Self {
+    pub(super) fn new(source: Fused<I>, acc: &'a mut A, threads: usize, batch: usize) -> Self {
         let (tray, results) = Default::default();
         let state = State {
             tray,
@@ -92,9 +101,9 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
             batch,
         };
         Relay {
-            source: Mutex::new(Source { intake: source, has_ended: false }),
+            source: Mutex::new(source),
             state: Mutex::new(state),
-            line: Line::new(),
+            sequencer: Sequencer::new(),
             threads,
         }
     }
@@ -116,26 +125,20 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
         invite: &dyn Fn(),
         pieces: &mut Vec<I::Piece>,
     ) -> bool {
-        let mut source =
-            (0..PATIENCE).find_map(|it| self.source.try_lock().or_else(|| (back_off(it), None).1));
+        let mut source = self.source.try_lock().or_else(|| spin_for(|| self.source.try_lock()));
         let (started, goes_on) = (clock::nanos(), steps.goes_on());
         let mut state = self.state.lock();
         // Whoever stays behind in each of these cases is a member, and will come here again.
         let is_one_too_many = state.members > 1 && state.batch >= LONGEST_BATCH;
         let is_full = state.results.len() >= BATCHES_PER_THREAD * self.threads;
         let reader =
-            source.as_mut().filter(|it| !it.has_ended && goes_on && !is_one_too_many && !is_full);
+            source.as_mut().filter(|it| !it.has_ended() && goes_on && !is_one_too_many && !is_full);
         if let Some(reader) = reader {
             if I::MAY_WAIT && state.members == 1 && state.batch > 1 {
                 // Nobody could take from the tray, so each item is used before the next is read.
-                let (ticket, wanted, mut len) = (Self::ticket(&mut state), state.batch, 0);
+                let (claim, wanted, mut len) = (Self::claim(&mut state), state.batch, 0);
                 self.unlock_and_invite(state, invite);
-                let next = || {
-                    let (piece, count) = (len < wanted).then(|| reader.read(wanted - len))??;
-                    len += count;
-                    Some(piece)
-                };
-                let own = self.run(steps, ticket, std::iter::from_fn(next));
+                let own = self.run(steps, claim, read_batch(reader, wanted, &mut len));
                 drop(source);
                 self.finish(steps, own, (started, len));
                 return true;
@@ -153,23 +156,23 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
             return true;
         }
         mem::swap(pieces, &mut state.tray);
-        let (ticket, len) = (Self::ticket(&mut state), mem::take(&mut state.tray_len));
+        let (claim, len) = (Self::claim(&mut state), mem::take(&mut state.tray_len));
         drop(source);
         self.unlock_and_invite(state, invite);
-        let own = self.run(steps, ticket, pieces.drain(..));
+        let own = self.run(steps, claim, pieces.drain(..));
         self.finish(steps, own, (started, len));
         true
     }
 
     fn fill_tray<'s>(
         &'s self,
-        source: &mut Source<I>,
+        source: &mut Fused<I>,
         mut state: MutexGuard<'s, State<'a, I::Piece, A>>,
     ) -> MutexGuard<'s, State<'a, I::Piece, A>> {
         let mut wanted = state.batch;
         loop {
             drop(state);
-            let next = source.read(wanted);
+            let next = source.read(|input| input.read(wanted));
             state = self.state.lock();
             let Some((piece, len)) = next else { return state };
             state.tray.push(piece);
@@ -181,10 +184,10 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
         }
     }
 
-    fn ticket(state: &mut State<'a, I::Piece, A>) -> Ticket<'a, A> {
+    fn claim(state: &mut State<'a, I::Piece, A>) -> Claim<'a, A> {
         let earlier = state.results.len();
         state.results.push_back(None);
-        Ticket(state.current + earlier as u64, state.acc.take_if(|_| earlier == 0))
+        Claim(state.current + earlier as u64, state.acc.take_if(|_| earlier == 0))
     }
 
     fn unlock_and_invite(
@@ -200,35 +203,39 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
         }
     }
 
-    /// Gives the ticket back, with the fresh accumulator if it had none.
+    /// Gives the claim back, with the fresh accumulator if it had none.
     fn run(
         &self,
         steps: &impl Steps<I::Piece, Acc = A>,
-        mut ticket: Ticket<'a, A>,
+        mut claim: Claim<'a, A>,
         pieces: impl Iterator<Item = I::Piece>,
-    ) -> (Ticket<'a, A>, Option<Box<A>>) {
+    ) -> (Claim<'a, A>, Option<Box<A>>) {
         let mut fresh: Option<Box<A>> = None;
-        let acc = ticket.1.as_deref_mut().unwrap_or_else(|| fresh.insert(Box::default()).as_mut());
-        steps.run(pieces, acc, Turn::new(&self.line, ticket.0));
-        (ticket, fresh)
+        let acc = claim.1.as_deref_mut().unwrap_or_else(|| fresh.insert(Box::default()).as_mut());
+        steps.run(pieces, acc, Ticket::new(&self.sequencer, claim.0));
+        (claim, fresh)
     }
 
     /// Leaves the result behind, or merges it and all that have been waiting for it.
     fn finish(
         &self,
         steps: &impl Steps<I::Piece, Acc = A>,
-        (Ticket(number, acc), mut result): (Ticket<'a, A>, Option<Box<A>>),
+        (Claim(number, acc), mut result): (Claim<'a, A>, Option<Box<A>>),
         (started, len): (u64, usize),
     ) {
-        let batch = next_batch(len, clock::nanos().saturating_sub(started));
+        let nanos = clock::nanos().saturating_sub(started);
         let mut state = self.state.lock();
-        state.batch = batch.unwrap_or(state.batch);
+        // A model's search must not depend on the clock.
+        if len > 0 && !cfg!(loom) {
+            state.batch = next_batch(len, len, nanos);
+        }
         let earlier = (number - state.current) as usize;
         if earlier > 0 {
             state.results[earlier] = result;
             return;
         }
-        let acc = acc.or_else(|| state.acc.take()).expect("it is put back as the turn passes");
+        let acc =
+            acc.or_else(|| state.acc.take()).expect("it is put back as the next ticket falls due");
         loop {
             if let Some(mut later) = result {
                 drop(state);
@@ -238,7 +245,7 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
             }
             state.results.pop_front();
             state.current += 1;
-            self.line.advance();
+            self.sequencer.advance();
             result = state.results.front_mut().and_then(Option::take);
             if result.is_none() {
                 state.acc = Some(acc);
@@ -246,28 +253,4 @@ impl<'a, I: Intake, A: Default + Send> Relay<'a, I, A> {
             }
         }
     }
-}
-
-struct Source<I> {
-    intake: I,
-    has_ended: bool,
-}
-
-impl<I: Intake> Source<I> {
-    #[inline]
-    fn read(&mut self, wanted: usize) -> Option<(I::Piece, usize)> {
-        // Set first, so that a source that panics is not called again either.
-        if mem::replace(&mut self.has_ended, true) {
-            return None;
-        }
-        self.intake.read(wanted).inspect(|_| self.has_ended = false)
-    }
-}
-
-/// The length for the next batch, if one of `len` items took so long.
-pub(super) fn next_batch(len: usize, nanos: u64) -> Option<usize> {
-    let fitting =
-        (len as u64 * BATCH_NANOS / nanos.max(1)).min(4 * len as u64).min(LONGEST_BATCH as u64);
-    // A model's search must not depend on the clock.
-    (len > 0 && !cfg!(loom)).then_some(fitting.max(1) as usize)
 }

@@ -6,28 +6,29 @@ use ws_sync::atomic::{AtomicU64, Ordering};
 use ws_sync::clock::Deadline;
 use ws_sync::{Mutex, Parker};
 
-/// After a panic, no ticket has its turn.
+/// After a panic, no ticket is due.
 const ABANDONED: u64 = u64::MAX;
 
-pub(super) struct Line {
-    /// The ticket whose turn it is. Changed only under the lock of `sleepers`.
-    current: AtomicU64,
+/// Says which ticket is due, as in a ticket lock.
+pub(super) struct Sequencer {
+    /// Changed only under the lock of `sleepers`.
+    due: AtomicU64,
     sleepers: Mutex<Vec<(u64, Arc<Parker>)>>,
 }
 
-impl Line {
+impl Sequencer {
     pub(super) fn new() -> Self {
-        Line { current: AtomicU64::new(0), sleepers: Mutex::new(Vec::new()) }
+        Sequencer { due: AtomicU64::new(0), sleepers: Mutex::new(Vec::new()) }
     }
 
     #[inline]
-    pub(super) fn current(&self) -> u64 {
+    fn due(&self) -> u64 {
         // Acquire: pairs with the store in `change`, and shows what the earlier batches did.
-        self.current.load(Ordering::Acquire)
+        self.due.load(Ordering::Acquire)
     }
 
     pub(super) fn advance(&self) {
-        self.change(|current| current.saturating_add(1));
+        self.change(|due| due.saturating_add(1));
     }
 
     pub(super) fn abandon(&self) {
@@ -36,23 +37,23 @@ impl Line {
 
     fn change(&self, next: impl FnOnce(u64) -> u64) {
         let mut sleepers = self.sleepers.lock();
-        let current = next(self.current());
-        // Release: pairs with `current`.
-        self.current.store(current, Ordering::Release);
-        sleepers.extract_if(.., |it| it.0 <= current).for_each(|it| it.1.unpark());
+        let due = next(self.due());
+        // Release: pairs with `due`.
+        self.due.store(due, Ordering::Release);
+        sleepers.extract_if(.., |it| it.0 <= due).for_each(|it| it.1.unpark());
     }
 }
 
-/// A batch's place in its line.
+/// A batch's place in the order. It is *due* once all earlier items have been delivered.
 #[derive(Clone, Copy)]
-pub(crate) struct Turn<'a>(Option<(&'a Line, u64)>);
+pub(crate) struct Ticket<'a>(Option<(&'a Sequencer, u64)>);
 
-impl<'a> Turn<'a> {
+impl<'a> Ticket<'a> {
     /// That of a whole stream, which nothing comes before.
-    pub(crate) const ALWAYS: Turn<'static> = Turn(None);
+    pub(crate) const FIRST: Ticket<'static> = Ticket(None);
 
-    pub(super) fn new(line: &'a Line, ticket: u64) -> Self {
-        Turn(Some((line, ticket)))
+    pub(super) fn new(sequencer: &'a Sequencer, number: u64) -> Self {
+        Ticket(Some((sequencer, number)))
     }
 
     pub(super) fn is_of_batch(self) -> bool {
@@ -60,16 +61,16 @@ impl<'a> Turn<'a> {
     }
 
     #[inline]
-    pub(super) fn has_come(self) -> bool {
-        self.0.is_none_or(|(line, ticket)| line.current() == ticket)
+    pub(super) fn is_due(self) -> bool {
+        self.0.is_none_or(|(sequencer, number)| sequencer.due() == number)
     }
 
-    /// Sleeps until it has come, or never will.
-    pub(super) fn wait(self) {
-        let Some((line, ticket)) = self.0 else { return };
+    /// Sleeps until it is due, or never will be.
+    pub(super) fn sleep(self) {
+        let Some((sequencer, number)) = self.0 else { return };
         let parker = Arc::new(Parker::default());
-        line.sleepers.lock().push((ticket, Arc::clone(&parker)));
-        while line.current() < ticket {
+        sequencer.sleepers.lock().push((number, Arc::clone(&parker)));
+        while sequencer.due() < number {
             parker.park(Deadline::NEVER);
         }
     }

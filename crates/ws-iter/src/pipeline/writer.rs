@@ -3,15 +3,14 @@
 use std::mem;
 use std::ops::ControlFlow::Break;
 
-use ws_forkjoin::waiting_aside;
 use ws_sync::Mutex;
 
-use super::Turn;
+use super::{Ticket, wait_until_due};
 use crate::driver::{Place, Run, Sink, Stop};
 use crate::fallible::Try;
 use crate::{ParallelIterator, Source};
 
-/// One item of the source may lead to any number here. A batch keeps so many, and then waits for its turn.
+/// One item of the source may lead to any number here. A batch keeps so many, and then waits until it is due.
 const MOST_KEPT: usize = 16_384;
 
 pub(crate) fn try_for_each<I, F, R>(stream: I, write: F) -> R
@@ -20,7 +19,8 @@ where
     F: FnMut(I::Item) -> R + Send,
     R: Try<Output = ()> + Send,
 {
-    let (sink, run) = (Writer(Mutex::new((write, None))), Run::new(I::PLAN).in_turn(&Turn::ALWAYS));
+    let (sink, run) =
+        (Writer(Mutex::new((write, None))), Run::new(I::PLAN).with_ticket(&Ticket::FIRST));
     let mut all = Stretch { is_first: true, ..Stretch::default() };
     stream.drive_sink(&sink, &mut all, run.whole());
     sink.catch_up(&mut all);
@@ -74,15 +74,12 @@ impl<T: Send, F: FnMut(T) -> R + Send, R: Try<Output = ()> + Send> Sink<T> for W
 
     #[inline]
     fn feed(&self, stretch: &mut Stretch<T>, mut items: impl Iterator<Item = T>, at: Place<'_>) {
-        let turn = at.turn();
+        let ticket = at.ticket();
         while !stretch.is_first {
-            if let Some(turn) = turn.filter(|_| stretch.kept.len() >= MOST_KEPT) {
-                waiting_aside(|| turn.wait());
-                if !turn.has_come() {
-                    return;
-                }
+            if stretch.kept.len() >= MOST_KEPT && !ticket.is_none_or(wait_until_due) {
+                return;
             }
-            if turn.is_some_and(Turn::has_come) {
+            if ticket.is_some_and(Ticket::is_due) {
                 self.catch_up(stretch);
             } else {
                 let Some(item) = items.next() else { return };

@@ -47,7 +47,7 @@ impl<T, K: Sink<T>> Reducer<K::Acc> for Target<'_, K, T> {
 }
 
 struct SinkConsumer<'a, K: Sink<T>, T> {
-    /// A pipeline goes on with its accumulator and its turn, until the consumer is cut.
+    /// A pipeline goes on with its accumulator and its ticket, until the consumer is cut.
     whole: Cell<Option<(&'a mut K::Acc, Place<'a>)>>,
     target: Target<'a, K, T>,
     /// A position for each item, while the stream keeps count of them.

@@ -35,6 +35,12 @@ fn any_stream_is_written_in_the_order_that_collect_gives() {
         assert_eq!(written(bridged.fold(Vec::new, push)).concat(), items);
         assert!(agrees(|| all().filter(|item| item % 3 > 0).chain(all().rev().step_by(2))));
         assert!(agrees(|| all().flat_map(|item| 0..item % 7).intersperse(9)));
+        assert!(agrees(|| all().filter(|item| item % 40 == 0).intersperse(9).intersperse(8)));
+        let in_rows =
+            all().inspect(|&it| dawdle(it)).filter(|_| true).intersperse(9).fold(Vec::new, push);
+        assert_eq!(written(in_rows).concat(), all().intersperse(9).collect::<Vec<_>>());
+        let spaced = |_| all().take(30).flat_map(|item| 0..item % 3).intersperse(9);
+        assert!(agrees(|| all().take(9).flat_map(spaced).intersperse(8)));
         assert!(agrees(|| all().take(20).intersperse(1).flat_map(|item| 0..item)));
         assert!(agrees(|| all().take(9).flat_map(|_| all().take(9).flat_map(|item| 0..item))));
         assert!(agrees(|| all().map_init(|| 1, |one, item| item + *one).zip(all()).map(|it| it.0)));
@@ -113,6 +119,8 @@ fn a_slow_step_holds_the_source_back() {
         assert_eq!(inner.try_for_each_ordered(|_| write(nested, 160_000)), None);
         let inner = (0..9).into_par_iter().flat_map_iter(|_| 0..).map(make);
         assert_eq!(inner.try_for_each_ordered(|_| write(2 * nested, 260_000)), None);
+        let spaced = (0..9).into_par_iter().flat_map_iter(|_| 0..).intersperse(0).map(make);
+        assert_eq!(spaced.try_for_each_ordered(|_| write(3 * nested, 560_000)), None);
     });
 }
 

@@ -101,7 +101,7 @@ fn a_failure_on_a_thief_stops_the_caller() {
 }
 
 /// Runs `stream` in a task that it can cancel.
-fn in_cancellable_task<R>(stream: impl FnOnce(&(dyn Fn() + Sync)) -> R) -> R {
+pub(crate) fn in_cancellable_task<R>(stream: impl FnOnce(&(dyn Fn() + Sync)) -> R) -> R {
     let mut result = None;
     _ = ws_pool::try_scope(|scope| {
         result = Some(stream(&|| _ = scope.fork(|| Err::<(), _>(())).try_join()));

@@ -9,13 +9,10 @@ use std::collections::VecDeque;
 
 use crossbeam_utils::CachePadded;
 use ws_sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use ws_sync::back_off;
 
 // The model has a lock of its own.
 use super::{Mutex, MutexGuard};
-
-/// How often a thread tries for the iterator before it sleeps: for about 50 µs.
-const PATIENCE: u32 = if cfg!(loom) { 1 } else { 28 };
+use crate::reading::{Fused, spin_for};
 
 type Tray<T> = CachePadded<Mutex<VecDeque<T>>>;
 
@@ -23,18 +20,13 @@ type Tray<T> = CachePadded<Mutex<VecDeque<T>>>;
 type Turn<'a, I> = MutexGuard<'a, CachePadded<Source<I>>>;
 
 struct Source<I> {
-    items: I,
-    has_ended: bool,
+    items: Fused<I>,
     was_batched: bool,
 }
 
 impl<I: Iterator> Source<I> {
     fn next(&mut self) -> Option<I::Item> {
-        // Set first, so that an iterator that panics is not called again either.
-        if std::mem::replace(&mut self.has_ended, true) {
-            return None;
-        }
-        self.items.next().inspect(|_| self.has_ended = false)
+        self.items.read(I::next)
     }
 }
 
@@ -50,7 +42,7 @@ pub(super) struct Intake<I: Iterator> {
 
 impl<I: Iterator> Intake<I> {
     pub(super) fn new(items: I, readers: usize, sleep: fn(&mut dyn FnMut())) -> Self {
-        let source = Source { items, has_ended: false, was_batched: false };
+        let source = Source { items: Fused::new(items), was_batched: false };
         Intake {
             source: Mutex::new(source.into()),
             spinners: AtomicUsize::new(0).into(),
@@ -138,7 +130,7 @@ impl<'a, I: Iterator> Reader<'a, I> {
     fn wait(&mut self) -> Option<Turn<'a, I>> {
         let Intake { source, spinners, sleep, .. } = self.intake;
         spinners.fetch_add(1, Relaxed);
-        let mut turn = (0..PATIENCE).find_map(|attempt| (back_off(attempt), source.try_lock()).1);
+        let mut turn = spin_for(|| source.try_lock());
         spinners.fetch_sub(1, Relaxed);
         if turn.is_none() {
             self.serving = self.find_items();

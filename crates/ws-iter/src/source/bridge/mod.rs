@@ -3,21 +3,18 @@
 mod intake;
 
 use std::iter;
-use std::time::Duration;
 
 use ws_forkjoin::{current_parallelism, waiting_aside};
 use ws_sync::{Mutex, MutexGuard, clock};
 
 use crate::driver::{Attendance, Place, Sink, accumulator_of, attending, deliver, in_current_pool};
 use crate::plumbing::drive_unindexed;
+use crate::reading::next_batch;
 use crate::{IntoParallelIterator, ParallelIterator, pipeline};
 use intake::{Appetite, Intake};
 
 /// How many items a deterministic stream reads, and then processes, at a time.
 const DETERMINISTIC_BATCH: usize = 1024;
-/// What reading a batch and using it should take.
-const BATCH_TIME: Duration = Duration::from_micros(32);
-const MAX_BATCH: usize = 256;
 
 /// Provides `par_bridge` on iterators.
 pub trait ParallelBridge: Iterator<Item: Send> + Send + Sized {
@@ -126,9 +123,9 @@ struct Batches<'a> {
     at: Place<'a>,
     len: usize,
     /// When the batch in hand began. Only turns that others wait for are timed.
-    start: Option<Duration>,
+    start: Option<u64>,
     /// Its items that this thread has used itself.
-    used: u64,
+    used: usize,
 }
 
 impl Appetite for Batches<'_> {
@@ -140,14 +137,12 @@ impl Appetite for Batches<'_> {
     #[inline]
     fn end_batch(&mut self) {
         if let Some(start) = self.start.take() {
-            let nanos = clock::now().saturating_sub(start).as_nanos().max(1) as u64;
-            let fitting = self.used.saturating_mul(BATCH_TIME.as_nanos() as u64) / nanos;
-            self.len = fitting.clamp(1, MAX_BATCH.min(4 * self.len) as u64) as usize;
+            self.len = next_batch(self.len, self.used, clock::nanos().saturating_sub(start));
         }
     }
 
     fn begin_batch(&mut self) -> usize {
-        (self.start, self.used) = (Some(clock::now()), 0);
+        (self.start, self.used) = (Some(clock::nanos()), 0);
         self.len
     }
 }

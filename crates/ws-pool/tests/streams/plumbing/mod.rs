@@ -9,6 +9,7 @@ use ws_pool::iter::{Either, repeat, walk_tree_prefix};
 use ws_pool::prelude::*;
 use ws_testkit::Latch;
 
+use crate::stopping::in_cancellable_task;
 use crate::support::{Census, Counter, Token, check, dawdle, fail, fails, in_each_pool, numbers};
 use foreign::{Claiming, Halved, Listed, Wrapped, listed};
 
@@ -93,6 +94,44 @@ fn a_search_or_a_quota_ends_an_endless_stream_across_the_boundary() {
         assert!(fails(|| foreign().panic_fuse().for_each(check)));
         assert!(fails(|| Wrapped(native().panic_fuse()).for_each(check)));
         assert_eq!(Wrapped(repeat(1)).take_any(9999).count(), 9999);
+    });
+}
+
+#[test]
+fn until_cancelled_ends_an_endless_stream_across_the_boundary() {
+    fn gets_to_cancel<I: ParallelIterator<Item = u64>>(
+        stream: I,
+        cancel: &(dyn Fn() + Sync),
+    ) -> bool {
+        stream.inspect(|&item| _ = (item == 9999).then(cancel)).map(drop).collect::<Vec<_>>().len()
+            > 9999
+    }
+    in_each_pool(|_| {
+        let (foreign, native) = (|| Halved(0..u64::MAX), || (0..u64::MAX / 2).into_par_iter());
+        assert!(in_cancellable_task(|cancel| gets_to_cancel(foreign().until_cancelled(), cancel)));
+        assert!(in_cancellable_task(|cancel| gets_to_cancel(
+            Wrapped(native()).until_cancelled(),
+            cancel
+        )));
+        assert!(in_cancellable_task(|cancel| gets_to_cancel(
+            Wrapped(native().until_cancelled()),
+            cancel
+        )));
+    });
+}
+
+#[test]
+fn separators_are_written_between_native_and_foreign_parts() {
+    in_each_pool(|_| {
+        let parts = |outer: u64| match outer % 3 {
+            0 => Either::Left(Halved(0..outer % 7)),
+            _ => Either::Right((0..outer % 5 * 40).into_par_iter()),
+        };
+        let stream =
+            || (0..300).into_par_iter().flat_map(parts).map(|it| it as u32).intersperse(999);
+        let mut written = Vec::new();
+        stream().inspect(|&item| dawdle(item)).for_each_ordered(|item| written.push(item));
+        assert_eq!(written, stream().collect::<Vec<_>>());
     });
 }
 
