@@ -125,7 +125,7 @@ impl<T: Clone + Send, K: Sink<T>> Sink<T> for Separating<'_, T, K> {
             self.inform(stretch);
         }
         if first.is_some() && self.begin_item(stretch) {
-            deliver(self.sink, &mut stretch.acc, iter::once(self.separator.make()), self.anywhere);
+            deliver(self.sink, &mut stretch.acc, iter::once(self.separator.make()), at);
         }
         let others = items.flat_map(preceded_by(self.separator.maker()));
         self.sink.feed(&mut stretch.acc, first.into_iter().chain(others), at);

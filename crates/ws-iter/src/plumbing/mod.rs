@@ -122,6 +122,11 @@ pub trait UnindexedConsumer<I>: Consumer<I> {
             consumer_sink::drive(stream, self)
         }
     }
+
+    #[doc(hidden)]
+    fn take_unindexed<P: UnindexedProducer<Item = I>>(self, producer: P, _: Key) -> Self::Result {
+        halves::of_unindexed(producer, self)
+    }
 }
 
 /// Takes the items of one part, in order and on one thread.
@@ -189,7 +194,7 @@ where
     P: UnindexedProducer,
     C: UnindexedConsumer<P::Item>,
 {
-    halves::of_unindexed(producer, consumer)
+    consumer.take_unindexed(producer, Key)
 }
 
 /// The method that `ParallelIterator` requires, for a stream that has `drive_sink`.

@@ -5,14 +5,15 @@
 //! is used in any other way gets places of a nested run, which that sink refuses.
 
 use std::cell::Cell;
-use std::iter;
 use std::marker::PhantomData;
+use std::{iter, mem};
 
-use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer};
-use crate::driver::{self, Attendance, Place, Plan, Sink, deliver};
+use super::{Consumer, Folder, Producer, Reducer, UnindexedConsumer, UnindexedProducer, halves};
+use crate::driver::{self, Attendance, Place, Plan, Sink, accumulator_of, deliver, in_front_of};
 use crate::sealed::Key;
 use crate::{
     FromParallelIterator, IndexedParallelIterator, IntoParallelIterator, ParallelIterator, Source,
+    split,
 };
 
 /// `drive_sink` for a stream that has `drive_unindexed`.
@@ -108,10 +109,7 @@ impl<'a, T: Send, K: Sink<T>> Consumer<T> for SinkConsumer<'a, K, T> {
 
     fn into_folder(self) -> Self::Folder {
         let at = if K::IS_IN_PLACE { self.place() } else { self.rank.get() };
-        if K::SCRATCH {
-            self.target.0.attend(Attendance::Arrive);
-        }
-        SinkFolder { sink: Attended(self.target), acc: K::Acc::default(), at: at.with_quick(0) }
+        SinkFolder::new(self.target, K::Acc::default(), at)
     }
 
     fn full(&self) -> bool {
@@ -142,6 +140,37 @@ impl<T: Send, K: Sink<T>> UnindexedConsumer<T> for SinkConsumer<'_, K, T> {
         }
         self.run((stream.opt_len(), S::PLAN), |sink, acc, at| stream.drive_sink(sink, acc, at))
     }
+
+    fn take_unindexed<P: UnindexedProducer<Item = T>>(self, producer: P, _: Key) -> K::Acc {
+        if const { K::IN_ORDER } {
+            // Distant halves would have to keep all their results.
+            let parts = split(producer, P::split);
+            self.run((None, Plan::ADAPTIVE), |sink, acc, at| {
+                parts.drive_sink(&OfParts(sink), acc, at)
+            })
+        } else {
+            halves::of_unindexed(producer, self)
+        }
+    }
+}
+
+/// Takes producers, and gives a pipeline's sink their items.
+struct OfParts<'a, K>(&'a K);
+
+impl<P: UnindexedProducer, K: Sink<P::Item>> Sink<P> for OfParts<'_, K> {
+    accumulator_of!(K at 0);
+    in_front_of!(K at 0);
+
+    fn feed(&self, acc: &mut K::Acc, parts: impl Iterator<Item = P>, at: Place<'_>) {
+        let mut folder = SinkFolder::new(Target(self.0, PhantomData), mem::take(acc), at);
+        for part in parts {
+            if folder.full() {
+                break;
+            }
+            folder = part.fold_with(folder);
+        }
+        *acc = folder.acc;
+    }
 }
 
 /// A producer may give it one item at a time, and ask after each whether it is full. So what the sink does not need
@@ -151,6 +180,19 @@ struct SinkFolder<'a, K: Sink<T>, T> {
     acc: K::Acc,
     /// The positions that have had no item, or the part's rank.
     at: Place<'a>,
+}
+
+impl<'a, K: Sink<T>, T> SinkFolder<'a, K, T> {
+    /// Whether a part must look at its place for each item. It may be endless, and the sink's own checks see only the
+    /// outermost run.
+    const WATCHES_PLACE: bool = K::ORDER.is_search() || K::GATED || K::IN_ORDER;
+
+    fn new(target: Target<'a, K, T>, acc: K::Acc, at: Place<'a>) -> Self {
+        if K::SCRATCH {
+            target.0.attend(Attendance::Arrive);
+        }
+        SinkFolder { sink: Attended(target), acc, at: at.with_quick(0) }
+    }
 }
 
 /// A sink at which this thread has arrived.
@@ -180,8 +222,7 @@ impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
             let mut count = 0;
             deliver(sink, &mut self.acc, items.map(counting(&mut count)), at);
             self.at = at.split_at(count)[1];
-        } else if const { K::ORDER.is_search() || K::GATED } {
-            // A part may be endless, and the sink's own checks see only the outermost run.
+        } else if const { Self::WATCHES_PLACE } {
             deliver(sink, &mut self.acc, items.take_while(|_| !at.is_skipped()), at);
         } else {
             deliver(sink, &mut self.acc, items, at);
@@ -197,7 +238,7 @@ impl<T, K: Sink<T>> Folder<T> for SinkFolder<'_, K, T> {
     fn full(&self) -> bool {
         self.sink.0.0.stop(&self.acc).is_some()
             || K::checked(iter::once(()), self.at).next().is_none()
-            || (K::ORDER.is_search() || K::GATED) && self.at.is_skipped()
+            || Self::WATCHES_PLACE && self.at.is_skipped()
     }
 }
 

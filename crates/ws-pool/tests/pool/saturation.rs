@@ -76,6 +76,18 @@ fn the_default_cap_gives_way_to_tasks_that_block_on_a_queued_one() {
 }
 
 #[test]
+fn the_default_cap_gives_way_beside_a_task_that_keeps_running() {
+    watchdog(|| {
+        let (pool, gate) = (sized(2).stack_size(256 << 10).build().unwrap(), Gate::new());
+        let running = pool.submit(with!(gate => spin_until(|| gate.is_open()))).unwrap();
+        (0..270).for_each(|_| pool.execute(with!(gate => blocking(|| gate.wait()))).unwrap());
+        pool.execute(move || gate.open()).unwrap();
+        outcome(running).unwrap();
+        assert!(pool.stats().threads > 270);
+    });
+}
+
+#[test]
 fn a_cap_that_was_set_holds_however_long_the_blocks_last() {
     watchdog(|| {
         let pool = sized(1).max_spares(1).build().unwrap();

@@ -96,6 +96,16 @@ fn a_result_is_delivered_while_an_inner_source_waits_for_it() {
 }
 
 #[test]
+fn a_separator_may_lead_to_an_endless_stream() {
+    in_each_pool(|_| {
+        let outer = [true, false].into_par_iter().filter(|_| true).intersperse(false);
+        let items = outer.flat_map_iter(|ends| (0..).take(if ends { 3000 } else { usize::MAX }));
+        let outcome = items.map(work).try_for_each_ordered(|item| (item < 50_000).then_some(()));
+        assert_eq!(outcome, None);
+    });
+}
+
+#[test]
 fn a_slow_step_holds_the_source_back() {
     in_each_pool(|workers| {
         let (made, mut used) = (AtomicUsize::new(0), 0);

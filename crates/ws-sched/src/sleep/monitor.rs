@@ -26,7 +26,7 @@ impl Sleep {
         }
     }
 
-    /// Adds workers once no task has started for a while and no worker is awake, until one of those changes.
+    /// Adds workers once no task has started for a while although a turn is free, until one of those changes.
     #[cold]
     pub(crate) fn monitor_stall(&self) {
         let count_started = || self.queues.seats.iter().map(Seat::tasks_started).sum::<u64>();
@@ -48,13 +48,15 @@ impl Sleep {
             if started > expected {
                 (period, expected) = (STALL_TIMEOUT, started);
             } else if deadline.has_passed()
-                && self.turns.load().workers() == 0
+                && self.turns.free() > 0
                 && self.start_worker_beyond_limit()
             {
                 // The task that the new worker starts is no sign that the others have moved.
                 expected += 1;
                 let beyond = self.threads.count().saturating_sub(self.threads.limit());
                 period = (GROWTH_STEP * beyond as u32).clamp(GROWTH_STEP, STALL_TIMEOUT);
+            } else {
+                period = (2 * period).min(STALL_TIMEOUT);
             }
         }
     }

@@ -121,6 +121,21 @@ fn until_cancelled_ends_an_endless_stream_across_the_boundary() {
 }
 
 #[test]
+fn a_pipeline_takes_an_endless_foreign_stream_from_its_front() {
+    in_each_pool(|workers| {
+        let (made, mut next) = (Counter::default(), 0);
+        let stream = || Halved(0..u64::MAX).inspect(|_| _ = made.bump());
+        let outcome = stream().try_for_each_ordered(|item| {
+            assert_eq!(item, next);
+            next += 1;
+            (item < 99_999).then_some(())
+        });
+        assert!(outcome.is_none() && made.get() < 100_000 + 4 * 17_500 * workers);
+        assert!(fails(|| stream().for_each_ordered(|item| _ = (item == 99_999).then(|| fail()))));
+    });
+}
+
+#[test]
 fn separators_are_written_between_native_and_foreign_parts() {
     in_each_pool(|_| {
         let parts = |outer: u64| match outer % 3 {
