@@ -128,7 +128,9 @@ fn the_callers_span_is_restored_after_a_panic() {
             raise("failed")
         };
         pool.invoke(|| {
-            payload_of(|| info_span!("doomed").in_scope(|| join(|| (), || raise("failed"))));
+            payload_of(|| {
+                info_span!("doomed").in_scope(|| join::<_, _, (), ()>(|| (), || raise("failed")))
+            });
             payload_of(|| join(fail, || leaf.meet(&both)));
             leaf.tree(2);
         });

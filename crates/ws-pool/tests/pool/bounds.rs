@@ -28,9 +28,7 @@ fn from_threads(callers: usize, call: impl Fn() + Sync) {
     thread::scope(|scope| (0..callers).for_each(|_| _ = scope.spawn(&call)));
 }
 
-/// Only these systems say whether a thread is asleep. Elsewhere a slow line lets threads through.
 #[test]
-#[cfg(any(target_os = "linux", target_os = "macos"))]
 fn at_most_twice_the_parallelism_compute_however_many_call_or_come_back_from_a_block() {
     for parallelism in [2, 3] {
         let (pool, peak) = (sized(parallelism).build().unwrap(), Peak::default());
@@ -41,7 +39,13 @@ fn at_most_twice_the_parallelism_compute_however_many_call_or_come_back_from_a_b
             peak.compute();
         };
         watchdog(|| from_threads(16, || pool.invoke(|| (0..16).into_par_iter().for_each(item))));
-        assert!(peak.1.load(SeqCst) <= 2 * parallelism, "{:?} on {parallelism}", peak.1);
+        // Only these systems say whether a thread is asleep. Elsewhere a slow line lets threads through.
+        let is_bounded = cfg!(any(target_os = "linux", target_os = "macos"));
+        assert!(
+            !is_bounded || peak.1.load(SeqCst) <= 2 * parallelism,
+            "{:?} on {parallelism}",
+            peak.1
+        );
     }
 }
 

@@ -1,8 +1,8 @@
 //! Tasks, handles, the pool's life, and blocking, as a user sees them.
 #![cfg(not(loom))]
 
-#[cfg(target_os = "linux")]
 mod asking;
+#[cfg(target_os = "linux")]
 mod attributes;
 mod blocking;
 mod bounds;
