@@ -18,29 +18,54 @@ impl Loader {
     /// The state now.
     pub fn current() -> Self {
         #[cfg(all(windows, not(miri)))]
-        if ask_ntdll(c"RtlDllShutdownInProgress") {
+        if ntdll::is_exiting() {
             return Self::Exiting;
-        } else if ask_ntdll(c"RtlIsThreadWithinLoaderCallout") {
+        } else if ntdll::holds_loader_lock() {
             return Self::Locked;
         }
         Self::Free
     }
 }
 
-/// Calls one of the two functions above. They are in no header of the SDK, so one that is missing
-/// counts as false.
+/// These functions are in no header of the SDK, so they are looked up, and one that is missing counts as a no.
 #[cfg(all(windows, not(miri)))]
-fn ask_ntdll(name: &std::ffi::CStr) -> bool {
+mod ntdll {
+    use std::ffi::{CStr, c_void};
+
     use windows_sys::Win32::System::LibraryLoader::{GetModuleHandleA, GetProcAddress};
 
-    // SAFETY: the name ends with a zero.
-    let ntdll = unsafe { GetModuleHandleA(c"ntdll.dll".as_ptr().cast()) };
-    // SAFETY: the name ends with a zero, and every process keeps that module loaded.
-    let Some(function) = (unsafe { GetProcAddress(ntdll, name.as_ptr().cast()) }) else {
-        return false;
-    };
-    // SAFETY: both functions take nothing and return a `BOOLEAN`, which is one byte.
-    let function: unsafe extern "system" fn() -> u8 = unsafe { std::mem::transmute(function) };
-    // SAFETY: neither has preconditions.
-    unsafe { function() != 0 }
+    /// Where the process environment block points to the loader lock, in every Windows and in Wine.
+    const LOADER_LOCK_OFFSET: usize = if cfg!(target_pointer_width = "64") { 0x110 } else { 0xa0 };
+
+    pub(super) fn is_exiting() -> bool {
+        // SAFETY: that is its type. It has no preconditions.
+        let ask = unsafe { find::<extern "system" fn() -> u8>(c"RtlDllShutdownInProgress") };
+        ask.is_some_and(|ask| ask() != 0)
+    }
+
+    pub(super) fn holds_loader_lock() -> bool {
+        type IsMine = unsafe extern "system" fn(*const c_void) -> u8;
+        // SAFETY: that is its type. It has no preconditions.
+        let block = unsafe { find::<extern "system" fn() -> *const u8>(c"RtlGetCurrentPeb") };
+        // SAFETY: that is its type. The result is 0 or 1, so its lowest byte is enough.
+        let is_mine = unsafe { find::<IsMine>(c"RtlIsCriticalSectionLockedByThread") };
+        block.zip(is_mine).is_some_and(|(block, is_mine)| {
+            // SAFETY: the block lasts as long as the process, and this field is set before any program runs.
+            let lock =
+                unsafe { block().wrapping_add(LOADER_LOCK_OFFSET).cast::<*const c_void>().read() };
+            // SAFETY: the loader lock is a critical section that is never freed.
+            unsafe { is_mine(lock) != 0 }
+        })
+    }
+
+    /// # Safety
+    /// `F` is a pointer to a function of the type that this one has.
+    unsafe fn find<F>(name: &CStr) -> Option<F> {
+        // SAFETY: the name ends with a zero.
+        let ntdll = unsafe { GetModuleHandleA(c"ntdll.dll".as_ptr().cast()) };
+        // SAFETY: the name ends with a zero, and every process keeps that module loaded.
+        let function = unsafe { GetProcAddress(ntdll, name.as_ptr().cast()) }?;
+        // SAFETY: as the caller says.
+        Some(unsafe { std::mem::transmute_copy(&function) })
+    }
 }

@@ -39,15 +39,9 @@ const QEMU: &[Skip] = &[
     },
 ];
 
-const WINE: &[Skip] = &[Skip {
-    reason: "Wine may not report that a thread holds the loader lock",
-    names: &["a_pool_dropped_by_a_thread_local"],
-}];
-
 pub(super) fn of(platform: Platform) -> &'static [Skip] {
     match platform {
         Platform::Aarch64 => QEMU,
-        Platform::Windows => WINE,
         _ => &[],
     }
 }
