@@ -2,6 +2,12 @@
 //!
 //! A table indexed by `worker_index` would miss guests, which have no index, and spares, whose
 //! indices go beyond the parallelism. A `ThreadLocal` has a slot for whichever thread asks.
+//!
+//! - A new thread inherits the slot of one that has ended, with its value. So a slot does not
+//!   identify a thread.
+//! - Which slot an item goes to differs between runs, so merge in a way that ignores order.
+//! - Each spare adds a value. Keep values small if tasks block, and pad tiny ones to a cache line,
+//!   since slots are neighbours.
 
 use std::cell::RefCell;
 use std::io::Write;

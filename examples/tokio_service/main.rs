@@ -2,6 +2,19 @@
 //!
 //! A handle is a future, and polling it never runs the task. So one tokio thread serves
 //! every connection while the pool computes. `service.rs` is the part to learn from.
+//!
+//! | Route | Priority | Answer, in JSON |
+//! |---|---|---|
+//! | `/urgent/factor?of=N` | High | The smallest prime factor of N, which is from 2 to 10¹⁵ |
+//! | `/batch/primes?below=N` | Low | How many primes are below N, which fits in 32 bits |
+//! | `/stats` | | Each route's queued and started requests and their waits, and whether the pool is idle |
+//!
+//! | When | The client gets | Because of |
+//! |---|---|---|
+//! | The route's queue is full | 503, with `Retry-After` | `submission_capacity` and `try_submit`. Each priority has its own queue, so a flood of batch requests does not shut out urgent ones |
+//! | The deadline passes | 504, and the work stops | `timeout`, which counts the time in the queue too |
+//! | The client hangs up | Nothing, and the work stops | `cancel_on_drop`, since the server drops the handler's future |
+//! | A parameter is missing or wrong | 400, with the cause | axum's `Query`, and a range check |
 
 mod client;
 mod primes;

@@ -2,6 +2,9 @@
 //!
 //! Work of unknown shape: one `join` halves a folder's entries, one reads a file's next block
 //! while the last is counted, and one halves a block. Idle threads steal whichever is on offer.
+//!
+//! It reads UTF-8, UTF-16 with a byte order mark, or the `--encoding` that you name. It follows no
+//! link, and reports and skips files that are special, unreadable or not text.
 
 mod files;
 mod tally;

@@ -10,6 +10,18 @@
 //! assert_eq!(product, 42);
 //! # Ok::<(), rayon_core::ThreadPoolBuildError>(())
 //! ```
+//!
+//! Besides what `docs/rayon.md` lists, these details differ:
+//!
+//! | | rayon | The patch |
+//! |---|---|---|
+//! | `yield_now` and `yield_local` outside a pool | Do nothing | Yield the processor |
+//! | A task spawned in a join's first closure, if nothing is stolen | Runs before the second closure | The same on one thread. Otherwise it is left to another thread |
+//! | `yield_now` and `yield_local` | Take the thread's newest job | Take its newest spawn, else its oldest join |
+//! | The deprecated `breadth_first` | Reorders all of a thread's jobs | Reorders spawns, when the thread waits for nothing |
+//! | A task that blocks on a queued spawn, while the other threads wait in joins | Goes on at once | Goes on after about 2 ms. That is a second if the waiters have indices or the pool has its own threads |
+//! | `max_num_threads()` on 64 bits | 65,535 | 32,767 |
+//! | The feature `web_spin_lock` | Lets a browser's main thread call in | Is accepted, and does nothing |
 
 mod broadcast;
 mod builder;

@@ -5,6 +5,13 @@
 /// The items are opaque and move-only, so an implementation needs no `unsafe`, and a wrong one
 /// cannot corrupt memory. It can still stall a pool by keeping items, so test it with the
 /// conformance kit.
+///
+/// | If | Then |
+/// |---|---|
+/// | `create` panics | The panic handler gets the payload, and that thread uses `Split::fenced()` |
+/// | Another method panics | The handler gets the payload. An item that it held is dropped, and the others are asked for again |
+/// | It drops an item | A join runs that half itself. A fork ends as cancelled, so its joiner or scope fails |
+/// | It reorders items | Each still runs once |
 pub trait Deque: Send + Sync + 'static {
     /// The end that one thread at a time pushes to and pops from.
     type Owner<T: Send + 'static>: Owner<T>;

@@ -7,6 +7,9 @@ use ws_forkjoin::{Completion, JoinHandle, Needs, TaskState, after, outcome, race
 /// As soon as one of them panics or is cancelled, the task is cancelled. That panic stays with the
 /// prerequisite's own handle. The task runs in the pool that [`JoinHandle::then`] would use.
 ///
+/// It takes 136 bytes on a 64-bit system, plus its closure and its value. Up to two edges each way
+/// are free, and more take 8 bytes each.
+///
 /// ```
 /// # mod ws_pool { pub use {ws_flow::*, ws_forkjoin::fork}; }
 /// let (lexer, parser) = (ws_pool::fork(|| "lexer.o"), ws_pool::fork(|| "parser.o"));
@@ -57,6 +60,11 @@ pub fn all_of<T: Send + 'static>(
 /// spare one, pass `handle.then(|value| value)`.
 ///
 /// For the first *success* among closures, use [`invoke_any`](ws_forkjoin::invoke_any).
+///
+/// An entrant may lose, so a joiner runs none, and has another thread start on them at once. With
+/// no spare left it runs a timer that is due, and leaves the rest to the workers, unless all of
+/// them are waiting too. The race itself needs a thread too. A joiner runs it, but an `.await`
+/// waits for a worker, and so does a caller of a pool with `guests(false)`.
 ///
 /// ```
 /// # mod ws_pool { pub use {ws_flow::*, ws_forkjoin::fork}; }

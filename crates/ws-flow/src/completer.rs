@@ -17,6 +17,8 @@ use ws_sync::Mutex;
 /// [`on_completion`](Self::on_completion) puts a new step beneath, whose hook is called by whichever
 /// thread completes it last. No thread or stack frame waits for a step, so they may nest to any depth.
 ///
+/// The completers of a step share one count, so give a large tree many steps.
+///
 /// ```
 /// # use ws_flow as ws_pool;
 /// use ws_pool::Completer;

@@ -21,6 +21,10 @@ use ws_sync::Mutex;
 /// The pool does no I/O. Spawn a future that needs a runtime such as tokio there, and await its
 /// handle here.
 ///
+/// A future that wakes itself goes to the back of the queue, and so does one that has awaited 128
+/// of the pool's handles without sleeping. Dropping the handle lets it go on. It is freed once its
+/// last waker is gone too.
+///
 /// ```
 /// # mod ws_pool { pub use {ws_flow::*, ws_forkjoin::fork}; }
 /// let sum = ws_pool::fork_async(async {

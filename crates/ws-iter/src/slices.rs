@@ -99,6 +99,11 @@ impl<T: Sync> ParallelSlice<T> for [T] {
 ///
 /// A sort is quickest if it can see that its keys are integers or strings. So prefer `par_sort` and
 /// `par_sort_by_key`, with `Reverse` where needed, to a comparator.
+///
+/// Such keys are integers, `Reverse` and pairs of the common 32-bit and 64-bit ones, `String`,
+/// `&str`, `Box<str>`, `Arc<str>`, `Cow<str>`, `Vec<u8>`, `&[u8]`, `Box<[u8]>`, `[u8; 20]` and
+/// `[u8; 32]`. A slice that is in order, in reverse order, or in order but for a few items takes
+/// about one comparison for each item. Fewer than 4,096 items are sorted on the calling thread.
 pub trait ParallelSliceMut<T: Send> {
     /// The items to stream.
     fn as_parallel_slice_mut(&mut self) -> &mut [T];

@@ -34,6 +34,11 @@ use crate::{
 /// [`cancellable`](Self::cancellable).
 ///
 /// For a stream of your own, implement [`Source`](crate::Source), or this trait with [`plumbing`](crate::plumbing).
+///
+/// An error or a match stops the stream within a few items on each thread, even inside a long
+/// chunk. One step of `step_by` is always finished, and so is a chunk that a later `zip`,
+/// `enumerate` or the like counts. `take_any`, `take_any_while`, `while_some` and `cancellable`
+/// stop only what comes before them in the chain.
 #[must_use = "a stream does nothing until it is consumed"]
 pub trait ParallelIterator: Sized + Send {
     /// What the stream yields.
@@ -84,6 +89,9 @@ pub trait ParallelIterator: Sized + Send {
     /// A fold's stretches then depend on the stream's length alone, and of several errors or matches the
     /// first is returned. It applies to the whole stream, wherever in the chain it stands, even inside
     /// `flat_map`.
+    ///
+    /// There are up to 512 stretches, or 32 if the value is over a kilobyte or has a destructor,
+    /// and more only where one would exceed a million items.
     fn deterministic(self) -> Planned<Self> {
         Planned::new(self)
     }
@@ -152,6 +160,8 @@ pub trait ParallelIterator: Sized + Send {
     /// before the stream ends, so it need not be `Send`. Each part of an earlier `chain`, each inner
     /// stream of an earlier `flat_map`, each round of `by_uniform_blocks` and the like, and each stolen branch
     /// of a tree may count as a stream of its own.
+    ///
+    /// In a pipeline, a thread that leaves and comes back makes new state.
     fn map_init<F, INIT, T, R: Send>(self, init: INIT, f: F) -> name::MapInit<Self, INIT, F>
     where
         F: Fn(&mut T, Self::Item) -> R + Sync + Send,
@@ -357,6 +367,8 @@ pub trait ParallelIterator: Sized + Send {
     /// Like a `fold`, it takes all items before it yields any, and groups them by timing unless the stream is
     /// `deterministic`. Its memory grows with the number of keys.
     ///
+    /// The hash is seeded at random, and no result shows it.
+    ///
     /// ```
     /// # use ws_iter as ws_pool;
     /// use ws_pool::prelude::*;
@@ -444,6 +456,9 @@ pub trait ParallelIterator: Sized + Send {
     /// source waits for input. Threads take turns to call `f`. Only a few batches are under way for each, so a slow
     /// `f` holds the source back, and the stream may be endless. To end it at a certain item, use
     /// [`try_for_each_ordered`](Self::try_for_each_ordered): `while_some` and `take_any` go by time, not by position.
+    ///
+    /// A batch is about 32 µs of work, or one slow item. After `flat_map`, it keeps up to 16,384
+    /// results and then waits for the batches before it.
     ///
     /// ```
     /// # use ws_iter as ws_pool;
@@ -621,6 +636,8 @@ pub trait ParallelIterator: Sized + Send {
     }
 
     /// The last item that satisfies `predicate`. The search starts at the back.
+    ///
+    /// It reads each block forwards, so the inner iterators of a `flat_map_iter` must end.
     fn find_last<P>(self, predicate: P) -> Option<Self::Item>
     where
         P: Fn(&Self::Item) -> bool + Sync + Send,

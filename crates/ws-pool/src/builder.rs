@@ -76,6 +76,9 @@ impl PoolBuilder {
     }
 
     /// What a declared block does when no spare is left. The default is to block.
+    ///
+    /// A thread that is asleep in a join, or waits for `par_bridge`, is never refused and does not
+    /// count as blocked, although its spare is one of the `max_spares`.
     pub fn on_saturation(mut self, policy: Saturation) -> Self {
         self.saturation = policy;
         self
@@ -104,6 +107,9 @@ impl PoolBuilder {
     /// Forks, scheduled tasks and submissions from the pool's own workers need no room. Requests from
     /// [`Pool::task`] that have started and are paused do not count either: among equals there may be twice
     /// the parallelism of those, and up to 16 more.
+    ///
+    /// [`Pool::stats`] may count a submission that is cancelled, or run by its joiner, until half
+    /// of the queue is such.
     pub fn submission_capacity(mut self, tasks: usize) -> Self {
         self.submission_capacity = Some(tasks);
         self
@@ -261,6 +267,9 @@ impl PoolBuilder {
     ///
     /// A thread leaves its own spans while it runs another's task, so a task that was forked outside
     /// every span is in none.
+    ///
+    /// The forker's subscriber goes along, and the span closes under it. A task that was forked
+    /// with no subscriber uses that of the thread which runs it.
     pub fn propagate_spans(mut self, enabled: bool) -> Self {
         self.instruments.propagate_spans = enabled;
         self
@@ -275,6 +284,10 @@ impl PoolBuilder {
     /// One more thread does the watching. It starts with the first task, not through the
     /// [spawn handler](Self::spawn_handler), and has no timer while the pool is idle. It needs
     /// Linux or macOS: elsewhere, or if that thread is refused, the pool warns and detects nothing.
+    ///
+    /// A loop that wakes more often than the threshold is not found. On Linux without `/proc`, a
+    /// long wait for a core can pass for sleep. With no spare left, a find only counts as a
+    /// saturation.
     #[inline]
     pub fn detect_blocking(mut self, threshold: Duration) -> Self {
         self.stall_detection = Some((threshold, add_detector));
@@ -292,8 +305,40 @@ impl PoolBuilder {
 
     /// Builds the pool. It has no threads until it has work.
     ///
-    /// On Linux its threads get the affinity, priorities, signal mask and floating-point mode that
-    /// the caller has now, whichever thread starts them. `docs/platforms.md` has the limits.
+    /// Its threads take after the caller as it is now, whichever thread starts them.
+    ///
+    /// | Attribute | A pool's thread has | Limits |
+    /// |---|---|---|
+    /// | Processor affinity | the builder's | Linux, up to 1,024 processors |
+    /// | Nice value, scheduling policy, real-time priority | the builder's | Linux. Raising a priority needs privilege. `SCHED_RESET_ON_FORK` is honoured |
+    /// | Timer slack | the builder's | Linux |
+    /// | I/O priority, NUMA memory policy | the builder's | Linux. Under a seccomp filter, the starter's |
+    /// | Blocked signals | the builder's and the starter's, so that `sigwait` works | Linux, macOS, FreeBSD |
+    /// | Floating-point rounding, flushing and traps | the builder's | The same systems, on x86-64 and AArch64 |
+    /// | Name, stack size | the pool's settings | |
+    /// | Alternate signal stack, pending signals, thread-locals | its own | Never inherited |
+    /// | seccomp filters, `no_new_privs`, Landlock, dropped capabilities | the starter's | They cannot be undone |
+    /// | Namespaces, a thread's own credentials, cgroup or working directory | the starter's | Changing them back needs privilege or open handles |
+    /// | Utilisation clamps, protection keys, speculation controls, personality | the starter's | Not recorded |
+    /// | macOS quality of service, Windows priority and affinity | what the system gives a new thread | Not recorded. On Windows that includes the starter's processor group |
+    ///
+    /// Where a limit applies, the thread stays as the system started it. So do the threads of a
+    /// pool with a [`spawn_handler`](Self::spawn_handler), and on Linux those in the child of a
+    /// `fork(2)`.
+    ///
+    /// Without `CAP_SYS_NICE` or a sufficient `RLIMIT_NICE`, a worker that a low-priority thread
+    /// starts keeps that priority. It logs a warning, and retires after 100 ms without work, so
+    /// that another thread may start its successor. It stays as usual if `keep_alive` is
+    /// `Duration::MAX`, or the main thread has the same priority.
+    ///
+    /// `taskset -a`, `chrt -a` and a `renice` of every thread also hold for workers that start
+    /// later. Linux applies them thread by thread, so the pool has to infer them. While it has no
+    /// threads, it can be wrong in two ways:
+    ///
+    /// - If the process is confined or reniced and the main thread then starts a worker, that
+    ///   worker is like the builder. Confine the process before it starts, or with a cpuset.
+    /// - If the main thread changes only itself, and a thread with the same new value starts a
+    ///   worker, that counts as a change to the process.
     ///
     /// # Errors
     /// If a setting is out of range.
@@ -303,6 +348,16 @@ impl PoolBuilder {
 
     /// Builds the [`global`](crate::global) pool. Call it early in `main`. `WS_POOL_THREADS` applies
     /// unless the [parallelism](Self::parallelism) is set.
+    ///
+    /// A global pool that is built by its first use has no builder to take after. On Linux it gets:
+    ///
+    /// | Attribute | From |
+    /// |---|---|
+    /// | Affinity | The processors of the main thread and of the first user together |
+    /// | Nice value, scheduling policy, I/O priority | The main thread |
+    /// | Floating-point mode | The default, unless the first user is the main thread |
+    /// | Signal mask, timer slack, memory policy | The first user |
+    /// | Default parallelism | The processors available to the first user. If that may be pinned, call `build_global` early or set `WS_POOL_THREADS` |
     ///
     /// # Errors
     /// If a setting is out of range, or the global pool has been built or used.

@@ -89,6 +89,9 @@ impl Pool {
     ///
     /// This is the counterpart of rayon's `install`.
     ///
+    /// A guest of a terminated pool runs its own unjoined forks as it leaves, under whatever locks
+    /// it holds.
+    ///
     /// # Panics
     /// If `task` panics, or unwinds at a [`cancellation_point`](crate::cancellation_point).
     #[doc(alias = "install")]
@@ -183,15 +186,20 @@ impl Pool {
     /// tasks. Unlike a join it runs *any* task, so hold no lock across it.
     ///
     /// A task that calls this leaves the others to a spare, since they may join it. If no thread can be
-    /// had it runs them after all, and such a join then panics.
+    /// had it runs them after all, and such a join then panics, or hangs if it goes through a third task.
     pub fn help_quiesce(&self) {
         self.scheduler().help_quiesce();
     }
 
     /// Refuses new submissions, and returns at once. Accepted tasks still run, and may fork.
     ///
-    /// Periodic tasks are cancelled at once. Those that wait for something outside the pool, such as a
-    /// promise, are cancelled when nothing else is left.
+    /// | What waits | `shutdown`, or dropping the pool | `shutdown_now` |
+    /// |---|---|---|
+    /// | A dependent of the pool's own tasks | runs | is cancelled. One that a task made still runs |
+    /// | A task from `schedule` | runs when it is due, and the drop waits for it, unless the builder says `cancel_timers_on_shutdown(true)` | is cancelled |
+    /// | A periodic task, or one that is never due | is cancelled | is cancelled |
+    /// | A sleeping future, or a dependent of a promise or of another pool's task | runs if it becomes ready in time, and is cancelled when the pool has nothing else left | is cancelled at once. One that a task made is treated as on the left |
+    /// | A promise's own handle | can still be completed | is cancelled. If the task that made it is running, that waits until the pool has nothing else left |
     pub fn shutdown(&self) {
         self.scheduler().shutdown();
     }

@@ -33,6 +33,12 @@ impl Pool {
     /// A shutdown, and so a drop, waits for any other, unless the handle is cancelled or the pool is
     /// [told not to](crate::PoolBuilder::cancel_timers_on_shutdown).
     ///
+    /// One thread for each pool sleeps until the first timer is due, and only queues that task,
+    /// whatever the capacity. If no worker has begun the task 2 ms later, a spare runs it. Up to
+    /// `parallelism` spares do so at once. The timer thread starts when it is first needed, and
+    /// retires a keep-alive after the last need. It does not come from the spawn handler, and runs
+    /// no hooks.
+    ///
     /// ```
     /// # use std::time::Duration;
     /// let pool = ws_pool::Pool::new();

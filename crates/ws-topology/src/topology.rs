@@ -81,6 +81,9 @@ impl Topology {
     /// Reads the processors that the process may use. On Linux, where each thread has its own
     /// affinity, they are those of the calling thread, so do not call it on a pinned one.
     ///
+    /// On Linux it reads `/sys/devices/system`, and handles up to 1,024 processors. On Windows with
+    /// several processor groups, it ignores the process's affinity.
+    ///
     /// # Errors
     /// If the system is neither Linux nor Windows, or reports no caches and no division into nodes.
     pub fn detect() -> Result<Self, TopologyError> {

@@ -12,6 +12,10 @@ const CORE_COUNTS: [usize; 6] = [4, 8, 16, 32, 64, 128];
 ///
 /// Work leaves out scheduling, the cost of recording and, on Linux and macOS, time off the CPU.
 /// So it hardly depends on the pool's parallelism, or on the machine's load.
+///
+/// The cost of recording is known to within tens of nanoseconds a task. Code that splits only on
+/// demand, with `should_split` or `surplus`, shows the splits that it made in this run. Streams
+/// show all that they could have made.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Profile {

@@ -35,6 +35,10 @@ use transients::Transients;
 /// own value or an `E`. A node that waits holds no thread. Of its ready nodes, a thread runs the one that was
 /// added first, unless they have [costs](Self::set_cost).
 ///
+/// A node takes about 50 bytes, 12 for each edge, its name, and an allocation for its closure,
+/// inputs and value. Running, checking and dropping take constant stack. Time is linear, but for a
+/// heap of the nodes that become ready out of order.
+///
 /// ```
 /// # use ws_flow as ws_pool;
 /// let source = String::from("3 4 5");
@@ -169,6 +173,9 @@ impl<'env, E: Send> Graph<'env, E> {
     /// Estimates how long a node takes, in any unit. The default is 0.
     ///
     /// Of the nodes that are ready, threads then prefer the one that starts the costliest path.
+    ///
+    /// Each thread compares its own nodes with those of up to eight others, so on more threads the
+    /// preference is approximate.
     #[track_caller]
     pub fn set_cost<T>(&mut self, node: Node<T>, cost: u64) {
         let index = self.nodes.check_fixed(node.key()) as usize;

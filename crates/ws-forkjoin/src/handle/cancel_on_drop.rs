@@ -17,6 +17,9 @@ impl<T> JoinHandle<T> {
     /// The drop does not wait for the task, and runs none of its destructors. The pool drops its closure,
     /// or an outcome that has not been taken. Only once the pool has terminated does the guard do that itself.
     ///
+    /// Once the task has returned, the guard cancels nothing, so fork in a scope what must stop
+    /// with it.
+    ///
     /// ```
     /// # use ws_forkjoin as ws_pool;
     /// let endless = ws_pool::fork(|| while !ws_pool::is_cancelled() {}).cancel_on_drop();

@@ -5,6 +5,20 @@
 //!
 //! For a stream of your own, a [`Source`] is less to write. A producer or a consumer that breaks the rules
 //! here causes a wrong result or a panic, never undefined behaviour.
+//!
+//! A stream of another crate runs in one of three ways.
+//!
+//! | It | Runs |
+//! |---|---|
+//! | Passes its consumer to another stream, or to `bridge` with a `Producer` | As a native stream does, in paced blocks |
+//! | Has an `UnindexedProducer`, or wraps the consumer of an indexed stream | In four parts for each thread, and more after a theft. The first parts are small |
+//! | Wraps the consumer of a stream that has no length | In paced blocks, with a folder for each stretch that one thread runs |
+//!
+//! A consumer must be cut before its items come, and each part may cost a large accumulator, so the
+//! second way cannot go by the clock. In the second and third, results are grouped by timing, as in
+//! rayon, and scratch state is made for each part. In the third, `split_off_left` is called in the
+//! order in which threads start, so a consumer must not infer the items' order from it. The first
+//! way calls a producer's `into_iter`, and not its `fold_with`.
 
 // Inside this crate, items come from a `Source` and go to a `Sink`. `producers` turns sources into producers and
 // back, and `sink_consumer` and `consumer_sink` do the same for the other end. The hidden methods of the traits

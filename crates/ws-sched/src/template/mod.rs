@@ -1,7 +1,7 @@
 //! Makes a pool's threads alike, whichever thread starts them.
 //!
 //! A new thread inherits much from its starter, which is whoever had work at that moment. So the
-//! builder's state is recorded, and each new thread sets what differs. `docs/platforms.md` lists it.
+//! builder's state is recorded, and each new thread sets what differs. `PoolBuilder::build` lists it.
 
 #[cfg_attr(
     any(loom, miri, not(any(target_os = "linux", target_os = "macos", target_os = "freebsd"))),

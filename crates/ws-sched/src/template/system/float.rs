@@ -1,6 +1,9 @@
 //! The control bits of the floating-point unit: rounding, flushing to zero, and traps.
 //!
 //! `fegetenv` would need the maths library, and a type that differs with each C library.
+//!
+//! Rust code may run only in the default mode. A pool passes on its builder's only so that its
+//! threads do not depend on which thread started them.
 
 pub(super) use unit::FloatMode;
 
