@@ -11,9 +11,8 @@ use ws_sync::clock::Deadline;
 use super::{STALL_TIMEOUT, Sleep};
 use crate::seat::Seat;
 
-/// The nth thread beyond the limit comes n times this long after the one before. Slow I/O cannot be told from a
-/// deadlock, and this keeps it to about 350 more threads in a minute.
-const GROWTH_STEP: Duration = Duration::from_millis(1);
+/// How often a stalled pool gets another worker. Slow I/O cannot be told from a deadlock, so this is slower than for joins.
+const GROWTH_PERIOD: Duration = Duration::from_millis(20);
 
 impl Sleep {
     /// Call after finding that no thread may start for a queued job.
@@ -52,9 +51,7 @@ impl Sleep {
                 && self.start_worker_beyond_limit()
             {
                 // The task that the new worker starts is no sign that the others have moved.
-                expected += 1;
-                let beyond = self.threads.count().saturating_sub(self.threads.limit());
-                period = (GROWTH_STEP * beyond as u32).clamp(GROWTH_STEP, STALL_TIMEOUT);
+                (period, expected) = (GROWTH_PERIOD, expected + 1);
             } else {
                 period = (2 * period).min(STALL_TIMEOUT);
             }
