@@ -46,7 +46,7 @@ fn every_operation_matches_a_loop() {
     let inputs: [(usize, Pattern); 6] = [
         (0, scramble),
         (500, |i| scramble(i) % 7),
-        (6000, |i| (scramble(i) % 2000) << 32),
+        (6000, |i| (scramble(i) % 2000) << (usize::BITS / 2)),
         (6000, scramble),
         (6000, |i| if i < 3000 { i % 5 } else { i / 2 }),
         (70_000, |i| if i % 3 == 0 { 0 } else { i % 20_000 }),

@@ -34,7 +34,8 @@ pub(crate) fn join(goal: NodeRef, caller: Option<&Arc<Token>>) {
         // it would keep that from terminating, and so from cancelling the task.
         while let Some(first) = runnable.take() {
             // The workers may finish the goal while this thread waits for room.
-            let arrival = Arrival { until_done: Some(&End(&goal)), ..Arrival::default() };
+            let end = End(&goal);
+            let arrival = Arrival { until_done: Some(&end), ..Arrival::default() };
             first
                 .pool()
                 .enter_as(arrival, &mut |local| runnable = joiner.run_from(first.clone(), local));
