@@ -43,7 +43,8 @@ fn invoke_erased(pool: &Scheduler, terms: Terms, code: Code<'_>) -> Result<(), J
         let (token, mut outcome) = (context.token(), Err(JoinError::TimedOut));
         let mut run = || outcome = run_inside(&request, token, deadline, code);
         let arrival = Arrival { deadline, ..Arrival::default() };
-        let call = Call { arrival, recall: Some(&|job| recall(pool, &own, job)) };
+        let recall = |job| recall(pool, &own, job);
+        let call = Call { arrival, recall: Some(&recall) };
         // Inside the context, so that it waits for the pool with its priority.
         context.enter(|| invoke_as(pool, call, &mut run));
         outcome
