@@ -182,10 +182,13 @@ impl Arbiter for Requests {
         self.best(sleep).map(|(queue, _)| queue)
     }
 
-    fn outranks(&self, better: QueueId, other: QueueId) -> bool {
-        self.rank_of(better)
-            .zip(self.rank_of(other))
-            .is_some_and(|(better, other)| better.outranks(other))
+    fn outranks(&self, sleep: &Sleep, better: QueueId, other: QueueId) -> bool {
+        let Some(rank) = self.rank_of(other) else { return false };
+        // The better job may have gone since it was chosen. A thread that took lower work instead would keep the turn
+        // of the one that was preempted for it, and the lower request would have one more thread for good.
+        let is_owed_turn = |preempted| !self.comes_before(sleep, (other, rank), preempted);
+        self.rank_of(better).is_some_and(|better| better.outranks(rank))
+            || self.best_preempted(sleep).is_some_and(is_owed_turn)
     }
 
     fn enter(&self, sleep: &Sleep, seat: &Seat, request: &RequestRef, must: bool) -> Option<Entry> {

@@ -206,7 +206,9 @@ impl Local<'_> {
 
     #[inline]
     pub(super) fn is_outranked(&self, queue: QueueId, aim: Aim) -> bool {
-        aim.best.is_some_and(|best| self.sleep.arbiter().is_some_and(|it| it.outranks(best, queue)))
+        aim.best.is_some_and(|best| {
+            self.sleep.arbiter().is_some_and(|it| it.outranks(self.sleep, best, queue))
+        })
     }
 
     /// For a queue that seemed empty.

@@ -53,8 +53,8 @@ pub trait Arbiter: Any + Send + Sync {
     /// The marked queue with the best work that an idle thread may take.
     fn best_queue(&self, sleep: &Sleep) -> Option<QueueId>;
 
-    /// Whether the work in `better` is so far ahead that a thread should pass `other` over.
-    fn outranks(&self, better: QueueId, other: QueueId) -> bool;
+    /// Whether the work in `better` is so far ahead that a thread should pass `other` over, or a preempted thread is.
+    fn outranks(&self, sleep: &Sleep, better: QueueId, other: QueueId) -> bool;
 
     // Whether a thread may work on a request.
 
