@@ -114,6 +114,25 @@ fn a_pause_races_the_end_of_the_urgent_job() {
     });
 }
 
+/// Wherever the urgent job goes, the spare that came for it leaves the low join alone.
+#[test]
+fn a_spare_that_misses_the_urgent_job_gives_the_turn_back() {
+    check(2, config::<1, 0>, |pool| {
+        start_sleepers(pool);
+        explore_serving(pool, &request(pool, Priority::Low), || {
+            let come_and_go = || {
+                withdraw(pool, &list(pool, Priority::High, || ()));
+                visit(pool, |local| local.give_way());
+            };
+            assert_eq!(
+                join(come_and_go, ws_forkjoin::worker_index).1,
+                None,
+                "the spare kept the turn"
+            );
+        });
+    });
+}
+
 /// The new request outranks the guest's new label, and not its old one. The guest never answers.
 #[test]
 fn listing_races_a_change_of_label() {
