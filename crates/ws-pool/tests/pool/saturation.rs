@@ -64,8 +64,8 @@ fn the_default_cap_gives_way_to_tasks_that_block_on_a_queued_one() {
             let gate = Gate::new();
             let waits = (0..tasks).map(|_| pool.submit(with!(gate => blocking(|| gate.wait()))));
             let waits = Vec::from_iter(waits.map(|wait| wait.unwrap().shared()));
-            for wait in waits.iter().take(joiners).cloned() {
-                pool.execute(move || assert!(wait.try_join().is_ok())).unwrap();
+            for wait in &waits[..joiners] {
+                pool.execute(with!(wait => assert!(wait.try_join().is_ok()))).unwrap();
             }
             pool.execute(move || gate.open()).unwrap();
             assert!(pool.await_quiescence(Duration::MAX));
