@@ -30,6 +30,14 @@ const QEMU: &[Skip] = &[
         names: &["a_process_with_one_thread_registers"],
     },
     Skip {
+        reason: "qemu-user aborts if the forked child of a process with threads starts one",
+        names: &[
+            "the_child_of_a_fork_joins",
+            "children_and_grandchildren_get_threads",
+            "a_child_leaves_the_handles",
+        ],
+    },
+    Skip {
         reason: "`unshare` cannot start an emulated program",
         names: &["proc_belongs_to_an_outer_pid_namespace"],
     },
