@@ -56,14 +56,18 @@ fn main() -> Result<(), Box<dyn Error>> {
             barrier.require_grant();
             barrier.schedule_withdrawal();
         }
-        let mut floor = Usage::MAX;
+        let (mut floor, mut seats) = (Usage::MAX, 0);
         while floor == Usage::MAX || ledger::tasks() < tasks / PARTS * part {
             let number = only_round.unwrap_or(rounds);
             totals += round::play(Settings::draw(seed, number), &veterans);
-            floor = floor.min(Usage::now());
+            let now = Usage::now();
+            // The seats must be those of the round that had the least heap.
+            if now.heap < floor.heap {
+                seats = veterans.seats();
+            }
+            floor = floor.min(now);
             rounds += 1;
         }
-        let seats = veterans.seats();
         floors.push(floor, seats);
         let Totals { steals, barriers, threads } = totals + veterans.totals();
         println!(

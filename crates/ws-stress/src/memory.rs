@@ -37,7 +37,7 @@ unsafe impl GlobalAlloc for Counting {
 /// In KiB.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Usage {
-    heap: u64,
+    pub(crate) heap: u64,
     /// 0 where the system does not say.
     resident: u64,
 }
