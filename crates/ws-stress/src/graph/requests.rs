@@ -137,7 +137,8 @@ pub(crate) fn submit(
             match if random.u8(..4) > 0 { poll_once(&mut submission) } else { Poll::Pending } {
                 Poll::Ready(outcome) => outcome.map_err(Ok),
                 Poll::Pending if may_be_dropped => return None,
-                Poll::Pending if may_wait => {
+                // A task that blocks keeps its index, which the tasks that would make room may need.
+                Poll::Pending if may_wait && !round.settings.asks_for_indices => {
                     ws_pool::blocking(|| pollster::block_on(submission)).map_err(Ok)
                 }
                 Poll::Pending => Err(Err(submission.into_task().expect("it has not completed"))),
