@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use ws_forkjoin::{Queued, RejectReason};
-use ws_sched::{Activity, Event, PanicHandler, Priority, Scheduler, Service, suspended};
+use ws_sched::{Event, PanicHandler, Priority, Scheduler, Service, waiting_for_room};
 use ws_sync::atomic::{AtomicUsize, Ordering, fence};
 use ws_sync::clock::Deadline;
 use ws_sync::{Mutex, Parker};
@@ -161,7 +161,7 @@ impl Capacity {
         }
         let (ticket, parker) = (self.join_queue(false), Arc::<Parker>::default());
         let waker = Waker::from(Arc::clone(&parker));
-        suspended(Activity::Blocked, || {
+        waiting_for_room(|| {
             loop {
                 if let Poll::Ready(outcome) = ticket.poll(&waker) {
                     return outcome;

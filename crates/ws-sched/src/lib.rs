@@ -62,7 +62,7 @@ pub use lifecycle::Lifecycle;
 pub use line::{Census, Patience, Watch};
 pub use local::{
     Arrival, Awaited, JoinDeque, Local, SchedulerRef, park_until, run_then_wait, suspended,
-    waiting_aside,
+    waiting_aside, waiting_for_room,
 };
 pub use observer::{Activity, Observer, SeatId};
 pub use pool::adopt_current_thread;

@@ -122,3 +122,15 @@ fn two_tasks_that_have_an_index_may_each_call_into_the_others_pool() {
         });
     });
 }
+
+#[test]
+fn a_task_that_waits_for_room_lends_its_index_to_the_queued_ones() {
+    let pool = Pool::builder().parallelism(1).submission_capacity(1).build().unwrap();
+    watchdog(|| {
+        pool.invoke(|| {
+            assert_eq!(current_thread_index(), Some(0));
+            let handles = [(); 5].map(|()| pool.submit(current_thread_index).unwrap());
+            assert_eq!(handles.map(|handle| handle.join()), [Some(0); 5]);
+        });
+    });
+}

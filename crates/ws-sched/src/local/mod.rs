@@ -24,7 +24,7 @@ use crossbeam_utils::CachePadded;
 pub use guest::Arrival;
 pub use joins::JoinDeque;
 pub use owner::SchedulerRef;
-pub use suspend::{suspended, waiting_aside};
+pub use suspend::{suspended, waiting_aside, waiting_for_room};
 pub use wait::{Awaited, park_until, run_then_wait};
 use ws_sync::barrier;
 

@@ -16,6 +16,8 @@ use crate::util::{Defer, erased};
 pub(super) enum Suspension {
     /// A block that its task has declared.
     Blocked,
+    /// A block until queued tasks have started. Those may need its thread index.
+    BlockedOnQueue,
     /// A wait in its current pool.
     Waiting(Absence),
     /// A wait in its current pool, during which it keeps its turn there.
@@ -36,6 +38,11 @@ pub fn suspended<R>(activity: Activity, code: impl FnOnce() -> R) -> R {
     erased(code, |code| suspend(why, code))
 }
 
+/// As [`suspended`], for a thread that blocks until there is room in a queue. It lends its thread index, as in a join.
+pub fn waiting_for_room<R>(code: impl FnOnce() -> R) -> R {
+    erased(code, |code| suspend(Suspension::BlockedOnQueue, code))
+}
+
 /// As [`suspended`], for a thread that waits for other parts of its task and has no work in hand. It leaves
 /// its permit in a limited request to others. Like a wait in a join, it is never refused.
 pub fn waiting_aside<R>(code: impl FnOnce() -> R) -> R {
@@ -48,7 +55,10 @@ pub(super) fn suspend(why: Suspension, code: &mut dyn FnMut()) {
 
 fn suspend_each(mut all: Attachments<'_>, why: Suspension, code: &mut dyn FnMut()) {
     let Some(local) = all.next() else { return code() };
-    let is_everywhere = matches!(why, Suspension::Blocked | Suspension::Waiting(Absence::NoWork));
+    let is_everywhere = matches!(
+        why,
+        Suspension::Blocked | Suspension::BlockedOnQueue | Suspension::Waiting(Absence::NoWork)
+    );
     let here = if is_everywhere || local.is_current() { why } else { Suspension::Elsewhere };
     local.while_suspended(here, &mut || suspend_each(Attachments(all.0), why, code));
 }
@@ -57,7 +67,7 @@ impl Local<'_> {
     fn while_suspended(&self, why: Suspension, code: &mut dyn FnMut()) {
         let config = &self.scheduler.config;
         let (absence, state) = match why {
-            Suspension::Blocked => {
+            Suspension::Blocked | Suspension::BlockedOnQueue => {
                 (None, (!config.blocking_keeps_turn).then_some(TurnState::Blocked))
             }
             Suspension::Waiting(absence) | Suspension::LendingTurn(absence) => {
@@ -76,7 +86,8 @@ impl Local<'_> {
         if state.is_some_and(|state| self.turns.suspend(&self.seat.turn, state)) {
             self.sleep.on_turn_freed();
         }
-        let has_lent_index = absence.is_some() && self.lend_index();
+        let has_lent_index =
+            (absence.is_some() || why == Suspension::BlockedOnQueue) && self.lend_index();
         let _resume = Defer(|| {
             self.suspensions.set(self.suspensions.get() - 1);
             if state.is_some() {
