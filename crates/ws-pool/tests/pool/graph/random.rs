@@ -92,12 +92,22 @@ fn build<'env>(steps: &[Step], calls: &'env [Counter]) -> (Build<'env>, Vec<Node
     (graph, nodes)
 }
 
+/// Calls `check` with this many graphs, each with whether it keeps going and one more random value.
+fn for_random_graphs<T: Arbitrary>(
+    cases: u32,
+    check: impl Fn((Vec<Step>, bool, T)) -> Result<(), TestCaseError> + Send,
+) {
+    watchdog(move || {
+        let config = Config { cases, failure_persistence: None, ..Config::default() };
+        let random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+        let inputs = (steps(), any::<bool>(), any::<T>());
+        TestRunner::new_with_rng(config, random).run(&inputs, check).unwrap();
+    });
+}
+
 #[test]
 fn random_graphs_end_as_a_sequential_run_does() {
     let pools = WORKERS.map(|workers| sized(workers).build().unwrap());
-    let config = Config { cases: 150, failure_persistence: None, ..Config::default() };
-    let mut runner =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let check = |(steps, keeps_going, has_costs): (Vec<Step>, bool, bool)| {
         let expected = in_sequence(&steps);
         let can_fail = expected.iter().any(|end| end.0 == Outcome::Failed);
@@ -133,16 +143,13 @@ fn random_graphs_end_as_a_sequential_run_does() {
         }
         Ok(())
     };
-    watchdog(|| runner.run(&(steps(), any::<bool>(), any::<bool>()), check)).unwrap();
+    for_random_graphs(150, check);
 }
 
 /// Each step that can fail does so once, and about half of the values are transient.
 #[test]
 fn random_graphs_resume_to_the_values_of_a_run_without_failures() {
     let pools = WORKERS.map(|workers| sized(workers).build().unwrap());
-    let config = Config { cases: 100, failure_persistence: None, ..Config::default() };
-    let mut runner =
-        TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let check = |(steps, keeps_going, pool): (Vec<Step>, bool, Index)| {
         let (drops, calls) =
             (&Drops::new(), Vec::from_iter(steps.iter().map(|_| Counter::default())));
@@ -180,5 +187,5 @@ fn random_graphs_resume_to_the_values_of_a_run_without_failures() {
         prop_assert_eq!(outcomes(&graph), vec![Outcome::Succeeded; steps.len() + grown]);
         Ok(())
     };
-    watchdog(|| runner.run(&(steps(), any::<bool>(), any::<Index>()), check)).unwrap();
+    for_random_graphs(100, check);
 }
