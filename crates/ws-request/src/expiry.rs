@@ -18,7 +18,9 @@ static TIMEKEEPER: LazyLock<Arc<Scheduler>> = LazyLock::new(|| {
     let mut config = Config::default();
     (config.parallelism, config.barrier, config.keep_alive) =
         (Some(1), false, Duration::from_nanos(1));
-    Scheduler::new(config).expect("these settings are valid")
+    let pool = Scheduler::new(config).expect("these settings are valid");
+    pool.make_permanent();
+    pool
 });
 
 /// Whom the deadline concerns, besides the request's token.

@@ -82,7 +82,7 @@ impl Token {
     pub(super) fn new(outer: Option<Arc<Self>>, link: Link<'_>) -> Arc<Self> {
         // A task that keeps forking its successor would otherwise build an endless chain.
         outer.as_ref().map(|outer| outer.next_needed());
-        let pool = link.pool.filter(|pool| !pool.is_global()).map(SchedulerRef::new);
+        let pool = link.pool.filter(|pool| !pool.is_permanent()).map(SchedulerRef::new);
         let is_pinned = pool.is_some() || link.deadline != Deadline::NEVER;
         Arc::new(Self {
             state: AtomicU8::new(if is_pinned { PINNED } else { 0 }),

@@ -33,12 +33,12 @@ impl Scheduler {
     }
 
     fn shut_down_to(&self, state: PoolState) -> bool {
-        if !self.is_global() {
+        if !self.is_permanent() {
             self.lifecycle.begin_shutdown(state);
             self.tell_services(Event::ShutDown);
             self.lifecycle.finish_shutdown();
         }
-        !self.is_global()
+        !self.is_permanent()
     }
 
     /// Shuts down for a caller that cannot wait. The last thread to leave ends the pool.

@@ -19,7 +19,7 @@ impl Scheduler {
     fn replacement(&self) -> &Self {
         let replace = || {
             let new = Self::with_config(Arc::clone(&self.config), self.turns.parallelism());
-            new.is_global.store(self.is_global(), Relaxed);
+            new.is_permanent.store(self.is_permanent(), Relaxed);
             if self.lifecycle.is_shut_down() {
                 new.shutdown();
             }

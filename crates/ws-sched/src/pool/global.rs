@@ -1,6 +1,5 @@
 //! The pool that free functions use outside every other.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::config::{Config, ConfigError, MAX_THREADS, STACK_SIZES, warn_of_variable};
@@ -43,7 +42,7 @@ impl Scheduler {
     ) -> Option<Result<&'static Arc<Self>, E>> {
         let _only_builder = BUILDING.lock().unwrap_or_else(PoisonError::into_inner);
         let install = |pool: Arc<Self>| {
-            pool.is_global.store(true, Relaxed);
+            pool.make_permanent();
             GLOBAL.get_or_init(|| pool)
         };
         GLOBAL.get().is_none().then(|| build().map(install))

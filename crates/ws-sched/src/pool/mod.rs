@@ -6,6 +6,7 @@ mod global;
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_utils::CachePadded;
 
@@ -25,6 +26,18 @@ impl Scheduler {
         Ok(Self::with_config(Arc::new(config.into()), parallelism))
     }
 
+    /// Says that the pool lasts as long as the process, as the global one does. Call it before the pool is shared.
+    pub fn make_permanent(&self) {
+        self.is_permanent.store(true, Relaxed);
+    }
+
+    /// For a thread that is about to end.
+    fn detach_if_permanent(&self) {
+        if self.is_permanent() {
+            self.threads.detach_all();
+        }
+    }
+
     fn with_config(config: Arc<CachePadded<Config>>, parallelism: usize) -> Arc<Self> {
         Arc::new_cyclic(|this| {
             Self::assemble(config, parallelism, (this.clone(), this.clone() as _))
@@ -39,6 +52,7 @@ impl Host for Scheduler {
         Local::run_worker(&self, index);
         silently(|| tracing::debug!(target: "ws_pool", worker, index, "worker stopped"));
         let predecessor = self.threads.note_retired(index);
+        self.detach_if_permanent();
         // Work may have come while this thread had the index, or counted against the limit.
         if self.queues.inboxes.has_any_for(Some(index))
             && self.threads.ensure_worker(index).is_err()
@@ -73,6 +87,7 @@ impl Host for Scheduler {
     }
 
     fn on_helper_ended(&self) {
+        self.detach_if_permanent();
         self.threads.remove_helper();
         self.on_job_removed();
     }

@@ -48,8 +48,8 @@ pub struct Scheduler {
     pub(crate) barriers: CachePadded<Count>,
     /// The pool that takes its place in the child of a `fork(2)`.
     pub(crate) replacement: OnceBox<Arc<Self>>,
-    /// Whether it is the global pool, which is never shut down.
-    pub(crate) is_global: std::sync::atomic::AtomicBool,
+    /// Whether it lasts as long as the process.
+    pub(crate) is_permanent: std::sync::atomic::AtomicBool,
     this: Weak<Self>,
 }
 
@@ -88,7 +88,7 @@ impl Scheduler {
             indices: OnceBox::default(),
             barriers: CachePadded::default(),
             replacement: OnceBox::default(),
-            is_global: false.into(),
+            is_permanent: false.into(),
             this,
         }
     }
@@ -115,11 +115,11 @@ impl Scheduler {
         &self.config.panic_handler
     }
 
-    /// Whether this is the global pool.
+    /// Whether it lasts as long as the process, and so is never shut down.
     #[inline]
-    pub fn is_global(&self) -> bool {
-        // Relaxed: whoever has the pool from `Scheduler::global` has seen it.
-        self.is_global.load(Ordering::Relaxed)
+    pub fn is_permanent(&self) -> bool {
+        // Relaxed: it is set before the pool is shared.
+        self.is_permanent.load(Ordering::Relaxed)
     }
 
     /// Changes the parallelism, and returns the old value.

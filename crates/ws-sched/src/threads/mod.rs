@@ -276,7 +276,9 @@ impl Threads {
     /// For a worker that has retired. Returns the thread that it must join.
     pub(crate) fn note_retired(&self, index: usize) -> Option<JoinHandle<()>> {
         let mut handles = self.handles.lock();
-        let own = handles.running.get_mut(index).and_then(Option::take);
+        // A worker that called `fork(2)` retires in the child too, where the handles name no threads.
+        let own = handles.running.get_mut(index).filter(|_| !self.are_in_parent_process());
+        let own = own.and_then(Option::take);
         let predecessor = own.and_then(|own| handles.last_ended.replace(own));
         drop(handles);
         self.live.fetch_sub(1, Ordering::Relaxed);
@@ -339,14 +341,23 @@ impl Threads {
         }
     }
 
+    /// The threads that are left for the pool's drop to join.
+    fn take_handles(&self) -> impl Iterator<Item = JoinHandle<()>> {
+        let mut handles = self.handles.lock();
+        let helpers = std::mem::take(&mut handles.helpers).into_iter().map(|(_, thread)| thread);
+        handles.last_ended.take().into_iter().chain(helpers)
+    }
+
     /// Call once the pool has terminated.
     pub(crate) fn join_all(&self) {
-        let mut handles = self.handles.lock();
-        let (worker, helpers) = (handles.last_ended.take(), std::mem::take(&mut handles.helpers));
-        drop(handles);
         // They cannot have panicked: users' code runs contained.
-        for thread in worker.into_iter().chain(helpers.into_iter().map(|(_, thread)| thread)) {
-            drop(thread.join());
+        self.take_handles().for_each(|thread| drop(thread.join()));
+    }
+
+    /// For a pool that is never dropped. A thread keeps its stack until it is joined or detached.
+    pub(crate) fn detach_all(&self) {
+        if !self.are_in_parent_process() {
+            self.take_handles().for_each(drop);
         }
     }
 }

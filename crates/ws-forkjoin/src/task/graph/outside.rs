@@ -120,7 +120,7 @@ impl NodeRef {
     /// global one never does.
     pub(crate) fn heed_pool(&self) {
         let pool = self.pool();
-        if !pool.is_global() && self.status.raise(bit::IN_POOL) & bit::IN_POOL == 0 {
+        if !pool.is_permanent() && self.status.raise(bit::IN_POOL) & bit::IN_POOL == 0 {
             pool.service::<OutsideTasks>().list(pool, self.clone());
         }
     }
