@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use loom_support::{
-    Signal, check, config, job, one_worker_and_no_guests, outsider, pass_time_until,
+    Signal, StartingGun, check, config, job, one_worker_and_no_guests, outsider, pass_time_until,
     refuse_stuck_thread, start_sleepers, submit, take_stuck_thread,
     with_a_stuck_thread_and_no_guests,
 };
 use ws_forkjoin::{invoke, join, scope_in, worker_index};
 use ws_sched::{Activity, Awaited, TaskId, run_then_wait, suspended};
-use ws_sync::{Mutex, Parker};
+use ws_sync::{Mutex, Parker, loom};
 
 /// What a promise is to the scheduler: awaited as a task is, but with no parts to help with.
 #[derive(Default)]
@@ -161,6 +161,27 @@ fn a_stall_ends_with_a_thread_beyond_the_limit() {
 
 /// The thief sleeps until a queued job has run, so the waiter lends its turn. Both other threads then go on to
 /// jobs that sleep until the waiter has resumed, as they would on its lock.
+/// Whichever of the block and the submission comes second finds no thread, and starts the monitor.
+#[test]
+fn a_block_on_a_queued_job_ends_with_a_thread_beyond_the_default_limit() {
+    let with_default_spares = || {
+        let mut config = config::<1, 0>();
+        config.max_spares = None;
+        config
+    };
+    check(1, with_default_spares, |pool| {
+        let (started, ran) = (StartingGun::load(), Signal::default());
+        let (start, awaited) = (started.clone(), ran.clone());
+        submit(pool, move || (start.fire(), suspended(Activity::Blocked, || awaited.wait())).1);
+        started.wait();
+        let finish = ran.setter();
+        submit(pool, move || (loom::stop_exploring(), finish()).1);
+        pass_time_until(Duration::from_secs(1), || !ws_sync::clock::now().is_zero());
+        ran.wait();
+        loom::explore();
+    });
+}
+
 #[test]
 fn a_waiter_of_an_exact_pool_lends_its_turn_and_is_repaid() {
     let config = || {

@@ -20,7 +20,8 @@ use crate::worker_thread::WorkerThread;
 /// The most threads that a pool runs, spares included, and so the highest parallelism.
 pub const MAX_THREADS: usize = 32_767;
 
-const DEFAULT_SPARES: usize = 256;
+/// A model has only a few threads, and must be able to reach the limit.
+const DEFAULT_SPARES: usize = if cfg!(loom) { 0 } else { 256 };
 
 pub(crate) const STACK_SIZES: RangeInclusive<usize> =
     32 << 10..=if usize::BITS > 32 { 1 << 20 } else { 1 << 10 } << 20;

@@ -87,7 +87,8 @@ impl<I: IndexedParallelIterator, const D: bool, const U: bool, N> IndexedParalle
     }
 }
 
-/// Has a part that another crate runs look at its place for each item, since that part has no blocks.
+/// The sink `K`, marked as [`GATED`](Sink::GATED). The driver looks for a cancellation between blocks, but another
+/// crate's stream has no blocks. This mark makes it look after each item.
 struct EndingEarly<'a, K>(&'a K);
 
 impl<T, K: Sink<T>> Sink<T> for EndingEarly<'_, K> {

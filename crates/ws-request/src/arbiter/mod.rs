@@ -184,8 +184,8 @@ impl Arbiter for Requests {
 
     fn outranks(&self, sleep: &Sleep, better: QueueId, other: QueueId) -> bool {
         let Some(rank) = self.rank_of(other) else { return false };
-        // The better job may have gone since it was chosen. A thread that took lower work instead would keep the turn
-        // of the one that was preempted for it, and the lower request would have one more thread for good.
+        // A spare may get a preempted thread's turn and find the urgent job gone. It must then give that turn back. If
+        // it took low work instead, the preempted thread would stay paused, and paused threads would pile up.
         let is_owed_turn = |preempted| !self.comes_before(sleep, (other, rank), preempted);
         self.rank_of(better).is_some_and(|better| better.outranks(rank))
             || self.best_preempted(sleep).is_some_and(is_owed_turn)

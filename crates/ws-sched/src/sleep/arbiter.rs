@@ -53,7 +53,8 @@ pub trait Arbiter: Any + Send + Sync {
     /// The marked queue with the best work that an idle thread may take.
     fn best_queue(&self, sleep: &Sleep) -> Option<QueueId>;
 
-    /// Whether the work in `better` is so far ahead that a thread should pass `other` over, or a preempted thread is.
+    /// Whether a thread should pass `other` over. It should if the work in `better` ranks well above that, or if a
+    /// preempted thread has a better claim to the turn.
     fn outranks(&self, sleep: &Sleep, better: QueueId, other: QueueId) -> bool;
 
     // Whether a thread may work on a request.

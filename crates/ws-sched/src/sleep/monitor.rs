@@ -1,7 +1,8 @@
 //! Ending a stall in which workers are blocked, perhaps on a task that is still queued.
 //!
 //! A blocked thread cannot time out, so the check needs a thread of its own. That exists only while a pool with the
-//! default `max_spares` has used them all.
+//! default `max_spares` has used them all. A stall of joins is found by the last worker to park, in `stall.rs`, so
+//! that a pool with a set limit gets no further thread until it has stalled.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,7 +36,8 @@ impl Sleep {
             let deadline = Deadline::after(period);
             self.on_quiescence.wait_until(&parker, deadline, &mut || !self.queues.has_jobs());
 
-            // Under the lock, so that whoever finds a monitor after this look finds the next one.
+            // A job may be queued just as the monitor decides to end. Its sender takes this lock afterwards, so either
+            // this look sees the job, or the sender sees that the monitor has gone and starts another.
             let mut has_monitor = self.has_stall_monitor.lock();
             *has_monitor = self.queues.has_jobs() && self.turns.load().parked() == 0;
             if !*has_monitor {

@@ -194,7 +194,7 @@ impl Sleep {
             silently(|| {
                 tracing::warn!(
                     target: "ws_pool",
-                    "every thread waits while a task is queued, so the pool goes beyond `max_spares`",
+                    "no task has started for a while although one is queued, so the pool goes beyond `max_spares`",
                 );
             });
         }
