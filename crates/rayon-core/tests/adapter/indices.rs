@@ -6,7 +6,7 @@ use std::thread;
 
 use rayon_core::{ThreadPoolBuilder, current_num_threads, current_thread_index};
 use ws_pool::{Pool, Priority};
-use ws_testkit::{Latch, in_own_process, watchdog};
+use ws_testkit::{Gate, Latch, in_own_process, watchdog};
 
 use crate::{each_kind_of_pool, for_each_leaf, nap};
 
@@ -133,4 +133,37 @@ fn a_task_that_waits_for_room_lends_its_index_to_the_queued_ones() {
             assert_eq!(handles.map(|handle| handle.join()), [Some(0); 5]);
         });
     });
+}
+
+/// One thread runs both tasks. The first borrows the only index, and the second ends only after the lender has gone on.
+#[test]
+fn a_borrowed_index_is_not_kept_for_the_threads_next_task() {
+    type Endless = Box<dyn FnOnce() + Send>;
+    let ways: [fn(Endless); 2] = [
+        |endless| {
+            let [first, second] = [Box::new(borrow), endless].map(ws_pool::fork);
+            // The joiner hands a pair over in this order.
+            ws_pool::any_of([first, second]).join();
+        },
+        |endless| {
+            let (promise, kept) = ws_pool::promise();
+            drop(ws_pool::fork(move || (borrow(), promise.complete(()))).then(|_| endless()));
+            kept.join();
+        },
+    ];
+    fn borrow() {
+        assert_eq!(current_thread_index(), Some(0));
+    }
+    for way in ways {
+        watchdog(|| {
+            let (pool, went_on) = (Pool::builder().parallelism(1).build().unwrap(), Gate::new());
+            let awaited = went_on.clone();
+            pool.invoke(|| {
+                borrow();
+                way(Box::new(move || ws_pool::blocking(|| awaited.wait())));
+                borrow();
+                went_on.open();
+            });
+        });
+    }
 }

@@ -58,6 +58,16 @@ impl Local<'_> {
         task()
     }
 
+    /// Runs one of several unrelated tasks that share a job. An index that it takes is freed when it ends, since the
+    /// next task may run for long while a lender waits for that index.
+    pub fn as_separate_task(&self, task: impl FnOnce()) {
+        let has_none = self.index.get() == Index::None;
+        task();
+        if has_none {
+            self.free_index();
+        }
+    }
+
     pub(super) fn holds_index(&self) -> bool {
         matches!(self.index.get(), Index::Held(_))
     }

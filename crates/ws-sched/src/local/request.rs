@@ -86,11 +86,17 @@ impl Local<'_> {
         Some(entry.permits)
     }
 
-    /// Takes the permits that the job needs. If it cannot, it leaves the job to its request's threads.
-    fn admit(&self, arbiter: &dyn Arbiter, job: Job) -> Option<(Job, Option<RequestRef>, usize)> {
+    /// Takes the permits that the job needs. If it cannot, it leaves the job to its request's threads, unless it
+    /// `must` run the job itself.
+    fn admit(
+        &self,
+        arbiter: &dyn Arbiter,
+        job: Job,
+        must: bool,
+    ) -> Option<(Job, Option<RequestRef>, usize)> {
         let request = self.if_ours(job.request()).cloned();
         // In a pool that has terminated, nobody would come for it.
-        let must = self.scheduler.lifecycle.has_terminated();
+        let must = must || self.scheduler.lifecycle.has_terminated();
         match self.take_permits(arbiter, request.as_ref(), must) {
             Some(permits) => Some((job, request, permits)),
             None => {
@@ -100,9 +106,10 @@ impl Local<'_> {
         }
     }
 
-    /// For a worker between tasks. It keeps the request and its permits for as long as it has such jobs.
+    /// For a worker between tasks. It keeps the request and its permits for as long as it has such jobs. It
+    /// waits for those permits if it `must` run the job.
     #[inline(never)]
-    pub(super) fn take_on(&self, arbiter: &dyn Arbiter, mut job: Job) -> Option<Job> {
+    pub(super) fn take_on(&self, arbiter: &dyn Arbiter, mut job: Job, must: bool) -> Option<Job> {
         // It was preempted as it began to search, for the sake of work that it no longer does.
         if self.take_turn_back() {
             self.seat.interrupt();
@@ -110,7 +117,7 @@ impl Local<'_> {
         if !self.serves_job(&job) {
             self.leave_limited_request();
             let (request, permits);
-            (job, request, permits) = self.admit(arbiter, job)?;
+            (job, request, permits) = self.admit(arbiter, job, must)?;
             self.set_request(arbiter, request);
             if permits > 0 {
                 self.post_foreign_forks();
@@ -161,7 +168,7 @@ impl Local<'_> {
     #[cold]
     pub(super) fn run_foreign(&self, job: Job, activity: Activity) -> Option<Receipt> {
         let Some(arbiter) = self.sleep.arbiter() else { return self.run_served(job, activity) };
-        let Some((job, request, permits)) = self.admit(arbiter, job) else {
+        let Some((job, request, permits)) = self.admit(arbiter, job, false) else {
             // A waiter may try again without parking, while a permit's holder waits for its index.
             self.lend_index();
             return None;

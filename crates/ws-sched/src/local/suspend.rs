@@ -16,7 +16,8 @@ use crate::util::{Defer, erased};
 pub(super) enum Suspension {
     /// A block that its task has declared.
     Blocked,
-    /// A block until queued tasks have started. Those may need its thread index.
+    /// A block until queued tasks have started. Those may need its thread index. Other blocks keep the index, since a
+    /// borrower might wait for this thread's lock.
     BlockedOnQueue,
     /// A wait in its current pool.
     Waiting(Absence),

@@ -8,6 +8,7 @@ use super::steal::{Aim, Look};
 use crate::config::Order;
 use crate::job::{Frame, Job, Receipt, RequestRef, with_here};
 use crate::observer::Activity;
+use crate::queue::Delivery;
 use crate::queues::QueueId;
 use crate::scheduler::Scheduler;
 use crate::sleep::Woken;
@@ -88,6 +89,16 @@ impl Local<'_> {
         self.queues.inboxes.has_any_for(self.worker_index())
     }
 
+    /// An errand is not left to the holders of its request's permits, since they may all be waiting for a lock
+    /// that its sender holds.
+    #[cold]
+    fn take_from_inbox(&self, receipt: &mut Option<Receipt>) -> Option<Job> {
+        let Delivery { job, is_errand } = self.queues.inboxes.pop(self.worker_index()?)?;
+        let Some(arbiter) = self.sleep.arbiter().filter(|_| is_errand) else { return Some(job) };
+        *receipt = None;
+        self.take_on(arbiter, job, true)
+    }
+
     /// Runs jobs until there are none, or the pool has more workers than turns. Then it prepares to park.
     fn work(&self, mut notified: Option<QueueId>) {
         let (sleep, turns) = (self.sleep, self.turns);
@@ -112,7 +123,7 @@ impl Local<'_> {
             let gives_way = arbiter.is_some_and(|arbiter| self.gives_way_between_tasks(arbiter));
             let at_hand = if self.has_job_in_inbox() {
                 // These come after the worker's own forks, and need no turn.
-                self.next_fork().or_else(|| self.queues.inboxes.take(self.worker_index()))
+                self.next_fork().or_else(|| self.take_from_inbox(&mut receipt))
             } else if notified.is_some() || gives_way || turns.has_surplus() {
                 None
             } else {
@@ -171,7 +182,10 @@ impl Local<'_> {
             && (self.scheduler.config.order == Order::Lifo || self.queued() == 0)
             && !self.turns.has_surplus()
             && !self.has_job_in_inbox();
-        self.seat.counters.tasks.add(u64::from(is_next));
+        if is_next {
+            self.seat.counters.tasks.add(1);
+            self.free_index();
+        }
         is_next
     }
 
@@ -179,7 +193,7 @@ impl Local<'_> {
     pub(super) fn run_keeping_receipt(&self, job: Job, receipt: &mut Option<Receipt>) {
         let earlier = receipt.take().filter(|receipt| receipt.is_for_family_of(&job));
         let job = match self.sleep.arbiter() {
-            Some(arbiter) => self.take_on(arbiter, job),
+            Some(arbiter) => self.take_on(arbiter, job, false),
             None => Some(job),
         };
         *receipt = job.and_then(|job| self.run_served(job, Activity::Running));

@@ -7,9 +7,15 @@ use ws_sync::atomic::{AtomicUsize, Ordering};
 
 use crate::job::Job;
 
+pub(crate) struct Delivery {
+    pub(crate) job: Job,
+    /// Whether the worker was woken or started for this job, which cannot wait for any other thread.
+    pub(crate) is_errand: bool,
+}
+
 #[derive(Default)]
 pub(crate) struct Inboxes {
-    by_worker: Mutex<Vec<VecDeque<Job>>>,
+    by_worker: Mutex<Vec<VecDeque<Delivery>>>,
     /// Relaxed: written under the lock. The sender then unparks the worker, which shows it.
     len: AtomicUsize,
 }
@@ -20,12 +26,14 @@ impl Inboxes {
         self.len.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn put(&self, worker: usize, job: Job) {
+    /// An errand goes in front, since the jobs that are there may block.
+    pub(crate) fn put(&self, worker: usize, delivery: Delivery) {
         let mut by_worker = self.by_worker.lock();
         while by_worker.len() <= worker {
             by_worker.push(VecDeque::new());
         }
-        by_worker[worker].push_back(job);
+        let inbox = &mut by_worker[worker];
+        inbox.insert(if delivery.is_errand { 0 } else { inbox.len() }, delivery);
         self.len.store(self.len() + 1, Ordering::Relaxed);
     }
 
@@ -40,13 +48,13 @@ impl Inboxes {
 
     #[inline]
     pub(crate) fn take(&self, worker: Option<usize>) -> Option<Job> {
-        self.pop(worker.filter(|_| self.len() > 0)?)
+        Some(self.pop(worker.filter(|_| self.len() > 0)?)?.job)
     }
 
-    fn pop(&self, worker: usize) -> Option<Job> {
+    pub(crate) fn pop(&self, worker: usize) -> Option<Delivery> {
         let mut by_worker = self.by_worker.lock();
-        let job = by_worker.get_mut(worker)?.pop_front()?;
+        let delivery = by_worker.get_mut(worker)?.pop_front()?;
         self.len.store(self.len() - 1, Ordering::Relaxed);
-        Some(job)
+        Some(delivery)
     }
 }

@@ -7,6 +7,6 @@ mod shared;
 mod submissions;
 
 pub(crate) use deque::{DequeMaker, LocalDeque, MOST_AT_ONCE, Portion, Pushed, RemoteDeque};
-pub(crate) use inboxes::Inboxes;
+pub(crate) use inboxes::{Delivery, Inboxes};
 pub use shared::SharedQueue;
 pub(crate) use submissions::Submissions;

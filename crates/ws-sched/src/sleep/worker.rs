@@ -7,6 +7,7 @@ use ws_sync::thread;
 
 use super::Sleep;
 use crate::job::Job;
+use crate::queue::Delivery;
 use crate::queues::QueueId;
 use crate::seat::Seat;
 use crate::threads::Crew;
@@ -126,7 +127,7 @@ impl Sleep {
     ///
     /// Returns false if it cannot be, and the job is still in its inbox.
     pub(crate) fn send_to(&self, worker: usize, job: Job) -> bool {
-        self.queues.inboxes.put(worker, job);
+        self.queues.inboxes.put(worker, Delivery { job, is_errand: false });
         // A worker that retires looks in its inbox after it has taken the crew's lock, and one that has no
         // seat yet after it has taken that of the seats.
         let exists = self.threads.ensure_worker(worker).is_ok();
@@ -137,7 +138,8 @@ impl Sleep {
     }
 
     /// Has a parked worker or a new one run `job` before anything else, even if no turn is free. Like
-    /// a guest, that thread makes another park at its next task boundary.
+    /// a guest, that thread makes another park at its next task boundary. If the job needs a permit, the thread
+    /// waits for one.
     ///
     /// # Errors
     /// Hands the job back if no worker is parked and the pool may not start one. If the system refuses the
@@ -154,11 +156,11 @@ impl Sleep {
             Some(None) => {
                 let seat = self.idle.take_parked();
                 let worker = self.queues.seat(seat).id.worker.expect("only workers park there");
-                self.queues.inboxes.put(worker, job);
+                self.queues.inboxes.put(worker, Delivery { job, is_errand: true });
                 self.unpark(seat, QueueId::Shared);
             }
             Some(Some(worker)) => {
-                self.queues.inboxes.put(worker, job);
+                self.queues.inboxes.put(worker, Delivery { job, is_errand: true });
                 self.start_worker(worker);
             }
             None => return Err(job),

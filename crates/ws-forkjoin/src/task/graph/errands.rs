@@ -25,7 +25,7 @@ impl Errand {
             Self::Run(node) => node.pool().enter_erased(&mut |local| {
                 if let Some(claim) = node.claim_if_ready() {
                     node.status.drop_spent_jobs(local.scheduler());
-                    drop(claim.run(local, false, &|_| false));
+                    local.as_separate_task(|| drop(claim.run(local, false, &|_| false)));
                 }
             }),
             Self::Drop(remains) => drop(remains),

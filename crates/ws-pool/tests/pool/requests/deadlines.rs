@@ -16,6 +16,14 @@ fn a_timeout_stops_running_work_and_says_so() {
 }
 
 #[test]
+fn a_continuation_of_a_task_that_timed_out_says_so_too() {
+    each_pool_of(&[1, 3], |pool| {
+        let late = pool.task().timeout(BRIEFLY).submit(|| stream(&|| ())).unwrap();
+        assert_timed_out(outcome(late.then(|()| 1).then(|n| n + 1)));
+    });
+}
+
+#[test]
 fn a_task_that_stops_by_the_clock_hears_of_its_deadline_at_once() {
     let work = || {
         let deadline = ws_pool::deadline().unwrap();

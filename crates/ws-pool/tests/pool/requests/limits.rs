@@ -209,6 +209,29 @@ fn an_inner_request_stays_within_the_outer_limit_and_a_submission_does_not() {
     });
 }
 
+/// The joiner runs nothing itself, and the only other holder of a permit waits for the joiner's lock.
+#[test]
+fn join_cancellable_ends_under_a_lock_that_the_other_holders_want() {
+    let joins: [fn() -> Result<u32, JoinError>; 3] = [
+        || ws_pool::fork(|| 7).join_cancellable(),
+        || ws_pool::fork(|| 6).then(|n| n + 1).join_cancellable(),
+        || ws_pool::scope(|scope| scope.fork(|| 7).join_cancellable()),
+    ];
+    each_pool_of(&[2, 4], |pool| {
+        for join in joins {
+            let (lock, both) = (Mutex::new(()), Latch::new(2));
+            let holder = || {
+                let _held = lock.lock();
+                both.meet();
+                join().unwrap()
+            };
+            let request = pool.task().max_threads(2).timeout(FOR_EVER);
+            let work = || ws_pool::join(holder, || (both.meet(), drop(lock.lock()))).0;
+            assert_eq!(request.invoke(work).unwrap(), 7);
+        }
+    });
+}
+
 #[test]
 fn each_request_has_a_limit_of_its_own() {
     each_pool_of(&[3], |pool| {
