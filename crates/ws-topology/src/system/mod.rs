@@ -6,7 +6,7 @@ mod labels;
 #[cfg_attr(windows, path = "windows.rs")]
 #[cfg_attr(not(any(target_os = "linux", windows)), path = "unsupported.rs")]
 mod platform;
-#[cfg(any(windows, all(test, target_os = "linux")))]
+#[cfg(any(windows, all(test, target_os = "linux", target_pointer_width = "64")))]
 mod records;
 #[cfg(target_os = "linux")]
 mod sysfs;
