@@ -159,8 +159,6 @@ fn a_stall_ends_with_a_thread_beyond_the_limit() {
     });
 }
 
-/// The thief sleeps until a queued job has run, so the waiter lends its turn. Both other threads then go on to
-/// jobs that sleep until the waiter has resumed, as they would on its lock.
 /// Whichever of the block and the submission comes second finds no thread, and starts the monitor.
 #[test]
 fn a_block_on_a_queued_job_ends_with_a_thread_beyond_the_default_limit() {
@@ -182,6 +180,8 @@ fn a_block_on_a_queued_job_ends_with_a_thread_beyond_the_default_limit() {
     });
 }
 
+/// The thief sleeps until a queued job has run, so the waiter lends its turn. Both other threads then go on to
+/// jobs that sleep until the waiter has resumed, as they would on its lock.
 #[test]
 fn a_waiter_of_an_exact_pool_lends_its_turn_and_is_repaid() {
     let config = || {

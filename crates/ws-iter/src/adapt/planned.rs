@@ -87,8 +87,8 @@ impl<I: IndexedParallelIterator, const D: bool, const U: bool, N> IndexedParalle
     }
 }
 
-/// The sink `K`, marked as [`GATED`](Sink::GATED). The driver looks for a cancellation between blocks, but another
-/// crate's stream has no blocks. This mark makes it look after each item.
+/// The sink `K`, with [`GATED`](Sink::GATED) set. The driver looks for a cancellation between blocks, but another
+/// crate's stream has no blocks. With that flag, such a stream looks once for each item.
 struct EndingEarly<'a, K>(&'a K);
 
 impl<T, K: Sink<T>> Sink<T> for EndingEarly<'_, K> {

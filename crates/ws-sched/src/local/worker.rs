@@ -89,8 +89,8 @@ impl Local<'_> {
         self.queues.inboxes.has_any_for(self.worker_index())
     }
 
-    /// An errand is not left to the holders of its request's permits, since they may all be waiting for a lock
-    /// that its sender holds.
+    /// Takes the next job. If that is an errand, the worker first waits for the permits that it needs. It cannot leave
+    /// an errand to the threads that have permits, since they may all be waiting for a lock that the sender holds.
     #[cold]
     fn take_from_inbox(&self, receipt: &mut Option<Receipt>) -> Option<Job> {
         let Delivery { job, is_errand } = self.queues.inboxes.pop(self.worker_index()?)?;

@@ -7,9 +7,10 @@ use ws_sync::atomic::{AtomicUsize, Ordering};
 
 use crate::job::Job;
 
+/// A job in an inbox.
 pub(crate) struct Delivery {
     pub(crate) job: Job,
-    /// Whether the worker was woken or started for this job, which cannot wait for any other thread.
+    /// Whether the worker was woken or started for this job, and so must not leave it to another thread.
     pub(crate) is_errand: bool,
 }
 
